@@ -25,7 +25,7 @@ from eelma.live import listener as listeners
 from eelma.live.conversations import Conversations
 from eelma.live.engine import IDLE_SECONDS, PATIENCE
 from eelma.live.listener import Listener, address_of
-from eelma.readers.spans import spans_in
+from eelma.readers.chat.spans import spans_in
 
 from . import vault
 

@@ -15,7 +15,7 @@ import pytest
 
 from eelma import EelmaError, load
 from eelma.episode import Source
-from eelma.readers.pickles import read_pickle
+from eelma.readers.files.pickles import read_pickle
 
 from . import samples
 from .samples import (

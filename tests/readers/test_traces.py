@@ -11,9 +11,9 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 from eelma import EelmaError, Episode, load
 from eelma.episode import Source
+from eelma.readers.chat.spans import spans_in
 from eelma.readers.formats.traces import episodes_of
 from eelma.readers.notes import Notes
-from eelma.readers.spans import spans_in
 
 from .samples import (
     CHAT,

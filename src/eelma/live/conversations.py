@@ -14,11 +14,11 @@ from eelma.episode import Source, Step
 from eelma.errors import EelmaError, Notice
 from eelma.live.engine import PATIENCE
 from eelma.live.ledger import REMEMBERED_EPISODES, REMEMBERED_SECONDS, Entry, Ledger, digest
+from eelma.readers.chat.spans import Span
 from eelma.readers.draft import Draft
 from eelma.readers.formats.traces import episodes_of, session_of
 from eelma.readers.notes import SURPRISES, Notes, explained
 from eelma.readers.options import Options
-from eelma.readers.spans import Span
 from eelma.readers.values import Malformed, whole
 
 _KEPT = 12  # of the latest spans, when a conversation is pruned

@@ -7,12 +7,12 @@ from eelma.episode import Source, Step
 from eelma.errors import EelmaError, Notice
 from eelma.live.conversations import Conversations
 from eelma.live.ledger import Entry, Ledger
+from eelma.readers.chat.spans import holds_spans, spans_in
 from eelma.readers.dispatch import joined, read_records
 from eelma.readers.draft import Record
-from eelma.readers.file import LogFile
+from eelma.readers.files.file import LogFile
 from eelma.readers.formats import own, requests
 from eelma.readers.notes import SURPRISES, Notes, explained
-from eelma.readers.spans import holds_spans, spans_in
 from eelma.readers.values import Malformed, as_name, dig, first, has, parse_json
 
 LONGEST = 64 << 20  # bytes in a line

@@ -23,8 +23,8 @@ from eelma.episode import Source
 from eelma.errors import EelmaError
 from eelma.live.conversations import Conversations
 from eelma.live.store import Store
+from eelma.readers.chat.spans import Span, spans_in
 from eelma.readers.notes import SURPRISES, explained
-from eelma.readers.spans import Span, spans_in
 from eelma.readers.values import Malformed, parse_json
 
 BODY_BYTES = 32 << 20  # of one request, after decompression

@@ -17,9 +17,9 @@ from eelma.episode import Episode
 from eelma.errors import EelmaError
 from eelma.live.ledger import Entry, Ledger
 from eelma.live.lines import LONGEST, Lines, Origin, record_in
+from eelma.readers.chat.spans import holds_spans
 from eelma.readers.formats import own
 from eelma.readers.paths import entries
-from eelma.readers.spans import holds_spans
 from eelma.readers.values import first
 
 _CHUNK = 1 << 16

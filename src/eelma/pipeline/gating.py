@@ -14,8 +14,8 @@ from eelma.errors import EelmaError, Notice, nearest_hint
 from eelma.pipeline.estimating import estimate
 from eelma.pipeline.result import Result
 from eelma.readers import Log, Skipped, load
+from eelma.readers.files.records import CUT_ARCHIVE
 from eelma.readers.log import listed
-from eelma.readers.records import CUT_ARCHIVE
 from eelma.report import gate as words
 
 _FORMAT = 1

@@ -11,10 +11,13 @@ from typing import Any
 
 from eelma.episode import Source
 from eelma.errors import EelmaError
-from eelma.readers import tabular as tables
-from eelma.readers.columns import find_columns, is_step_table, key
+from eelma.readers.chat.labels import SESSION, label
+from eelma.readers.chat.messages import is_conversation
 from eelma.readers.draft import Draft, Piece, Record, numbered
-from eelma.readers.file import LogFile, Unrecognised
+from eelma.readers.files import tabular as tables
+from eelma.readers.files.columns import find_columns, is_step_table, key
+from eelma.readers.files.file import LogFile, Unrecognised
+from eelma.readers.files.records import json_records
 from eelma.readers.formats import (
     agentdojo,
     atif,
@@ -32,13 +35,10 @@ from eelma.readers.formats import (
     traces,
     webarena,
 )
-from eelma.readers.labels import SESSION, label
 from eelma.readers.log import listed
-from eelma.readers.messages import is_conversation
 from eelma.readers.notes import SURPRISES, Notes, explained
 from eelma.readers.options import Options
 from eelma.readers.overrides import apply_fields
-from eelma.readers.records import json_records
 from eelma.readers.values import Malformed, as_name, dig, first, shown
 
 # The more particular formats come first.

@@ -11,6 +11,7 @@ from eelma.errors import EelmaError
 from eelma.readers import identity
 from eelma.readers.dispatch import joined
 from eelma.readers.draft import Draft
+from eelma.readers.files.tabular import is_frame
 from eelma.readers.log import Log, counted, listed
 from eelma.readers.memory import read_memory
 from eelma.readers.naming import name_agents
@@ -19,7 +20,6 @@ from eelma.readers.options import Options
 from eelma.readers.overrides import check_found
 from eelma.readers.rewards import join_rewards
 from eelma.readers.scan import read_paths
-from eelma.readers.tabular import is_frame
 from eelma.readers.values import Malformed, shown, whole
 
 

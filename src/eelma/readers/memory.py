@@ -4,13 +4,13 @@ from typing import Any
 
 from eelma.episode import Episode, Source
 from eelma.errors import EelmaError
+from eelma.readers.chat.messages import is_conversation
 from eelma.readers.checks import from_episode
 from eelma.readers.dispatch import read_records
 from eelma.readers.draft import Draft, Piece, Record
-from eelma.readers.file import LogFile
-from eelma.readers.messages import is_conversation
+from eelma.readers.files.file import LogFile
+from eelma.readers.files.tabular import frame_records, is_frame
 from eelma.readers.notes import SURPRISES, Notes, explained
-from eelma.readers.tabular import frame_records, is_frame
 from eelma.readers.values import Malformed, as_json
 
 _NAME = "<memory>"

@@ -7,9 +7,9 @@ from typing import Literal
 
 from eelma.episode import Source
 from eelma.errors import EelmaError, Notice
+from eelma.readers.files.streams import TooLarge
 from eelma.readers.log import Skipped
 from eelma.readers.options import Options
-from eelma.readers.streams import TooLarge
 from eelma.readers.values import Malformed
 
 # What a reader raises when a record holds a kind of value that it has no check for.

@@ -10,7 +10,7 @@ from eelma.episode import Episode, Source
 from eelma.errors import EelmaError
 from eelma.readers.checks import from_episode
 from eelma.readers.draft import Draft
-from eelma.readers.file import LogFile
+from eelma.readers.files.file import LogFile
 from eelma.readers.notes import Notes
 from eelma.readers.values import shown
 

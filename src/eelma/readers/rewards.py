@@ -8,15 +8,15 @@ from unicodedata import normalize
 
 from eelma.episode import Source
 from eelma.errors import EelmaError
-from eelma.readers import tabular
-from eelma.readers.columns import as_id, decimal_mark, find_columns, key, number
 from eelma.readers.draft import Draft, Record, numbered
-from eelma.readers.file import LogFile
+from eelma.readers.files import tabular
+from eelma.readers.files.columns import as_id, decimal_mark, find_columns, key, number
+from eelma.readers.files.file import LogFile
+from eelma.readers.files.records import json_records
 from eelma.readers.formats.webarena import results_in
 from eelma.readers.log import counted, listed
 from eelma.readers.notes import SURPRISES, Notes, explained
 from eelma.readers.options import Options
-from eelma.readers.records import json_records
 from eelma.readers.values import Malformed, as_dict, as_json, as_list, as_name, dig, first
 
 _SHAPES = (

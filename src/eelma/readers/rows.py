@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from eelma.episode import Step
 from eelma.errors import EelmaError
+from eelma.readers.chat.fold import START
 from eelma.readers.draft import Draft, Piece
-from eelma.readers.fold import START
 from eelma.readers.notes import Notes
 from eelma.readers.overrides import apply_fields
 from eelma.readers.paths import natural

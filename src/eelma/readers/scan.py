@@ -14,7 +14,7 @@ from eelma.errors import EelmaError
 from eelma.readers import plugins
 from eelma.readers.dispatch import read_file
 from eelma.readers.draft import Draft, Piece
-from eelma.readers.file import LogFile, Unrecognised
+from eelma.readers.files.file import LogFile, Unrecognised
 from eelma.readers.log import counted, listed
 from eelma.readers.notes import Notes
 from eelma.readers.options import Options

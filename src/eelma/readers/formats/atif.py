@@ -8,12 +8,12 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from eelma.episode import Source
-from eelma.readers.content import split_reasoning, text_of
+from eelma.readers.chat.content import split_reasoning, text_of
+from eelma.readers.chat.fold import Act, Call, Seen, Turn, fold
+from eelma.readers.chat.labels import chosen_score
+from eelma.readers.chat.messages import call_of
 from eelma.readers.draft import Draft, Record, numbered
-from eelma.readers.file import LogFile
-from eelma.readers.fold import Act, Call, Seen, Turn, fold
-from eelma.readers.labels import chosen_score
-from eelma.readers.messages import call_of
+from eelma.readers.files.file import LogFile
 from eelma.readers.values import (
     Malformed,
     as_dict,

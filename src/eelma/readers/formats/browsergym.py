@@ -9,10 +9,11 @@ from dataclasses import replace
 from typing import Any
 
 from eelma.episode import Source, Step
-from eelma.readers import limits, streams
+from eelma.readers import limits
 from eelma.readers.draft import Draft
-from eelma.readers.file import LogFile
-from eelma.readers.pickles import Instance, read_pickle
+from eelma.readers.files import streams
+from eelma.readers.files.file import LogFile
+from eelma.readers.files.pickles import Instance, read_pickle
 from eelma.readers.values import Malformed, as_dict, as_list, as_name, as_reward, present
 
 _STEP = re.compile(r"step_([0-9]+)\.pkl(\.gz)?")

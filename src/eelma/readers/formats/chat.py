@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from eelma.episode import Source
-from eelma.readers import history
+from eelma.readers.chat import history
+from eelma.readers.chat.exchanges import Exchange, shared
+from eelma.readers.chat.fold import fold
+from eelma.readers.chat.labels import SESSION, describe, label, system_prompt
+from eelma.readers.chat.messages import is_conversation, is_message, turns
 from eelma.readers.draft import Draft, Piece, Record, numbered
-from eelma.readers.exchanges import Exchange, shared
-from eelma.readers.file import LogFile
-from eelma.readers.fold import fold
-from eelma.readers.labels import SESSION, describe, label, system_prompt
-from eelma.readers.messages import is_conversation, is_message, turns
+from eelma.readers.files.file import LogFile
 from eelma.readers.notes import Notes
 from eelma.readers.overrides import apply_fields
 from eelma.readers.values import Malformed, as_dict, as_name, as_text, dig, has, present, shown, unpacked

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from eelma.episode import Source
-from eelma.readers import archive
 from eelma.readers.draft import Draft, Record
-from eelma.readers.file import LogFile, Unrecognised
+from eelma.readers.files import archive
+from eelma.readers.files.file import LogFile, Unrecognised
 from eelma.readers.formats import inspect_json
 from eelma.readers.paths import natural
 from eelma.readers.values import as_list, need_dict

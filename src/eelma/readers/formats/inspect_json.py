@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
-from eelma.readers import history, limits, streams
+from eelma.readers import limits
+from eelma.readers.chat import history
+from eelma.readers.chat.exchanges import exchange
+from eelma.readers.chat.fold import fold
+from eelma.readers.chat.labels import chosen_score
+from eelma.readers.chat.messages import turns
 from eelma.readers.draft import Draft, Record, numbered
-from eelma.readers.exchanges import exchange
-from eelma.readers.file import LogFile, Unrecognised
-from eelma.readers.fold import fold
-from eelma.readers.labels import chosen_score
-from eelma.readers.messages import turns
+from eelma.readers.files import streams
+from eelma.readers.files.file import LogFile, Unrecognised
 from eelma.readers.notes import Notes
 from eelma.readers.values import (
     Malformed,

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from eelma.readers.chat.fold import Act, Turn, fold
+from eelma.readers.chat.messages import is_conversation, turns
 from eelma.readers.draft import Draft, Record, numbered
-from eelma.readers.file import LogFile
-from eelma.readers.fold import Act, Turn, fold
-from eelma.readers.messages import is_conversation, turns
+from eelma.readers.files.file import LogFile
 from eelma.readers.notes import Notes
 from eelma.readers.paths import stem
 from eelma.readers.values import (

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from eelma.episode import Source, Step
-from eelma.readers.content import text_of
+from eelma.readers.chat.content import text_of
 from eelma.readers.draft import Draft, Piece, Record, inside
-from eelma.readers.file import LogFile
+from eelma.readers.files.file import LogFile
 from eelma.readers.rows import Row, join_rows, shifted, warn_of_alignment
 from eelma.readers.values import Malformed, as_name, as_reward, dig, has, need_dict, need_list, shown
 

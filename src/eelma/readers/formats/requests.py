@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from eelma.episode import Source
-from eelma.readers import history
+from eelma.readers.chat import history
+from eelma.readers.chat.exchanges import Exchange, continue_from, exchange
+from eelma.readers.chat.labels import SESSION, describe, label, system_prompt
+from eelma.readers.chat.messages import is_conversation, is_message, turns
 from eelma.readers.draft import Draft, Piece, Record, inside, numbered
-from eelma.readers.exchanges import Exchange, continue_from, exchange
-from eelma.readers.file import LogFile
-from eelma.readers.labels import SESSION, describe, label, system_prompt
-from eelma.readers.messages import is_conversation, is_message, turns
+from eelma.readers.files.file import LogFile
 from eelma.readers.notes import Notes
 from eelma.readers.overrides import apply_fields
 from eelma.readers.values import as_dict, as_list, as_name, as_text, dig, first, unpacked

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from eelma.episode import Source, Step
-from eelma.readers.content import text_of
+from eelma.readers.chat.content import text_of
 from eelma.readers.draft import Draft, Record, numbered
-from eelma.readers.file import LogFile
+from eelma.readers.files.file import LogFile
 from eelma.readers.paths import stem
 from eelma.readers.rows import shifted
 from eelma.readers.values import (

@@ -8,7 +8,9 @@ from typing import Any
 
 from eelma.episode import Step
 from eelma.errors import EelmaError
-from eelma.readers.columns import (
+from eelma.readers.chat.content import text_of
+from eelma.readers.draft import Draft, Piece, Record
+from eelma.readers.files.columns import (
     as_id,
     decimal_mark,
     find_columns,
@@ -17,9 +19,7 @@ from eelma.readers.columns import (
     number,
     observed_in,
 )
-from eelma.readers.content import text_of
-from eelma.readers.draft import Draft, Piece, Record
-from eelma.readers.file import LogFile, Unrecognised
+from eelma.readers.files.file import LogFile, Unrecognised
 from eelma.readers.log import listed
 from eelma.readers.notes import Notes
 from eelma.readers.options import Options

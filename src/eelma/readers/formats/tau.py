@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 from typing import Any
 
-from eelma.readers.content import split_think
+from eelma.readers.chat.content import split_think
+from eelma.readers.chat.fold import Act, Call, Seen, Turn, fold
+from eelma.readers.chat.messages import turns
 from eelma.readers.draft import Draft, Record, numbered
-from eelma.readers.file import LogFile
-from eelma.readers.fold import Act, Call, Seen, Turn, fold
-from eelma.readers.messages import turns
+from eelma.readers.files.file import LogFile
 from eelma.readers.values import as_name, as_reward, as_text, dig, has, need_list, present, unpacked
 
 # Only the file name says which model ran. The model after "_user-" is the simulated user's.

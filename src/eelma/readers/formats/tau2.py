@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
+from eelma.readers.chat.fold import fold
+from eelma.readers.chat.messages import turns
 from eelma.readers.draft import Draft, Record, numbered
-from eelma.readers.file import LogFile
-from eelma.readers.fold import fold
-from eelma.readers.messages import turns
+from eelma.readers.files.file import LogFile
 from eelma.readers.values import (
     Malformed,
     as_dict,

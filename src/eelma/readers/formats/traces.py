@@ -6,17 +6,17 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from eelma.episode import Step
-from eelma.readers import history
-from eelma.readers.content import text_of
+from eelma.readers.chat import history
+from eelma.readers.chat.content import text_of
+from eelma.readers.chat.exchanges import Exchange, exchange
+from eelma.readers.chat.labels import system_prompt
+from eelma.readers.chat.messages import turns
+from eelma.readers.chat.span_messages import CONTENT_KEYS, REDACTED, messages_on
+from eelma.readers.chat.spans import Span, holds_spans, spans_in
 from eelma.readers.draft import Draft, Piece, Record
-from eelma.readers.exchanges import Exchange, exchange
-from eelma.readers.file import LogFile
-from eelma.readers.labels import system_prompt
-from eelma.readers.messages import turns
+from eelma.readers.files.file import LogFile
 from eelma.readers.notes import Notes
 from eelma.readers.overrides import apply_fields
-from eelma.readers.span_messages import CONTENT_KEYS, REDACTED, messages_on
-from eelma.readers.spans import Span, holds_spans, spans_in
 from eelma.readers.values import as_name, as_text, present
 
 _MODEL = ("gen_ai.request.model", "llm.model_name", "gen_ai.response.model")

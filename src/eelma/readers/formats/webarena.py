@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import PurePath, PureWindowsPath
 
 from eelma.episode import Source, Step
-from eelma.readers import streams
 from eelma.readers.draft import Draft
-from eelma.readers.file import LogFile
+from eelma.readers.files import streams
+from eelma.readers.files.file import LogFile
 from eelma.readers.values import as_dict, as_name, as_text, decode, present
 
 _PAGE = re.compile(r"<h2>New Page</h2>\s*<h3 class='url'>")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from eelma.readers.content import text_of
+from eelma.readers.chat.content import text_of
 from eelma.readers.draft import Draft
 from eelma.readers.notes import Notes
 from eelma.readers.values import Malformed, as_dict, as_name, as_reward, dig, first, present

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from eelma.readers.spans import Span
+from eelma.readers.chat.spans import Span
 from eelma.readers.values import as_dict, as_list, first, unpacked
 
 REDACTED = "__REDACTED__"

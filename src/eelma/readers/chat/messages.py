@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from eelma.episode import Source
-from eelma.readers.content import is_part, split_reasoning, text_of, typed
+from eelma.readers.chat.content import is_part, split_reasoning, text_of, typed
+from eelma.readers.chat.fold import Act, Call, Seen, Turn
 from eelma.readers.draft import Record, numbered
-from eelma.readers.fold import Act, Call, Seen, Turn
 from eelma.readers.notes import Notes
 from eelma.readers.values import Malformed, as_dict, as_list, as_name, as_text, first, shown, unpacked
 

@@ -7,9 +7,9 @@ from itertools import islice
 from typing import Any
 
 from eelma.episode import Source
-from eelma.readers import streams
 from eelma.readers.draft import Record
-from eelma.readers.file import LogFile
+from eelma.readers.files import streams
+from eelma.readers.files.file import LogFile
 from eelma.readers.values import Malformed, check_nesting, decode, parse_json, too_deep
 
 _BETWEEN = re.compile(r"[\s\ufeff\x1a]*")

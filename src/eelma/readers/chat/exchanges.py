@@ -5,8 +5,8 @@ from collections.abc import Hashable
 from dataclasses import KW_ONLY, dataclass, field, replace
 
 from eelma.episode import Source, Step
+from eelma.readers.chat.fold import START, Act, Turn, fold
 from eelma.readers.draft import Draft
-from eelma.readers.fold import START, Act, Turn, fold
 
 
 @dataclass(slots=True, eq=False)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from eelma.episode import Source
 from eelma.errors import EelmaError
-from eelma.readers import streams
+from eelma.readers.files import streams
 from eelma.readers.notes import Notes
 from eelma.readers.values import Malformed, decode, parse_json
 

@@ -10,10 +10,11 @@ from typing import Any
 
 from eelma.episode import Source
 from eelma.errors import require
-from eelma.readers import limits, streams
-from eelma.readers.columns import find_columns, key
+from eelma.readers import limits
 from eelma.readers.draft import Record
-from eelma.readers.file import LogFile
+from eelma.readers.files import streams
+from eelma.readers.files.columns import find_columns, key
+from eelma.readers.files.file import LogFile
 from eelma.readers.values import Malformed, as_json, decode
 
 _DELIMITERS = ",\t;|"

@@ -9,7 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-from eelma.readers import limits, streams
+from eelma.readers import limits
+from eelma.readers.files import streams
 from eelma.readers.values import Malformed, parse_json
 
 _ZSTANDARD = 93  # Python's zipfile reads this method only from 3.14

@@ -9,8 +9,8 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 
 from eelma.episode import Step
+from eelma.readers.chat.exchanges import Exchange, continue_from
 from eelma.readers.draft import Draft
-from eelma.readers.exchanges import Exchange, continue_from
 from eelma.readers.notes import Notes
 
 _CHAINED = 0.9  # the share of conversations that must continue another for a log to be one of requests

@@ -1,0 +1,1 @@
+"""Bytes to records: compression, encodings, JSON, tables, archives and pickles."""
