@@ -10,7 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from eelma import EelmaError, Episode, Step, load
-from eelma.readers import streams, to_line
+from eelma.readers import to_line
+from eelma.readers.files import streams
 
 from .samples import SAMPLES, TEXT
 
