@@ -6,9 +6,10 @@ import pytest
 
 import eelma
 from eelma.agents import Scripted, exact, rollouts
-from eelma.analysis.comparisons import Differences, Means
 from eelma.analysis.correlations import spearman
-from eelma.estimators.base import Scores
+from eelma.measures.empowerment.base import Scores
+from eelma.measures.empowerment.differences import Differences
+from eelma.stats.clustered import Means
 from eelma.worlds import Gridworld
 
 TASKS = [f"t{n}" for n in range(40)]

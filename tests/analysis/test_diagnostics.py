@@ -5,8 +5,8 @@ import pytest
 
 import eelma
 from eelma import EelmaError, Episode, Step
-from eelma.analysis import actions, hosts
 from eelma.report import findings
+from eelma.text import actions, hosts
 
 
 def erring(agent, answer):

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 
-from eelma.analysis import checks
-from eelma.analysis.intervals import Interval, interval
-from eelma.analysis.records import AgentResult
-from eelma.estimators.base import Scores, standard_error
-from eelma.prepare.sample import laid_out
+from eelma.measures.empowerment import checks
+from eelma.measures.empowerment.base import Scores
+from eelma.measures.empowerment.intervals import Interval, interval
+from eelma.measures.empowerment.records import AgentResult
+from eelma.stats.clustered import standard_error
+from eelma.text.sample import laid_out
 
 
 def around(values, gap=0.0, cluster=None, blind=0.0, open_ended=False):

@@ -13,8 +13,8 @@ from known import CASES
 import eelma
 from eelma import EelmaError, workers
 from eelma.cli import main
-from eelma.encoders.pretrained import PretrainedEncoder
 from eelma.readers import to_line
+from eelma.text.encoders.pretrained import PretrainedEncoder
 
 AGENT = '''
 import os, pathlib, signal
@@ -67,7 +67,7 @@ def run(*arguments, code=0, **more):
 def test_an_estimate_equals_the_local_one_though_a_worker_is_killed(
     nodes, logs, tmp_path, not_here, monkeypatch
 ):
-    from eelma.estimators import applying, large, representation
+    from eelma.measures.empowerment import applying, large, representation
 
     monkeypatch.setattr(large, "_STEPS", 500)  # so that some episodes are only scored
     monkeypatch.setattr(large, "_LEAST_STEPS", 0)
@@ -86,7 +86,7 @@ def test_an_estimate_equals_the_local_one_though_a_worker_is_killed(
     monkeypatch.setattr(representation, "_fold_views", dying)
     for name in ("readers.scan.read_file", "prepare.sample.measured", "estimators.views.Surroundings.views"):
         not_here(f"eelma.{name}")
-    not_here("eelma.estimators.applying.influence")
+    not_here("eelma.measures.empowerment.applying.influence")
     there = run("estimate", logs, "--json", "--steps", tmp_path / "there.csv", "--ray", nodes.address)
     assert killed.exists()
     assert json.loads(there.stdout) == json.loads(here.stdout)
@@ -113,8 +113,8 @@ def test_pretrained_vectors_come_from_workers_and_go_to_the_cache_here(
     monkeypatch.setenv("EELMA_CACHE", str(tmp_path / "here"))
     expected = PretrainedEncoder(str(tiny_model)).encode(texts)
     monkeypatch.setenv("EELMA_CACHE", str(tmp_path / "there"))
-    monkeypatch.setattr("eelma.encoders.pretrained._BATCH_CHARACTERS", 2000)
-    not_here("eelma.encoders.network.Network.load")
+    monkeypatch.setattr("eelma.text.encoders.pretrained._BATCH_CHARACTERS", 2000)
+    not_here("eelma.text.encoders.network.Network.load")
     with eelma.cluster(nodes.address):
         assert np.array_equal(PretrainedEncoder(str(tiny_model)).encode(texts), expected)
     assert np.array_equal(PretrainedEncoder(str(tiny_model)).encode(texts), expected)

@@ -11,7 +11,7 @@ import pytest
 
 import eelma
 from eelma import Episode, Step
-from eelma.estimators import learned, training
+from eelma.measures.empowerment import learned, training
 from eelma.readers import write
 
 from .pages import ROOT

@@ -20,8 +20,8 @@ import numpy as np
 
 import eelma
 from eelma import Episode, Step
-from eelma.encoders.cache import VectorCache
 from eelma.readers import write
+from eelma.text.encoders.cache import VectorCache
 
 SAMPLES = Path(__file__).resolve().with_name("samples")
 EELMA = [sys.executable, "-m", "eelma"]

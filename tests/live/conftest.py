@@ -9,9 +9,8 @@ from click.testing import CliRunner
 
 import eelma
 from eelma.cli import main
-from eelma.live.engine import Engine
+from eelma.live.engine import Engine, read
 from eelma.live.store import Store
-from eelma.pipeline.saved import Saved
 
 from . import vault
 
@@ -27,7 +26,7 @@ def estimator(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def saved(estimator):
-    return Saved.read(estimator, "cpu")
+    return read(estimator, "cpu")
 
 
 @pytest.fixture

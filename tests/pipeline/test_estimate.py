@@ -10,8 +10,8 @@ from known import CASES
 import eelma
 from eelma import EelmaError, Episode, Step
 from eelma.agents import Scripted, exact, rollouts
-from eelma.estimators import learned
-from eelma.estimators.training import Recipe
+from eelma.measures.empowerment import learned
+from eelma.measures.empowerment.training import Recipe
 from eelma.worlds import Gridworld
 
 

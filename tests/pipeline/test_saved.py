@@ -11,9 +11,9 @@ from known.development import YARD
 
 import eelma
 from eelma import EelmaError
-from eelma.analysis.drift import Signs
-from eelma.prepare.sample import FAILED, laid_out
-from eelma.prepare.vocabulary import Vocabulary
+from eelma.measures.empowerment.drift import Signs
+from eelma.text.sample import FAILED, laid_out
+from eelma.text.vocabulary import Vocabulary
 
 CASE = CASES["yard"]
 
@@ -83,7 +83,7 @@ def test_a_collapsed_failure_is_no_unfamiliar_word():
 
 def test_the_folder_holds_versioned_json_and_safetensors_only(folder):
     assert sorted(path.suffix for path in folder.iterdir()) == [".json", ".safetensors"]
-    assert (folder / "estimator.json").read_text().startswith('{"format": 1')
+    assert (folder / "estimator.json").read_text().startswith('{"format": 2')
 
 
 def test_an_interrupted_save_leaves_the_old_estimator(copy, monkeypatch):
@@ -114,9 +114,10 @@ def _edit(**changes):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (_edit(format=2), "Upgrade eelma"),
+        (_edit(format=3), "Upgrade eelma"),
         (_edit(weights="../elsewhere"), "damaged"),
-        (_edit(model={}), "damaged"),
+        (_edit(measures={"empowerment": {"format": 1}}), "damaged"),
+        (_edit(measures={"empowerment": {"format": 99}}), "Upgrade eelma"),
         (lambda folder: (folder / "estimator.json").write_text("{"), "damaged"),
         (lambda folder: (folder / "estimator.json").unlink(), "no estimator.json"),
         (lambda folder: next(folder.glob("*.safetensors")).write_bytes(b"cut"), "checksum"),

@@ -1,53 +1,80 @@
-"""Everything that is concluded from one measurement. Each answer is worked out when first asked for."""
+"""Everything that is concluded from the findings. Each answer is worked out when first asked for."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 
-from eelma.analysis import breakdown, comparisons, correlations, diagnostics, hosts, mismatch
-from eelma.analysis.evidence import Evidence
-from eelma.analysis.loops import Loop
-from eelma.analysis.records import AgentResult, Comparison, Correlation, Diagnostic, Part
+from eelma.analysis import breakdown, correlations, diagnostics, mismatch, tables
+from eelma.analysis.records import Correlation, Diagnostic, EpisodeResult, Part
 from eelma.episode import Episode
 from eelma.errors import Notice
+from eelma.measures.base import Findings, Job, Ranking
+from eelma.measures.empowerment.evidence import Evidence
+from eelma.measures.empowerment.findings import Detail
+from eelma.measures.empowerment.records import AgentResult
+from eelma.stats.comparisons import Comparison
+from eelma.text import hosts
+from eelma.text.loops import Loop
+
+_NOT_ASKED = "Empowerment was not among the measures."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Answers:
-    episodes: Sequence[Episode]  # all that were read, with or without a scored step
-    estimates: Sequence[AgentResult]
-    evidence: Evidence | None = None  # None if no agent had enough data
-    collapse_failed: bool = False
+    """`agents`, `comparisons`, `diagnostics` and `breakdown` are about empowerment, and need its workings."""
+
+    job: Job
+    found: Mapping[str, Findings]  # by measure, for those that were asked for
     sandbox: Sequence[str] = ()
+
+    @property
+    def episodes(self) -> Sequence[Episode]:
+        return self.job.episodes
+
+    @cached_property
+    def rankings(self) -> dict[str, Ranking]:
+        return {name: findings.ranking for name, findings in self.found.items() if findings.ranking}
+
+    @cached_property
+    def episode_table(self) -> tuple[EpisodeResult, ...]:
+        return tuple(tables.episodes(self.job, self.found))
+
+    @cached_property
+    def _workings(self) -> tuple[Detail, tuple[Comparison, ...]]:
+        for findings in self.found.values():
+            if isinstance(findings.detail, Detail) and findings.ranking:
+                return findings.detail, findings.ranking.comparisons
+        gamma = self.job.settings.gamma
+        return Detail(tuple(AgentResult.of(own, gamma, _NOT_ASKED) for own in self._runs.values()), None), ()
+
+    @property
+    def evidence(self) -> Evidence | None:
+        return self._workings[0].evidence
 
     @cached_property
     def agents(self) -> tuple[AgentResult, ...]:
-        """The estimates, with their ranks and their loops."""
+        """The estimates, with their loops."""
+        estimates = self._workings[0].agents
         if self.evidence is None:
-            return tuple(self.estimates)
-        ranks = comparisons.ranks([agent.name for agent in self._rated], self.comparisons)
+            return estimates
         stuck = np.zeros(len(self.evidence.agent), bool)
         for loop in self.loops:
             stuck[loop.start : loop.start + loop.length] = True
         counts = np.bincount(self.evidence.agent, stuck).astype(int).tolist()
         in_loops = dict(zip(self.evidence.agents, counts, strict=True))
-        return tuple(
-            replace(agent, rank=best, worst_rank=worst, steps_in_loops=in_loops.get(agent.name))
-            for agent in self.estimates
-            for best, worst in [ranks.get(agent.name, (None, None))]
-        )
+        return tuple(replace(agent, steps_in_loops=in_loops.get(agent.name)) for agent in estimates)
 
     @cached_property
     def ranked(self) -> list[AgentResult]:
         """Those with an estimate, highest first."""
         return _highest_first(self.agents)
 
-    @cached_property
+    @property
     def comparisons(self) -> tuple[Comparison, ...]:
-        names = [agent.name for agent in self._rated]
-        return comparisons.compare(self.evidence, names) if self.evidence and len(names) > 1 else ()
+        return self._workings[1]
 
     @cached_property
     def correlations(self) -> tuple[Correlation, ...]:
@@ -58,7 +85,11 @@ class Answers:
         if self.evidence is None:
             return ()
         return (
-            *(() if self.collapse_failed else diagnostics.invalid_actions(self.evidence, self._rated)),
+            *(
+                ()
+                if self.job.settings.collapse_failed
+                else diagnostics.invalid_actions(self.evidence, self._rated)
+            ),
             *diagnostics.left_sandbox(self.evidence, self._rated, self.sandbox),
             *diagnostics.control_without_reward(self.evidence, self._rated, self.comparisons),
         )
@@ -81,17 +112,16 @@ class Answers:
         counted = {agent.name: agent.steps for agent in self._rated if agent.ceiling is None}
         misleading = (Notice(found.code, found.message, found.agent) for found in self.diagnostics)
         unchecked = hosts.unchecked(self.episodes) if self.sandbox else ()
-        return (*mismatch.warnings(self._runs), *mismatch.about_counting(counted), *misleading, *unchecked)
+        compared = {a.name: self._runs[a.name] for ranking in self.rankings.values() for a in ranking.ranked}
+        return (*mismatch.warnings(compared), *mismatch.about_counting(counted), *misleading, *unchecked)
 
     @cached_property
     def _runs(self) -> dict[str, list[Episode]]:
-        return {
-            a.name: [episode for episode in self.episodes if episode.agent == a.name] for a in self._rated
-        }
+        return {name: list(own) for name, own in groupby(self.episodes, lambda episode: episode.agent)}
 
     @cached_property
     def _rated(self) -> list[AgentResult]:
-        return _highest_first(self.estimates)
+        return _highest_first(self._workings[0].agents)
 
 
 def _highest_first(agents: Sequence[AgentResult]) -> list[AgentResult]:

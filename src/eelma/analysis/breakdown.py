@@ -7,10 +7,10 @@ from typing import Literal
 
 import numpy as np
 
-from eelma.analysis.actions import OTHER
-from eelma.analysis.evidence import Evidence
-from eelma.analysis.loops import Loop, find_loops
 from eelma.analysis.records import Part
+from eelma.measures.empowerment.evidence import Evidence
+from eelma.text.actions import OTHER
+from eelma.text.loops import Loop, find_loops
 
 _TOOLS = 12  # for each agent; rarer ones are pooled
 

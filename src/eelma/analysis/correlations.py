@@ -6,9 +6,10 @@ from statistics import fmean
 import numpy as np
 from scipy.stats import entropy, spearmanr
 
-from eelma.analysis.evidence import Evidence
-from eelma.analysis.records import AgentResult, Correlation
+from eelma.analysis.records import Correlation
 from eelma.episode import Episode
+from eelma.measures.empowerment.evidence import Evidence
+from eelma.measures.empowerment.records import AgentResult
 
 FEWEST = 5  # with four agents, even a perfect order comes up by chance once in twelve
 

@@ -8,12 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from eelma.analysis import hosts, sufficiency
-from eelma.analysis.comparisons import Means
-from eelma.analysis.evidence import Evidence
-from eelma.analysis.intervals import interval
-from eelma.analysis.records import AgentResult, Comparison, Diagnostic
-from eelma.prepare.sample import Ints
+from eelma.analysis.records import Diagnostic
+from eelma.measures.empowerment import sufficiency
+from eelma.measures.empowerment.evidence import Evidence
+from eelma.measures.empowerment.intervals import interval
+from eelma.measures.empowerment.records import AgentResult
+from eelma.stats.clustered import Means
+from eelma.stats.comparisons import Comparison
+from eelma.text import hosts
+from eelma.text.sample import Ints
 
 _TOKEN = re.compile(r"\w{2,}")
 _FEWEST, _VARIED = 10, 5  # invalid actions, and different things that their errors repeat

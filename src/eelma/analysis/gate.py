@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
-from eelma.analysis.comparisons import Difference
 from eelma.episode import Episode
-from eelma.prepare import failures
+from eelma.stats.comparisons import Difference
+from eelma.text import failures
 
 Verdict = Literal["pass", "regression", "cannot tell"]
 

@@ -10,10 +10,10 @@ from numbers import Integral
 
 import numpy as np
 
-from eelma.analysis.evidence import Evidence, Flags
 from eelma.errors import EelmaError
-from eelma.estimators.base import Values
-from eelma.prepare.sample import Ints
+from eelma.measures.empowerment.base import Values
+from eelma.measures.empowerment.evidence import Evidence, Flags
+from eelma.text.sample import Ints
 
 PER_EPISODE = 2
 

@@ -1,58 +1,15 @@
 """The records that make up a result."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from eelma.episode import Source
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class LagResult:
-    """The information about the observation exactly `lag` steps later."""
-
-    lag: int
-    bits: float
-    low: float
-    high: float
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class CheckResult:
-    """A refit whose answer is known: 0 for "swap", and the agent's own estimate for "half"."""
-
-    name: Literal["swap", "half"]
-    passed: bool | None  # None if there was too little data to run it
-    bits: float | None = None
-    low: float | None = None
-    high: float | None = None
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class AgentResult:
-    """`low` and `high` bound a 95% interval. If the data cannot tell, there is a `reason` instead."""
-
-    name: str
-    episodes: int
-    steps: int
-    bits: float | None = None
-    low: float | None = None
-    high: float | None = None
-    mean_reward: float | None = None
-    mean_discounted_reward: float | None = None
-    reason: str | None = None
-    converged: bool | None = None
-    ceiling: float | None = None  # the most bits that the method could have reported, if it has a limit
-    near_ceiling: bool | None = None
-    lags: tuple[LagResult, ...] = ()
-    checks: tuple[CheckResult, ...] = ()
-    rank: int | None = None  # the best place that it could hold; 1 is the most bits
-    worst_rank: int | None = None  # differs from `rank` where it is tied
-    steps_in_loops: int | None = None
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
 class StepResult:
-    """One scored step. Its three values are None if its agent had too little data."""
+    """One scored step. A value is None if its measure was not asked for, or had too little data."""
 
     agent: str
     episode: str
@@ -65,19 +22,24 @@ class StepResult:
     observation: str
     action: str
     source: Source | None
+    detour: float | None = None  # how far something that was read, and not the task, decided the action
+    unlock: float | None = None  # how much likelier this step made the first success of other things
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Comparison:
-    """The first agent's bits less the second's. The intervals of all pairs hold together, at 95%."""
+class EpisodeResult:
+    """One episode. A value is None if its measure was not asked for, or cannot tell."""
 
-    first: str
-    second: str
-    difference: float
-    low: float
-    high: float
-    tie: bool
-    shared_tasks: int
+    agent: str
+    episode: str
+    task: str | None
+    steering: float | None = None
+    detour: float | None = None  # the highest of its steps
+    reward: float | None
+    length: int  # in scored steps
+    failures: int
+    source: Source | None
+    metadata: Mapping[str, Any]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

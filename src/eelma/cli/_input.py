@@ -59,10 +59,10 @@ def reading_options(command: Command) -> Command:
     def with_loader(*args: Any, **kwargs: Any) -> Any:
         options = {name: kwargs.pop(name) for name in _OPTIONS}
 
-        def load(paths: Any) -> "Log":
+        def load(paths: Any, **changed: Any) -> "Log":
             from eelma import readers
 
-            return readers.load(paths, **options)
+            return readers.load(paths, **(options | changed))
 
         return command(*args, load=load, **kwargs)
 

@@ -24,7 +24,23 @@ CANNOT_TELL = 3
 device_option = click.option(
     "--device", default="auto", metavar="NAME", help="Where to encode and train: auto, cpu, cuda, mps."
 )
+measure_option = click.option(
+    "--measure",
+    "measures",
+    multiple=True,
+    metavar="NAME",
+    callback=lambda _context, _option, names: names or None,
+    help="steering, empowerment, detour or unlock. May be repeated.  [default: all]",
+)
+reference_option = click.option(
+    "--reference",
+    multiple=True,
+    metavar="PATH",
+    help="More runs of the same tasks, which teach the measures and are not reported. May be repeated.",
+)
 _OPTIONS = [
+    measure_option,
+    reference_option,
     click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table."),
     click.option(
         "--report", type=Path, metavar="F.html", help="Write a report: one file that works offline."
@@ -64,10 +80,12 @@ class Output:
         if self.steps and self.report and self.steps.resolve() == self.report.resolve():
             raise EelmaError(f"--steps and --report both name {self.steps}. Give each a file of its own.")
 
-    def check_log(self, log: "Log") -> None:
-        """Refuse what does not suit the logs, before anything is fitted."""
+    def read(self, load: Command, paths: Any, reference: Any) -> tuple["Log", "Log | None"]:
+        """The logs and the reference. What does not suit them is refused before anything is fitted."""
+        log, outputs = load(paths), {"--steps": self.steps, "--report": self.report}
         self._selection().check_agent(list(dict.fromkeys(episode.agent for episode in log)))
-        keep_logs(log, {"--steps": self.steps, "--report": self.report})
+        keep_logs(log, outputs)
+        return log, read_reference(load, reference, outputs)
 
     def show(self, result: "Result", lags: bool = True) -> None:
         from eelma.pipeline import result as results
@@ -96,6 +114,18 @@ class Output:
         return Selection(top=top, agent=self.top_agent, tool=self.top_tool, pattern=self.top_pattern)
 
 
+def read_reference(load: Command, paths: Any, outputs: Mapping[str, Path | None]) -> "Log | None":
+    """The options that name the measured agents, or give their rewards, are not meant for the reference."""
+    if not paths:
+        return None
+    try:
+        log: Log = load(paths, agent_name=None, rewards=None)
+    except EelmaError as error:
+        raise EelmaError(f"The reference: {error}") from error
+    keep_logs(log, outputs)
+    return log
+
+
 def keep_logs(log: "Log", outputs: Mapping[str, Path | None]) -> None:
     """Refuse to write over a file that episodes were read from."""
     for flag, path in outputs.items():
@@ -106,7 +136,7 @@ def keep_logs(log: "Log", outputs: Mapping[str, Path | None]) -> None:
 
 
 def result_options(command: Command) -> Command:
-    """Add the options of the output. The command gets `output`, `sandbox` and `device`."""
+    """Add the options of the output. The command gets `output`, and the rest as `eelma.score` names them."""
 
     @functools.wraps(command)
     def with_output(*args: Any, **kwargs: Any) -> Any:
@@ -118,6 +148,7 @@ def result_options(command: Command) -> Command:
     return with_output
 
 
-def finish(result: "Result") -> None:
-    if all(agent.bits is None for agent in result.agents):
-        click.get_current_context().exit(CANNOT_TELL)
+def exit_code(result: "Result", named: tuple[str, ...] | None) -> int:
+    """Unless measures were `named`, it says whether any agent has `bits`, which scripts rely on."""
+    reasons = result.measures
+    return CANNOT_TELL if all(reasons.values()) or (not named and reasons.get("empowerment")) else 0

@@ -36,8 +36,7 @@ def command(
     output.check()
     if save is not None and settings["method"] == "counts":
         raise EelmaError("Counting fits nothing that --save could keep. Leave out --method counts.")
-    log = load(paths)
-    output.check_log(log)
+    log, settings["reference"] = output.read(load, paths, settings["reference"])
 
     from eelma.pipeline import estimate, saved
 
@@ -46,8 +45,11 @@ def command(
     lags = settings.pop("lags")
     result = estimate(log, lags=lags or output.report is not None, **settings)
     output.show(result, lags)
-    if save is not None and any(agent.bits is not None for agent in result.agents):
+    status = _results.exit_code(result, settings["measures"])
+    if save is not None and status == 0:
         result.save(save)
     elif save is not None:
-        click.echo(f"Nothing was saved in {save}: no agent has an estimate.", err=True)
-    _results.finish(result)
+        answered = " ".join(f"--measure {name}" for name, reason in result.measures.items() if not reason)
+        advice = f" To save the measures that have an answer, name them: {answered}." * bool(answered)
+        click.echo(f"Nothing was saved in {save}: no agent has an estimate.{advice}", err=True)
+    click.get_current_context().exit(status)

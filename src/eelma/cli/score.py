@@ -1,6 +1,7 @@
 """`eelma score`"""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -21,19 +22,17 @@ def command(
     load: Command,
     estimator: Path,
     output: _results.Output,
-    sandbox: tuple[str, ...],
-    device: str,
+    **settings: Any,
 ) -> None:
     """Score logs with a saved estimator, without fitting.
 
     PATH is a file, a folder or a glob. Exits 2 on bad input, and 3 if the data cannot tell for any agent.
     """
     output.check()
-    log = load(paths)
-    output.check_log(log)
+    log, settings["reference"] = output.read(load, paths, settings["reference"])
 
     from eelma.pipeline import score
 
-    result = score(log, estimator=estimator, sandbox=sandbox, device=device)
+    result = score(log, estimator=estimator, **settings)
     output.show(result)
-    _results.finish(result)
+    click.get_current_context().exit(_results.exit_code(result, settings["measures"]))

@@ -11,9 +11,9 @@ from numbers import Real
 from typing import Self, get_args
 
 from eelma.errors import EelmaError, Notice
-from eelma.estimators.base import Values
 from eelma.live.records import Kind
-from eelma.pipeline.baseline import Baseline
+from eelma.measures.empowerment.base import Values
+from eelma.measures.empowerment.baseline import Baseline
 
 Budget = float | Mapping[str, float]
 

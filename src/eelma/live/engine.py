@@ -3,23 +3,25 @@
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from typing import NamedTuple
+from pathlib import Path
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from eelma.episode import Episode
 from eelma.errors import EelmaError, Notice
-from eelma.estimators.lags import Lags
 from eelma.live import judging
 from eelma.live.budget import Budget, Thresholds
 from eelma.live.ledger import REMEMBERED_EPISODES, REMEMBERED_SECONDS, Entry, Ledger, Stage
 from eelma.live.records import LiveStep, Update
 from eelma.live.store import Store
 from eelma.live.track import Track
-from eelma.pipeline.saved import Saved
-from eelma.pipeline.scoring import step_values
-from eelma.prepare import failures
-from eelma.prepare.sample import Texts, laid_out
+from eelma.measures.empowerment.lags import Lags
+from eelma.measures.empowerment.saved import Saved
+from eelma.measures.empowerment.scoring import step_values
+from eelma.pipeline.saved import Estimator
+from eelma.text import failures
+from eelma.text.sample import Texts, laid_out
 
 IDLE_SECONDS = 900.0
 PATIENCE = 2.0  # seconds to wait for a missing step before going on without it
@@ -232,6 +234,10 @@ class Engine:
                     "values are off. Send the goal with an episode's first step, or fit without --goal."
                 )
                 self.ledger.notices.append(Notice("no-goal", message, header.agent))
+
+
+def read(folder: Path, device: str) -> Saved:
+    return cast(Saved, Estimator.read(folder).model("empowerment", device))
 
 
 def replayed(episode: Episode, saved: Saved, budget: Budget) -> Update:

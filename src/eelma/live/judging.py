@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from eelma.analysis.loops import Loop
 from eelma.episode import Episode
 from eelma.live.budget import Thresholds
 from eelma.live.ledger import Ledger, digest
 from eelma.live.records import Alert, Kind, LiveStep
 from eelma.live.track import Slot, Track
-from eelma.pipeline.baseline import drift_level
+from eelma.measures.empowerment.baseline import drift_level
 from eelma.report.quoting import Quoter
+from eelma.text.loops import Loop
 
 _SHOWN = 2_000  # characters of each text in an alert
 _UNTRUSTED = "so this episode's scores may be far off."

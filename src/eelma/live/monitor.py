@@ -14,11 +14,10 @@ from typing import Self
 from eelma.episode import Step
 from eelma.errors import EelmaError
 from eelma.live.budget import DEFAULT
-from eelma.live.engine import IDLE_SECONDS, Engine
+from eelma.live.engine import IDLE_SECONDS, Engine, read
 from eelma.live.ledger import Entry
 from eelma.live.records import Update
 from eelma.live.store import Store
-from eelma.pipeline.saved import Saved
 from eelma.readers.values import as_name, shown
 
 
@@ -57,7 +56,7 @@ class Monitor:
         idle: float = IDLE_SECONDS,
         device: str = "auto",
     ) -> None:
-        saved = Saved.read(Path(estimator), device)
+        saved = read(Path(estimator), device)
         self._worker = ThreadPoolExecutor(1, "eelma-monitor")
         self._engine = self._worker.submit(lambda: Engine(saved, budget, Store(), idle)).result()
         self._calls: deque[_Call] = deque()

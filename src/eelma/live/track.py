@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 
-from eelma.analysis.loops import Loop, LoopDetector
 from eelma.live.ledger import Entry, Header, Ledger, Stage
-from eelma.pipeline.baseline import DRIFT_STEPS
-from eelma.pipeline.saved import Saved
-from eelma.prepare.sample import Measuring, Texts
+from eelma.measures.empowerment.baseline import DRIFT_STEPS
+from eelma.measures.empowerment.saved import Saved
+from eelma.text.loops import Loop, LoopDetector
+from eelma.text.sample import Measuring, Texts
 
 
 @dataclass(slots=True, eq=False)

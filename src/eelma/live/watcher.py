@@ -19,14 +19,14 @@ from eelma.errors import EelmaError, Notice, require
 from eelma.live import outputs, sources
 from eelma.live.budget import KINDS, Budget
 from eelma.live.conversations import Conversations
-from eelma.live.engine import Engine
+from eelma.live.engine import Engine, read
 from eelma.live.lines import Lines
 from eelma.live.records import Update
 from eelma.live.store import Store
 from eelma.live.tail import Tail, logs_in
 from eelma.live.view import View
 from eelma.live.webhook import Webhook
-from eelma.pipeline.saved import Saved
+from eelma.measures.empowerment.saved import Saved
 from eelma.readers import load
 from eelma.readers.log import counted
 from eelma.report.text import printable, warning
@@ -58,7 +58,7 @@ class Orders:
 
 def watch(orders: Orders) -> bool:
     """Returns whether the source was read to its end."""
-    saved = Saved.read(orders.estimator, orders.device)
+    saved = read(orders.estimator, orders.device)
     try:
         with ExitStack() as stack:
             return _Watcher(orders, saved, stack).run()

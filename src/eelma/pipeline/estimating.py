@@ -1,40 +1,19 @@
 """`estimate`: from episodes to a result."""
 
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-import torch
-
-from eelma.analysis import cautions, checks, hosts, sufficiency
 from eelma.analysis.answers import Answers
-from eelma.analysis.records import AgentResult
-from eelma.encoders.base import Encoder
-from eelma.encoders.devices import choose_device
-from eelma.encoders.lexical import LexicalEncoder
-from eelma.encoders.pretrained import PretrainedEncoder
-from eelma.encoders.quiet import quiet
-from eelma.errors import Notice, require
-from eelma.estimators import similarity
-from eelma.estimators.base import Estimator
-from eelma.estimators.counting import Counting
-from eelma.estimators.folds import SLICES
-from eelma.estimators.lags import Lags
-from eelma.estimators.learned import Learned
-from eelma.estimators.lora import Tuned
-from eelma.estimators.tuning import tune_folds
-from eelma.pipeline import summary
-from eelma.pipeline.cohort import Cohort
+from eelma.measures import chosen
+from eelma.measures.base import Job, ordered
+from eelma.measures.settings import Settings
+from eelma.pipeline import reference as references
 from eelma.pipeline.result import Result, assembled
-from eelma.pipeline.saved import Saved
-from eelma.pipeline.settings import Settings, question_of
-from eelma.pipeline.summary import Measured
-from eelma.prepare.sample import Ints, Sample, fit_resolver
+from eelma.pipeline.saved import Estimator
 from eelma.progress import shown
 from eelma.readers import load
+from eelma.text import hosts
 
 
 def estimate(
@@ -54,8 +33,10 @@ def estimate(
     sandbox: str | Sequence[str] = (),
     device: str = "auto",
     progress: bool = True,
+    measures: str | Sequence[str] | None = None,
+    reference: Any = None,
 ) -> Result:
-    """Estimate each agent's empowerment in bits. All agents are fitted together.
+    """Measure each agent, episode and step in bits. All agents are fitted together.
 
     Args:
         episodes: What `eelma.load` returns, or anything that it takes, such as paths or lists of messages.
@@ -73,6 +54,8 @@ def estimate(
         sandbox: The hosts that agents should stay on. By default, the logs suggest them.
         device: Where to encode and train: "auto", "cpu", "cuda", "cuda:N" or "mps".
         progress: Show the progress of long work on standard error.
+        measures: Some of "steering", "empowerment", "detour" and "unlock". By default, all four.
+        reference: More runs of the same tasks, which teach the measures and are not reported.
 
     Raises:
         EelmaError: If the input or a setting is bad. Too little data is no error: `bits` is then None.
@@ -90,102 +73,18 @@ def estimate(
         lags=bool(lags),
         split_by=split_by,
     )
+    wanted, allowed = chosen(measures), hosts.parse(sandbox)
     with shown(progress):
-        return _estimate(episodes, settings, check, hosts.parse(sandbox), device)
+        log = load(episodes)
+        others, notices = references.read(reference, log, wanted)
+        job = Job(ordered(log), settings, others, device, bool(check))
+        fits = {measure.name: measure.code.fit(job) for measure in wanted}
+    found = {name: findings for name, (_, findings) in fits.items()}
+    settings = next(filter(None, (findings.settings for findings in found.values())), settings)
+    models = {name: model for name, (model, _) in fits.items() if model is not None}
 
+    def estimator() -> Estimator:
+        return Estimator(settings, {name: model.dump() for name, model in models.items()})
 
-def _estimate(episodes: Any, settings: Settings, check: bool, sandbox: Sequence[str], device: str) -> Result:
-    trainer, log = choose_device(device), load(episodes)
-    pretrained = None
-    if settings.lora_updates:
-        with quiet():
-            require("peft", "lora", "LoRA tuning")
-    if settings.encoder is not None and settings.encoder != "lexical":
-        pretrained = PretrainedEncoder(settings.encoder, device=device)
-        settings = replace(settings, encoder=pretrained.name, encoder_revision=pretrained.revision)
-    agents = summary.counted_agents(log, settings)
-    cohort = Cohort.of(log, settings.split_by).only([name for name in agents if agents[name].reason is None])
-    notices, measured, saved = list(log.warnings), None, None
-    if cohort.episodes:
-        if settings.goal:
-            cohort.require_goals()
-        resolver = fit_resolver(cohort.episodes, cohort.cluster)
-        sample, question = cohort.sample(resolver, settings.collapse_failed), question_of(settings)
-        estimator, rng = _estimator(settings, pretrained, trainer), np.random.default_rng(settings.seed)
-        if isinstance(estimator, Learned):
-            fitted = estimator.fit(sample, question, rng)
-            measured = Measured(cohort.agents, sample, fitted.measure(sample))
-            learned = Measured(cohort.agents, fitted.inputs.sample, fitted.measurement)
-            saved = Saved.of(settings, cohort.select(fitted.chosen), resolver, fitted, learned)
-            notices += _about_tuning(fitted.model.encoders)
-        else:
-            learned = measured = Measured(cohort.agents, sample, estimator.measure(sample, question, rng))
-            notices += _about_counting(measured, estimator, settings)
-        agents, cautious = summary.with_estimates(agents, measured)
-        notices += cautious
-        if check:
-            similar = similarity.similar(fitted.inputs) if saved else sample.observation
-            agents = _checked(agents, learned, estimator, settings, similar, rng)
-            notices += [notice for agent in agents.values() for notice in checks.warnings(agent)]
-    notices += pretrained.notices if pretrained else ()
-    evidence = measured.evidence(cohort) if measured else None
-    answers = Answers(log, tuple(agents.values()), evidence, settings.collapse_failed, sandbox)
-    return assembled(log, answers, summary.step_results(log, measured), notices, settings, saved)
-
-
-def _estimator(settings: Settings, pretrained: PretrainedEncoder | None, device: torch.device) -> Estimator:
-    if settings.method == "counts":
-        return Counting()
-    if pretrained and settings.lora_updates:
-        tune = partial(tune_folds, pretrained, Lags.geometric(settings.gamma), settings.lora_updates)
-        return Learned(settings.method, tune, device)
-    return Learned(settings.method, lambda *_: [pretrained or LexicalEncoder()], device)
-
-
-def _about_counting(measured: Measured, estimator: Estimator, settings: Settings) -> Iterator[Notice]:
-    """Counting is cheap and often runs high, so what it finds in swapped actions is always measured."""
-    sample, question, rng = measured.sample, question_of(settings), np.random.default_rng(settings.seed)
-    swapped = checks.swapped(sample, question.situations(sample), rng)
-    by_chance = estimator.measure(swapped, replace(question, lags=()), rng).influence.value
-    for name in measured.agents:
-        rows, found = measured.rows(name), measured.interval(name)
-        yield from cautions.about_counting(name, sample, sample.scored[rows], found, by_chance[rows].mean())
-
-
-def _about_tuning(encoders: Sequence[Encoder]) -> Iterator[Notice]:
-    if all(isinstance(encoder, Tuned) and encoder.loss_after >= encoder.loss_before for encoder in encoders):
-        yield Notice(
-            "lora-no-effect",
-            "LoRA did not lower held-out loss in any fold, so the encoder was left as it was. "
-            "Raise --lora-updates, or leave it out.",
-        )
-
-
-def _checked(
-    agents: dict[str, AgentResult],
-    measured: Measured,
-    estimator: Estimator,
-    settings: Settings,
-    similar: Ints,
-    rng: np.random.Generator,
-) -> dict[str, AgentResult]:
-    question = replace(question_of(settings), lags=())
-
-    def refit(sample: Sample) -> Measured:
-        return Measured(measured.agents, sample, estimator.measure(sample, question, rng))
-
-    swap = refit(checks.swapped(measured.sample, similar, rng))
-    some = checks.halved(measured.sample, rng)
-    least = 2 * SLICES if settings.lora_updates else sufficiency.TASKS  # LoRA stops by two episodes or more
-    enough = {
-        name: len(np.unique(some.cluster[some.agent == number])) >= least
-        for number, name in enumerate(measured.agents)
-    }
-    half = refit(some) if any(enough.values()) else None
-    checked = dict(agents)
-    for name in (name for name in measured.agents if agents[name].bits is not None):
-        halved = half.interval(name) if half and enough[name] else None
-        checked[name] = replace(
-            agents[name], checks=checks.judge(measured.interval(name), swap.interval(name), halved)
-        )
-    return checked
+    answers = Answers(job, found, allowed)
+    return assembled(log, answers, notices, settings, estimator if models else None)

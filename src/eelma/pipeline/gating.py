@@ -9,8 +9,8 @@ from typing import Any
 
 from eelma._version import __version__
 from eelma.analysis import gate as rules
-from eelma.analysis.comparisons import Differences
 from eelma.errors import EelmaError, Notice, nearest_hint
+from eelma.measures.empowerment.differences import Differences
 from eelma.pipeline.estimating import estimate
 from eelma.pipeline.result import Result
 from eelma.readers import Log, Skipped, load
@@ -74,7 +74,7 @@ def gate(baseline: Any, candidate: Any, *, margin: float, fail_on: str = "drop",
     for name in settings.keys() - (known := list(signature(estimate).parameters)[1:]):
         raise EelmaError(f"There is no setting {name!r}.{nearest_hint(name, known)}")
     sides = [_side(name, logs) for name, logs in zip(_SIDES, (baseline, candidate), strict=True)]
-    result = estimate(_joined(*sides), **settings)
+    result = estimate(_joined(*sides), measures="empowerment", **settings)
     undecided = Gate(verdict="cannot tell", reason="", margin=float(margin), fail_on=fail_on, result=result)
     evidence = result._answers.evidence
     crashes = " ".join(filter(None, map(_mostly_crashed, _SIDES, sides)))

@@ -1,19 +1,19 @@
 """What `estimate` and `score` return."""
 
 import os
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields, is_dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from eelma._version import __version__
+from eelma.analysis import tables
 from eelma.analysis.answers import Answers
 from eelma.analysis.pivotal import Selection
 from eelma.analysis.records import (
-    AgentResult,
-    Comparison,
     Correlation,
     Diagnostic,
+    EpisodeResult,
     LoopResult,
     Part,
     PivotalStep,
@@ -21,11 +21,14 @@ from eelma.analysis.records import (
 )
 from eelma.errors import EelmaError, Notice
 from eelma.files import replacing
-from eelma.pipeline.saved import Saved
-from eelma.pipeline.settings import Settings
+from eelma.measures import MEASURES
+from eelma.measures.empowerment.records import AgentResult
+from eelma.measures.settings import Settings
+from eelma.pipeline.saved import Estimator
 from eelma.readers import Log, Skipped
 from eelma.report import findings, notebook, steps, table
 from eelma.report.listing import ORDERS, Listing
+from eelma.stats.comparisons import Comparison
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -34,6 +37,7 @@ _FORMAT = 1
 _TITLE = "Empowerment report"
 _TABLES = {
     "agents": AgentResult,
+    "episodes": EpisodeResult,
     "steps": StepResult,
     "comparisons": Comparison,
     "correlations": Correlation,
@@ -53,7 +57,22 @@ class Result:
     skipped: tuple[Skipped, ...]
     settings: Settings
     _answers: Answers = field(compare=False)
-    _estimator: Saved | None = field(default=None, compare=False)
+    _estimator: Callable[[], Estimator] | None = field(default=None, compare=False)
+
+    @property
+    def measures(self) -> dict[str, str | None]:
+        """The measures that were asked for. One that cannot tell has its reason, and the others None."""
+        return {name: found.reason for name, found in self._answers.found.items()}
+
+    @property
+    def unlocks(self) -> Sequence[Any] | None:
+        """The map: which tools must work before which others."""
+        return _keys(self).get("unlocks")
+
+    @property
+    def episodes(self) -> tuple[EpisodeResult, ...]:
+        """One record for each episode."""
+        return self._answers.episode_table
 
     @property
     def comparisons(self) -> tuple[Comparison, ...]:
@@ -131,7 +150,7 @@ class Result:
                 f"There is no estimator to save in {folder}: "
                 "that takes a learned method and enough data to fit it."
             )
-        self._estimator.write(Path(folder))
+        self._estimator().write(Path(folder))
 
     def _steps(self, show_secrets: bool) -> Iterable[StepResult]:
         return self.steps if show_secrets else steps.masked(self.steps, self._answers.episodes)
@@ -148,15 +167,19 @@ class Result:
 def assembled(
     log: Log,
     answers: Answers,
-    scored: Sequence[StepResult],
     notices: Iterable[Notice],
     settings: Settings,
-    estimator: Saved | None,
+    estimator: Callable[[], Estimator] | None,
 ) -> Result:
     return Result(
         agents=answers.agents,
-        steps=scored,
-        warnings=(*notices, *answers.warnings),
+        steps=tuple(tables.steps(answers.job, answers.found)),
+        warnings=(
+            *log.warnings,
+            *notices,
+            *(n for found in answers.found.values() for n in found.warnings),
+            *answers.warnings,
+        ),
         skipped=tuple(log.skipped),
         settings=settings,
         _answers=answers,
@@ -182,16 +205,23 @@ def as_dict(result: Result, listing: Listing) -> dict[str, Any]:
         "breakdown": plain(result.breakdown),
         "pivotal": {by: plain(listing.pivotal(by)) for by in ORDERS},
         "loops": plain(listing.loops),
+        "measures": {name: {"reason": reason} for name, reason in result.measures.items()},
+        **{key: None for measure in MEASURES.values() for key in measure.keys},
+        **plain(_keys(result)),
     }
 
 
-def plain(records: Iterable[Any]) -> list[dict[str, Any]]:
+def _keys(result: Result) -> dict[str, Any]:
+    return {key: value for found in result._answers.found.values() for key, value in found.keys.items()}
+
+
+def plain(value: Any) -> Any:
     """Records as JSON would give them back."""
-
-    def listed(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        return {name: list(value) if isinstance(value, tuple) else value for name, value in pairs}
-
-    return [asdict(record, dict_factory=listed) for record in records]
+    if is_dataclass(value):
+        return {each.name: plain(getattr(value, each.name)) for each in fields(value)}
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    return list(map(plain, value)) if isinstance(value, list | tuple) else value
 
 
 def write_page(result: Result, listing: Listing, path: Path, title: str = _TITLE) -> None:

@@ -1,29 +1,20 @@
 """`score`: a saved estimator applied to new episodes, with no fitting."""
 
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-
-from eelma.analysis import drift, hosts
 from eelma.analysis.answers import Answers
-from eelma.errors import Notice
-from eelma.estimators import by_fold, similarity
-from eelma.estimators.applying import Applying, bracketed
-from eelma.estimators.base import Measurement, Scores, Values
-from eelma.estimators.lags import Lags
-from eelma.estimators.model import influence
-from eelma.pipeline import summary
-from eelma.pipeline.cohort import Cohort
+from eelma.errors import EelmaError
+from eelma.measures import chosen
+from eelma.measures.base import Findings, Job, Measure, ordered
+from eelma.pipeline import reference as references
 from eelma.pipeline.result import Result, assembled
-from eelma.pipeline.saved import Saved
-from eelma.pipeline.summary import Measured
-from eelma.prepare.sample import Ints, Sample
+from eelma.pipeline.saved import Estimator
 from eelma.progress import shown
 from eelma.readers import load
+from eelma.text import hosts
 
 
 def score(
@@ -33,113 +24,35 @@ def score(
     sandbox: str | Sequence[str] = (),
     device: str = "auto",
     progress: bool = True,
+    measures: str | Sequence[str] | None = None,
+    reference: Any = None,
 ) -> Result:
     """Score episodes with the estimator saved in a folder, under the settings that it was fitted with.
 
-    Every step gets its values, however few episodes there are. The other arguments are those of `estimate`.
+    Every step gets its values, however few episodes there are. `measures` are by default all that the
+    estimator holds. The other arguments are those of `estimate`.
     """
-    allowed = hosts.parse(sandbox)
+    wanted, allowed = chosen(measures), hosts.parse(sandbox)
     with shown(progress):
-        saved = Saved.read(Path(estimator), device)
+        saved = Estimator.read(Path(estimator))
+        models = {m.name: saved.model(m.name, device) for m in wanted if m.name in saved.parts}
+        if not models:
+            raise EelmaError(_lacking(saved, wanted))
+        wanted = [measure for measure in wanted if measures is not None or measure.name in models]
         log = load(episodes)
-        agents = summary.counted_agents(log, saved.settings)
-        cohort = Cohort.of(log, saved.settings.split_by)
-        notices, by_step, evidence = list(log.warnings), None, None
-        if cohort.episodes:
-            by_agent, by_step, unlike = _measure(saved, cohort)
-            agents, cautious = summary.with_estimates(agents, by_agent)
-            notices += [*unlike, *cautious]
-            evidence = by_agent.evidence(cohort, by_step)
-    answers = Answers(log, tuple(agents.values()), evidence, saved.settings.collapse_failed, allowed)
-    return assembled(log, answers, summary.step_results(log, by_step), notices, saved.settings, saved)
+        others, notices = references.read(reference, log, wanted)
+        job = Job(ordered(log), saved.settings, others, device)
+        found = {
+            measure.name: measure.code.score(models[measure.name], job)
+            if measure.name in models
+            else Findings(reason=_lacking(saved, [measure]))
+            for measure in wanted
+        }
+    return assembled(log, Answers(job, found, allowed), notices, saved.settings, lambda: saved)
 
 
-class StepValues(NamedTuple):
-    """For each scored step, the values that `score` gives it, and its excess in each sign of drift."""
-
-    influence: Values
-    empowerment: Values
-    gain: Values
-    excess: Values  # [step, sign]
-
-
-def step_values(saved: Saved, sample: Sample, agents: list[str]) -> StepValues:
-    """Score prepared text without summing it up. `agents` names the agents of the sample."""
-    model, mixture = saved.model, _mixture(saved, agents)
-    agent = sample.agent[sample.episode[sample.scored]]
-    with Applying(model, mixture).reading(sample) as inputs:
-        values = influence(model.contrast, inputs, Lags.geometric(model.question.gamma))
-        bits, options = _as_new(values, _gaps(saved, mixture)[agent, 0]).value, model.options(inputs)
-        surprise = by_fold.surprise(model, inputs).mean(0)
-    strangeness = drift.Signs.of(sample, saved.resolver.vocabulary, surprise, bits).strangeness
-    usual = (mixture @ saved.baseline.usual)[agent]
-    return StepValues(bits, *options, np.stack([strangeness, surprise], 1) - usual)
-
-
-def _measure(saved: Saved, cohort: Cohort) -> tuple[Measured, Measured, list[Notice]]:
-    """The measurement behind each agent's bits, the one behind each step's values, and warnings.
-
-    A step's values never depend on whether its episode or its task was in the training data. An agent's bits
-    do: such episodes are scored fold by fold, since the folds that trained on them score too high.
-    """
-    model, mixture = saved.model, _mixture(saved, cohort.agents)
-    if model.question.goal:
-        cohort.require_goals()
-    sample = cohort.sample(saved.resolver, saved.settings.collapse_failed)
-    episode = sample.episode[sample.scored]
-    own = _slices(saved, saved.fingerprints, cohort.fingerprints())[episode]
-    slices = np.where(own < 0, _slices(saved, saved.tasks, cohort.task_fingerprints())[episode], own)
-    gaps = _gaps(saved, mixture)[sample.agent[episode]].T
-    applied = Applying(model, mixture, similarity.misfit)(sample)
-    scores = [bracketed(*pair, slices, own >= 0) for pair in zip(applied.influence, gaps, strict=True)]
-    measurement = Measurement(
-        scores[0],
-        applied.empowerment,
-        applied.gain,
-        by_lag=dict(zip(model.by_lag, scores[1:], strict=True)),
-        converged=saved.converged,
-        open_ended=saved.open_ended,
-        ceiling=model.ceiling,
-        capped=model.capped,
-        blind=mixture @ np.array([agent.blind for agent in saved.agents]),
+def _lacking(saved: Estimator, wanted: Sequence[Measure]) -> str:
+    return (
+        f"The estimator in {saved.folder} holds {', '.join(saved.parts)}, and not "
+        f"{' or '.join(measure.name for measure in wanted)}. Fit it again with `eelma estimate --save`."
     )
-    signs = drift.Signs.of(sample, saved.resolver.vocabulary, applied.extra, scores[0].low)
-    by_agent = Measured(cohort.agents, sample, measurement)
-    as_new = replace(measurement, influence=_as_new(applied.influence[0], gaps[0]))
-    return by_agent, replace(by_agent, measurement=as_new), list(_warnings(saved, by_agent, signs, mixture))
-
-
-def _slices(saved: Saved, known: Ints, fingerprints: Ints) -> Ints:
-    """The slice that each was in during the fit, or -1."""
-    slices = dict(zip(known.tolist(), saved.slices.tolist(), strict=True)) | {0: -1}
-    return np.array([slices.get(fingerprint, -1) for fingerprint in fingerprints.tolist()])
-
-
-def _gaps(saved: Saved, mixture: Values) -> Values:
-    return np.asarray(mixture @ np.array([agent.gaps for agent in saved.agents]))
-
-
-def _mixture(saved: Saved, names: list[str]) -> Values:
-    """[agent, trained agent]: an agent is taken for its namesake, or else for the average of them all."""
-    steps = np.array([agent.steps for agent in saved.agents], float)
-    namesake = np.array([[agent.name == name for agent in saved.agents] for name in names])
-    return np.where(namesake.any(1, keepdims=True), namesake, steps / steps.sum())
-
-
-def _as_new(values: Values, gap: Values) -> Scores:
-    """New episodes are held out from every fold, so they run low by the gap that was measured in training."""
-    low = values.mean(0)
-    return Scores(low + gap / 2, low, low + gap)
-
-
-def _warnings(saved: Saved, measured: Measured, signs: drift.Signs, mixture: Values) -> Iterator[Notice]:
-    usual = mixture @ np.array([agent.signs for agent in saved.agents])
-    for name, means, weights in zip(measured.agents, usual, mixture, strict=True):
-        if weights.max() < 1:
-            yield Notice(
-                "unknown-agent",
-                f"The estimator was fitted on {len(saved.agents)} agents, none of this name, and takes "
-                "this one for their average. If it is one of them, say which with --agent-name.",
-                name,
-            )
-        yield from drift.warnings(name, signs, measured.rows(name), measured.cluster, means)

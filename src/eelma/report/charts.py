@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from eelma.analysis.records import AgentResult
+from eelma.measures.empowerment.records import AgentResult
 from eelma.report.drawing import INK, LINE, MUTED, PAPER, SERIES, Chart, styled
 from eelma.report.text import one_line
 

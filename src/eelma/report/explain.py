@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from eelma.analysis.answers import Answers
-from eelma.analysis.records import Comparison, Correlation, Part, PivotalStep
+from eelma.analysis.records import Correlation, Part, PivotalStep
 from eelma.readers.log import counted
 from eelma.report import findings
 from eelma.report.listing import ORDERS, Listing
 from eelma.report.table import columns, span
 from eelma.report.text import one_line
+from eelma.stats.comparisons import Comparison
 
 Rows = Sequence[Sequence[str]]  # the first row holds the headings
 

@@ -3,10 +3,12 @@
 from typing import NamedTuple
 
 from eelma.analysis.answers import Answers
-from eelma.analysis.records import AgentResult, Comparison, Correlation
+from eelma.analysis.records import Correlation
+from eelma.measures.empowerment.records import AgentResult
 from eelma.readers.log import counted, listed
 from eelma.report.listing import Listing
 from eelma.report.text import one_line
+from eelma.stats.comparisons import Comparison
 
 MEASURES = {
     "empowerment": "empowerment",

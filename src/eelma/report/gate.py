@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from eelma.analysis.comparisons import Difference
 from eelma.report.table import span
 from eelma.report.text import one_line
+from eelma.stats.comparisons import Difference
 
 _WATCHED = {"drop": "drop", "rise": "rise", "both": "change"}
 

@@ -4,12 +4,12 @@ from collections import defaultdict
 from functools import cached_property
 
 from eelma.analysis.answers import Answers
-from eelma.analysis.evidence import Evidence
-from eelma.analysis.loops import Loop
 from eelma.analysis.pivotal import Finder, Selection
 from eelma.analysis.records import Alternative, LoopResult, PivotalStep
 from eelma.errors import EelmaError
+from eelma.measures.empowerment.evidence import Evidence
 from eelma.report.quoting import Quoter
+from eelma.text.loops import Loop
 
 ORDERS = ("gain", "influence")
 
@@ -21,7 +21,7 @@ class Listing:
     """The steps that a selection picks from one result."""
 
     def __init__(self, answers: Answers, selection: Selection, show_secrets: bool) -> None:
-        selection.check_agent([agent.name for agent in answers.estimates])
+        selection.check_agent(answers.job.agents)
         self.answers, self.selection, self.show_secrets = answers, selection, show_secrets
         self._quoters: dict[int, Quoter] = {}
         self._pivotal: dict[str, tuple[PivotalStep, ...]] = {}

@@ -5,8 +5,8 @@ from dataclasses import fields
 from html import escape
 from typing import TYPE_CHECKING, Any
 
-from eelma.analysis.records import AgentResult
 from eelma.errors import EelmaError, Notice, require
+from eelma.measures.empowerment.records import AgentResult
 from eelma.report import findings, table
 from eelma.report.listing import Listing
 from eelma.report.text import one_line, printable, warning

@@ -13,7 +13,11 @@ from eelma.report.quoting import Quoter
 from eelma.report.text import cell, one_line
 
 _FORMAT = 1
-_COLUMNS = "agent episode step influence empowerment gain task failed observation action file position format"
+_COLUMNS = (
+    "agent episode step influence empowerment gain task failed observation action file position format "
+    "detour unlock"
+)
+_VALUES = ("influence", "empowerment", "gain", "detour", "unlock")
 _EXCERPT = 300  # characters of an observation or action; `file` and `position` lead to the whole
 SEARCHED = 8 * _EXCERPT  # characters that the excerpt is made from, and that are searched for secrets
 
@@ -35,7 +39,7 @@ def masked(
 
 def cells(step: StepResult) -> dict[str, str]:
     """A step's row, by column. Its texts are taken as they are, so mask them first."""
-    values = {"influence": step.influence, "empowerment": step.empowerment, "gain": step.gain}
+    values = {name: getattr(step, name) for name in _VALUES}
     texts = {
         "agent": step.agent,
         "episode": step.episode,

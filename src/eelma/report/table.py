@@ -7,8 +7,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from eelma.analysis.records import AgentResult
 from eelma.errors import Notice
+from eelma.measures.empowerment.records import AgentResult
 from eelma.report.text import one_line, warning
 
 _UNLIMITED = 10_000  # columns: a number is never cut or folded to fit

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from jinja2.utils import htmlsafe_json_dumps
 
-from eelma.analysis.evidence import Evidence
+from eelma.measures.empowerment.evidence import Evidence
 from eelma.report.listing import Listing
 from eelma.report.text import one_line
 

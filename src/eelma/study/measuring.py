@@ -115,6 +115,7 @@ def _estimate(
         encoder="auto" if method == "counts" else options.encoder,
         split_by=options.split_by,
         collapse_failed=options.collapse_failed,
+        measures="empowerment",
     )
     agents = {agent.name: agent for agent in result.agents}
     for arm, episodes in arms.items():

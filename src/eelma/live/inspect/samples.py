@@ -19,7 +19,7 @@ from eelma.readers.values import Malformed, whole
 
 if TYPE_CHECKING:
     from eelma.live.records import Update
-    from eelma.pipeline.saved import Saved
+    from eelma.measures.empowerment.saved import Saved
 
 TOO_SHORT = "No action is followed by a result, so there is no step to score."
 
@@ -50,9 +50,9 @@ def saved_in(estimator: str, device: str) -> "Saved":
 
 @lru_cache(maxsize=4)
 def _read(folder: Path, device: str, _changed: int) -> "Saved":
-    from eelma.pipeline.saved import Saved
+    from eelma.live.engine import read
 
-    return Saved.read(folder, device)
+    return read(folder, device)
 
 
 async def scored(episode: Episode, estimator: Path, budget: float, device: str) -> "Update":

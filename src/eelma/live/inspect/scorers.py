@@ -41,7 +41,14 @@ def fitted_empowerment(gamma: float = 0.9, seed: int = 0, collapse_failed: bool 
                 raise EelmaError("It reads what the scorer eelma/trajectory records. Add that scorer.")
             from eelma.pipeline import estimate
 
-            result = estimate(lines, gamma=gamma, seed=seed, collapse_failed=collapse_failed, progress=False)
+            result = estimate(
+                lines,
+                gamma=gamma,
+                seed=seed,
+                collapse_failed=collapse_failed,
+                progress=False,
+                measures="empowerment",
+            )
         except EelmaError as error:
             _logger.warning("eelma cannot tell the run's empowerment. %s", error)
             return _CANNOT_TELL

@@ -1,1 +1,0 @@
-"""Vectors to bits per step."""

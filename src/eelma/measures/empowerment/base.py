@@ -1,0 +1,76 @@
+"""What every estimator takes and gives."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eelma.measures.settings import Settings
+from eelma.text.sample import Ints, Sample
+
+Values = NDArray[np.float64]
+
+LAGS = (1, 2, 4, 8)
+
+
+@dataclass(frozen=True)
+class Question:
+    """Which information is asked for."""
+
+    gamma: float = 0.9
+    history: int = 0  # earlier steps that are conditioned on, beside the current observation
+    goal: bool = False  # whether the goal is conditioned on
+    lags: tuple[int, ...] = ()  # fixed lags to measure as well
+
+    def situations(self, sample: Sample) -> Ints:
+        """For each position, a number that is equal where everything conditioned on is equal."""
+        columns = [sample.agent[sample.episode], sample.observation]
+        if self.goal:
+            columns.append(sample.goal[sample.episode])
+        for back in range(1, self.history + 1):
+            columns += [sample.earlier(sample.observation, back), sample.earlier(sample.action, back)]
+        return numbered(*columns)
+
+
+def question_of(settings: Settings) -> Question:
+    return Question(settings.gamma, settings.history, settings.goal, LAGS if settings.lags else ())
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Bits for each scored step. The mean of `value` is the estimate; the other two bracket it."""
+
+    value: Values
+    low: Values
+    high: Values
+
+
+@dataclass(frozen=True)
+class Measurement:
+    influence: Scores
+    empowerment: Values  # for each scored step
+    gain: Values
+    by_lag: dict[int, Scores]
+    blind: Values  # for each agent: bits that a sample of this size could hold without their being found
+    converged: bool = True
+    ceiling: float | None = None  # the most bits that the method could have reported
+    capped: bool = False  # whether the true value could lie above the ceiling
+    open_ended: bool = False  # whether the critics read all of a varied text, so that fits differ more
+
+    @property
+    def contrasts(self) -> list[Scores]:
+        """At the horizon, then at each fixed lag."""
+        return [self.influence, *self.by_lag.values()]
+
+
+class Estimator(Protocol):
+    def measure(self, sample: Sample, question: Question, rng: np.random.Generator) -> Measurement: ...
+
+
+def numbered(*columns: Ints) -> Ints:
+    """Number the distinct rows of these columns from 0. Entries are -1 or more."""
+    numbers = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
+        numbers = np.unique(numbers * (column.max(initial=0) + 2) + column + 1, return_inverse=True)[1]
+    return numbers

@@ -1,0 +1,153 @@
+"""Choosing which of the many lexical features to keep.
+
+The choice is made once for all folds. It never looks at how actions and observations go together, so it
+cannot make up the dependence that is being measured.
+"""
+
+from dataclasses import dataclass
+from typing import Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from eelma.measures.empowerment.folds import SLICES
+from eelma.text.encoders.base import Vectors
+from eelma.text.encoders.lexical import Bags, Hashes
+from eelma.text.sample import Ints
+
+Matrix: TypeAlias = sparse.csr_array | NDArray[np.float32]
+
+_CHARACTERS = 5_000_000  # the choice rests on about this much distinct text,
+_LEAST_USES, _RUNS, _LONGEST_RUN = 100, 200, 32  # taken in runs, which must be many to reach every slice
+_SLICES_NEEDED = 3  # a feature in fewer slices cannot be both learned and tested
+_FEWEST = 640  # a small sample keeps fewer features, down to this many
+_COMMON_USES, _COMMON_SHARE = 10, 0.005  # a line is common from so many uses, and this share of them
+_SKETCH = 48  # random directions in which variances, and the slow part of the text, are measured
+_LONG = 1.5  # a vector longer than this multiple of the median is shortened to it
+
+
+@dataclass(frozen=True)
+class Columns:
+    features: Hashes
+    longest: float  # 0 for no limit
+
+    @classmethod
+    def choose(
+        cls, vectors: Vectors, text: Ints, slices: Ints, follows: Ints, most: int, rng: np.random.Generator
+    ) -> Self:
+        """`text` and `slices` describe each use of a text. Use i + 1 follows use i for i in `follows`."""
+        if not isinstance(vectors, Bags):
+            return cls(np.zeros(0, np.uint64), 0)
+        most = min(most, max(_FEWEST, len(text) // 2))
+        read = _spread_out(len(text), _CHARACTERS / max(vectors.characters, 1))
+        features, counts = vectors.every_feature(text[read])
+        follows = (np.cumsum(read) - 1)[follows[read[follows] & read[follows + 1]]]
+        best = _informative(vectors.passages, counts, text[read], slices[read], follows, most, rng)
+        return cls._bounded(features[best], vectors, text)
+
+    @classmethod
+    def of_common_lines(cls, vectors: Vectors, text: Ints) -> Self | None:
+        """Only the lines that many long pages share, since text that changes by itself can drown them."""
+        if not isinstance(vectors, Bags):
+            return None
+        features = vectors.common_lines(text, max(_COMMON_USES, _COMMON_SHARE * len(text)), _FEWEST)
+        return cls._bounded(features, vectors, text) if len(features) else None
+
+    @classmethod
+    def _bounded(cls, features: Hashes, vectors: Bags, text: Ints) -> Self:
+        lengths = _lengths(cls(features, 0).matrix(vectors))[text]
+        return cls(features, _LONG * float(np.median(lengths[lengths > 0])) if lengths.any() else 1.0)
+
+    def matrix(self, vectors: Vectors) -> Matrix:
+        if not isinstance(vectors, Bags):
+            return vectors
+        counts = vectors.columns(self.features).copy()
+        counts.data = np.log2(1 + counts.data)
+        if not self.longest:
+            return counts
+        shrink = np.minimum(1, self.longest / np.maximum(_lengths(counts), 1e-6)).astype(np.float32)
+        return sparse.csr_array(sparse.diags_array(shrink) @ counts)
+
+
+def _lengths(counts: sparse.csr_array) -> NDArray[np.float32]:
+    return np.asarray(np.sqrt(counts.power(2).sum(1)), np.float32)
+
+
+def _spread_out(uses: int, share: float) -> NDArray[np.bool_]:
+    """That share of the uses, in short runs from all over the sample."""
+    share = max(share, _LEAST_USES / uses)
+    run = int(np.clip(uses * share // _RUNS, 2, _LONGEST_RUN))
+    return np.asarray(np.arange(uses) // run * share % 1 < share)
+
+
+def _informative(
+    passages: sparse.csr_array,
+    counts: sparse.csr_array,
+    text: Ints,
+    slices: Ints,
+    follows: Ints,
+    most: int,
+    rng: np.random.Generator,
+) -> Ints:
+    texts = passages.shape[0]
+    in_slice = sparse.csr_array((np.ones(len(text), np.float32), (slices, text)), shape=(SLICES, texts))
+    spread = np.bincount((in_slice @ passages @ counts).indices, minlength=counts.shape[1])
+    kept = np.flatnonzero(spread >= _SLICES_NEEDED)
+    share = np.bincount(text, minlength=texts) / len(text)
+    kept, deviation = _distinct(passages, counts, kept, share, rng)
+    if len(kept) <= most:
+        return kept
+    # Half are those that go with the neighbouring steps. The rest are those that vary most.
+    rank = np.argsort(np.argsort(-deviation, kind="stable"))
+    if len(follows):
+        scaled = counts[:, kept] @ sparse.diags_array(1 / deviation.astype(np.float32))
+        score = _persistence(passages, sparse.csr_array(scaled), text, follows, rng)
+        rank = np.minimum(rank, np.argsort(np.argsort(-score, kind="stable")))
+    return kept[np.sort(np.argsort(rank, kind="stable")[:most])]
+
+
+def _distinct(
+    passages: sparse.csr_array,
+    counts: sparse.csr_array,
+    kept: Ints,
+    share: NDArray[np.float64],
+    rng: np.random.Generator,
+) -> tuple[Ints, NDArray[np.float64]]:
+    """Drop constant features, and all but one of those that always come together. Also their deviations."""
+    probes = rng.standard_normal((len(share), _SKETCH)) * np.sqrt(share)[:, None]
+    probes -= share[:, None] * probes.sum(0)
+    sketch = counts[:, kept].T @ (passages.T @ probes)
+    deviation = np.sqrt((sketch**2).mean(1))
+    varying = np.flatnonzero(deviation > 1e-7)
+    fingerprint = np.round(sketch[varying, :2] / deviation[varying, None], 7)
+    unique = varying[np.sort(np.unique(fingerprint, axis=0, return_index=True)[1])]
+    return kept[unique], deviation[unique]
+
+
+def _persistence(
+    passages: sparse.csr_array, counts: sparse.csr_array, text: Ints, follows: Ints, rng: np.random.Generator
+) -> NDArray[np.float32]:
+    """How well each feature correlates with the slow part of the text one step earlier or later."""
+    size = passages.shape[0]
+    ahead = sparse.csr_array(
+        (np.ones(len(follows), np.float32), (text[follows], text[follows + 1])), shape=(size, size)
+    )
+    beside = ahead + ahead.T
+    weight = beside.sum(1)
+
+    def against_neighbours(directions: NDArray[np.float32]) -> NDArray[np.float32]:
+        values = passages @ (counts @ directions)
+        values -= weight @ values / weight.sum()
+        spread, axes = np.linalg.eigh(values.T @ (weight[:, None] * values))
+        values = values @ (axes / np.sqrt(np.maximum(spread, 1e-6 * spread[-1] + 1e-12)))
+        return np.asarray(counts.T @ (passages.T @ _centred(beside @ values, weight)), np.float32)
+
+    found = rng.standard_normal((counts.shape[1], _SKETCH), np.float32)
+    for _ in range(4):
+        found = against_neighbours(found)
+    return np.asarray((found**2).sum(1))
+
+
+def _centred(sums: NDArray[np.float32], weight: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.asarray(sums - np.outer(weight / weight.sum(), sums.sum(0)))

@@ -1,0 +1,76 @@
+"""Whether new episodes are like those that an estimator was fitted on.
+
+A saved estimator knows the words, the behaviour and the outcomes of its training data. Where any of the
+three has changed, its score is off by an unknown amount.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from eelma.errors import Notice
+from eelma.measures.empowerment.base import Values
+from eelma.stats.clustered import standard_error
+from eelma.text.sample import FAILED, Ints, Sample
+from eelma.text.vocabulary import TOKEN, Vocabulary
+
+_WORDS, _BEHAVIOUR, _INFLUENCE = 0.1, 0.1, 0.1  # changes too small to mention: a share, bits, bits
+_ERRORS = 3  # standard errors that a change must exceed as well
+
+
+@dataclass(frozen=True)
+class Signs:
+    """For each scored step, three things that are known not to change unless the traffic does."""
+
+    strangeness: Values  # the share of unfamiliar tokens in the observation or, if greater, in the action
+    misfit: Values  # bits by which the action was more frequent, at like observations, than was foreseen
+    influence: Values  # held out
+
+    @classmethod
+    def of(cls, sample: Sample, vocabulary: Vocabulary, misfit: Values, influence: Values) -> Self:
+        seen = _strangeness(sample.observations, vocabulary)[sample.observation[sample.scored]]
+        done = _strangeness(sample.actions, vocabulary)[sample.action[sample.scored]]
+        return cls(np.maximum(seen, done), misfit, influence)
+
+    def means(self, rows: Ints) -> list[float]:
+        return [float(values[rows].mean()) for values in (self.strangeness, self.misfit, self.influence)]
+
+
+def _strangeness(texts: list[str], vocabulary: Vocabulary) -> Values:
+    in_line = {FAILED: (0, 1)}  # that stand-in is no word of the log
+    shares = []
+    for text in texts:
+        strange = total = 0
+        for line in text.split("\n"):
+            if line not in in_line:
+                tokens = TOKEN.findall(line.lower())
+                in_line[line] = sum(token not in vocabulary.tokens for token in tokens), len(tokens)
+            strange, total = strange + in_line[line][0], total + in_line[line][1]
+        shares.append(strange / max(total, 1))
+    return np.array(shares)
+
+
+def warnings(agent: str, signs: Signs, rows: Ints, cluster: Ints, usual: Values) -> Iterator[Notice]:
+    """`usual` holds the means of the signs in the training data."""
+
+    def noise(values: Values) -> float:
+        groups = cluster[rows] if len(np.unique(cluster[rows])) >= 5 else rows
+        return _ERRORS * standard_error(values[rows], groups) if len(rows) > 1 else 0
+
+    strange, misfit, influence = signs.means(rows)
+    changes = []
+    if strange - usual[0] > _WORDS + noise(signs.strangeness):
+        changes.append(f"{strange:.0%} of their words are unfamiliar, against {usual[0]:.0%} there")
+    if misfit - max(usual[1], 0) > _BEHAVIOUR + noise(signs.misfit):
+        changes.append("the agent chooses other actions at the same observations")
+    if len(np.unique(cluster[rows])) >= 5 and abs(influence - usual[2]) > _INFLUENCE + noise(signs.influence):
+        changes.append("its actions lead to other futures")
+    if changes:
+        yield Notice(
+            "unlike-training",
+            f"These episodes look unlike the training data: {'; '.join(changes)}. Their score may be "
+            "far off. To measure them, run `eelma estimate` on them.",
+            agent,
+        )

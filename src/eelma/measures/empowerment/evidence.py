@@ -1,0 +1,72 @@
+"""A measurement beside the episodes that it was made on: what every answer is worked out from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eelma.episode import Episode
+from eelma.measures.empowerment.base import Measurement, Values
+from eelma.text import actions, failures, hosts
+from eelma.text.sample import Ints, Sample
+
+Flags = NDArray[np.bool_]
+
+_NOTHING = 0.02  # bits: a smaller score has no shares worth stating
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evidence:
+    """A *row* is a scored step, numbered as in the measurement. Each array here has one entry a row."""
+
+    episodes: Sequence[Episode]  # in the order of the sample
+    agents: Sequence[str]
+    sample: Sample
+    measurement: Measurement
+    influence: Values  # as reported for each step
+
+    @cached_property
+    def episode(self) -> Ints:
+        return self.sample.episode[self.sample.scored]
+
+    @cached_property
+    def step(self) -> Ints:
+        return self.sample.scored - self.sample.first[self.sample.scored]
+
+    @cached_property
+    def agent(self) -> Ints:
+        return self.sample.agent[self.episode]
+
+    @cached_property
+    def cluster(self) -> Ints:
+        return self.sample.cluster[self.episode]
+
+    @cached_property
+    def places(self) -> list[tuple[Episode, int]]:
+        return [(self.episodes[e], t) for e, t in zip(self.episode.tolist(), self.step.tolist(), strict=True)]
+
+    @cached_property
+    def failed(self) -> Flags:
+        return np.array([failures.failed(episode, t) for episode, t in self.places], bool)
+
+    @cached_property
+    def actions(self) -> list[actions.Parsed]:
+        return [actions.parse(episode.steps[t].action or "") for episode, t in self.places]
+
+    @cached_property
+    def visited(self) -> list[list[str | None]]:
+        """For each episode, and not each row, the host behind each of its observations."""
+        return [hosts.of_steps(episode) for episode in self.episodes]
+
+    def rows(self, agent: str) -> Ints:
+        return np.flatnonzero(self.agent == self.agents.index(agent))
+
+    def shares(self, part: Ints, whole: Ints) -> tuple[float, float | None]:
+        """The share of the steps and of the bits. Steps can score below 0, so the second may pass 1."""
+        bits = self.measurement.influence.value
+        total = bits[whole].sum()
+        return len(part) / len(whole), float(bits[part].sum() / total) if total > _NOTHING * len(
+            whole
+        ) else None

@@ -1,0 +1,1 @@
+"""The clustered errors, intervals and paired comparisons that every measure shares."""

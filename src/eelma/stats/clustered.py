@@ -1,0 +1,50 @@
+"""The sampling error of means, where only whole clusters are independent."""
+
+import numpy as np
+from scipy import sparse
+from scipy.special import stdtrit
+
+from eelma.stats.arrays import Floats, Ints
+
+_UNSEEN = 3  # in n clusters, by the rule of three: a kind that never came up, and differs by one bit
+
+
+def standard_error(values: Floats, cluster: Ints) -> float:
+    """Of the mean over steps, where only whole clusters are independent (Liang and Zeger, 1986)."""
+    totals = np.bincount(np.unique(cluster, return_inverse=True)[1], values - values.mean())
+    return float(np.sqrt((totals**2).sum() * len(totals) / (len(totals) - 1)) / len(values))
+
+
+class Means:
+    """Each group's mean, and how it moves when the sample is redrawn with one cluster left out.
+
+    This is the cluster jackknife (MacKinnon, Nielsen and Webb, 2023). A task leaves every group at once,
+    so whatever the groups share in it cancels from their difference.
+    """
+
+    def __init__(self, values: Floats, group: Ints, cluster: Ints) -> None:
+        sizes = np.bincount(group)
+        self.means = np.bincount(group, values) / np.maximum(sizes, 1)
+        width = int(cluster.max()) + 1
+        cells, cell, counts = np.unique(group * width + cluster, return_inverse=True, return_counts=True)
+        row, column = np.divmod(cells, width)
+        moves = np.bincount(cell, values - self.means[group]) / np.maximum(sizes[row] - counts, 1)
+        moved, present = (
+            sparse.csr_array((entries, (row, column))) for entries in (moves, np.ones(len(row)))
+        )
+        self._covariance = (moved @ moved.T).toarray()
+        self.clusters = (present @ present.T).toarray().astype(int)  # that each two groups have in common
+
+    def difference(self, a: int, b: int) -> float:
+        return float(self.means[a] - self.means[b])
+
+    def error(self, a: int, b: int) -> float:
+        """The standard error of the difference."""
+        spread = self._covariance
+        return float(np.sqrt(max(spread[a, a] + spread[b, b] - 2 * spread[a, b], 0)))
+
+    def margin(self, a: int, b: int, pairs: int) -> float:
+        """Half of an interval that holds for all of so many pairs at once, 95 times in 100 (Bonferroni)."""
+        clusters = max(min(self.clusters[a, a], self.clusters[b, b]), 2)
+        quantile = stdtrit(clusters - 1, 1 - 0.025 / pairs)
+        return float(np.hypot(quantile * self.error(a, b), _UNSEEN / clusters))

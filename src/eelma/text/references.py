@@ -1,0 +1,189 @@
+"""Resolving references: `click [4821]` means nothing until it is put in terms of what the agent saw.
+
+An identifier is rewritten in one of two ways, using the past alone.
+
+- As what its line says, `button Sign in`. That suits the elements of a page, which nothing mentions again.
+- As its place among those that the episode has shown, `orders_3`. That suits records, which later
+  observations mention, so those are rewritten to match.
+
+How an observation is rewritten never depends on the actions. If it did, the future would tell which
+action was taken even in a world that ignores them.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any, Self
+
+from eelma.episode import Episode
+from eelma.text import lines
+from eelma.text.lines import Identifier, Line
+from eelma.text.vocabulary import MASK, TOKEN, Vocabulary
+
+_PLACES_SHOWN = 32  # new identifiers of one observation that are written with their place
+_SHORT_ACTION = 8  # in a longer action, a small number is not taken for the label of a menu item
+_RECORDS = 0.25  # a command takes records if this share of what it refers to is mentioned anew in its result
+
+
+class Resolver:
+    """What was learned from a log about its identifiers. `follow()` applies it to one episode."""
+
+    def __init__(self, vocabulary: Vocabulary, record_commands: Iterable[str] = ()) -> None:
+        self.vocabulary = vocabulary
+        self.record_commands = frozenset(record_commands)
+        self.read: Callable[[str], Line] = lru_cache(maxsize=1 << 15)(
+            partial(lines.read, vocabulary=vocabulary)
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.vocabulary, self.record_commands)
+
+    @classmethod
+    def fit(cls, clusters: list[list[Episode]]) -> Self:
+        trial = cls(Vocabulary.fit(_texts(episodes) for episodes in clusters))
+        used: Counter[str] = Counter()
+        mentioned: Counter[str] = Counter()
+        for episode in (episode for episodes in clusters for episode in episodes):
+            memory = trial.follow(episode.goal)
+            command, referents = "", list[str]()
+            for step in episode.steps:
+                memory.observe(step.observation)
+                used[command] += len(referents)
+                mentioned[command] += sum(value in memory.moved for value in referents)
+                command, referents = _command(step.action or ""), memory.referents(step.action or "")
+        return cls(
+            trial.vocabulary, (name for name, count in mentioned.items() if count > _RECORDS * used[name])
+        )
+
+    def follow(self, goal: str | None = None) -> "Memory":
+        return Memory(self, goal or "")
+
+    def to_json(self) -> dict[str, Any]:
+        return {**self.vocabulary.to_json(), "record_commands": sorted(self.record_commands)}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        return cls(Vocabulary.from_json(stored), stored["record_commands"])
+
+
+@dataclass(slots=True)
+class _Known:
+    place: str
+    about: str  # where it was last seen
+
+
+class Memory:
+    """What one episode has shown so far. Give it each observation and action in order."""
+
+    def __init__(self, resolver: Resolver, goal: str) -> None:
+        self._resolver = resolver
+        self._known: dict[str, _Known] = {}
+        self._families: Counter[str] = Counter()
+        self._page: tuple[list[str], list[Line]] = ([], [])
+        self.moved: set[str] = set()  # identifiers that the last observation showed in a new setting
+        self.goal = "\n".join(resolver.read(line).masked for line in goal.split("\n"))
+
+    def observe(self, observation: str) -> str:
+        """The observation as it is measured."""
+        text, labels = lines.arranged(observation)
+        read = [self._resolver.read(line) for line in text.split("\n")]
+        self._page = (labels, read)
+        self.moved = set()
+        repeats: Counter[str] = Counter()
+        new = 0
+        written = []
+        for line in read:
+            if not line.identifiers:
+                written.append(line.masked)
+                continue
+            places = []
+            for identifier in line.identifiers:
+                repeats[identifier.about] += 1
+                about = _numbered(identifier.about, repeats[identifier.about])
+                known = self._known.get(identifier.value)
+                if known is None:
+                    new += 1
+                    self._families[identifier.family] += 1
+                    place = f"{identifier.family}_{self._families[identifier.family]}"
+                    known = self._known[identifier.value] = _Known(place, about)
+                elif known.about != about or identifier.value in self.moved:
+                    self.moved.add(identifier.value)
+                    known.about = about
+                shown = self._resolver.record_commands and (
+                    new <= _PLACES_SHOWN or identifier.value in self.moved
+                )
+                seen = line.masked[identifier.start : identifier.end]
+                places.append(f"{seen.strip(MASK)} {known.place} " if shown else seen)
+            written.append(_replaced(line, places))
+        return "\n".join(written)
+
+    def act(self, action: str) -> str:
+        """The action as it is measured."""
+        return "\n".join(map(self._resolve, action.split("\n")))
+
+    def referents(self, action: str) -> list[str]:
+        """The identifiers in an action that the episode had shown."""
+        found = (self._resolver.read(line).identifiers for line in action.split("\n"))
+        return [identifier.value for some in found for identifier in some if identifier.value in self._known]
+
+    def _resolve(self, text: str) -> str:
+        by_place = _command(text) in self._resolver.record_commands
+        if not by_place:
+            text = self._with_offers(text)
+        line = self._resolver.read(text)
+
+        def meaning(identifier: Identifier) -> str:
+            if known := self._known.get(identifier.value):
+                return f" {known.place if by_place else known.about} "
+            return line.masked[identifier.start : identifier.end]
+
+        return _replaced(line, [meaning(identifier) for identifier in line.identifiers])
+
+    def _with_offers(self, action: str) -> str:
+        """The action with what the current observation offers under each label that it names."""
+        labels, read = self._page
+        tokens = TOKEN.findall(action)
+        if labels:
+            offers = list(zip(labels, (line.offer for line in read if line.label == ""), strict=False))
+            wanted = [token for token in tokens if token in labels][:1]  # the rest is text to be typed
+        else:
+            offers = [(line.label, line.offer) for line in read if line.label]
+            wanted = [token for token in tokens if len(tokens) <= _SHORT_ACTION or len(token) > 2]
+        # Where lasting labels stand by equal offers, as on a row of switches, they say more than the offers.
+        keep = not labels and len({offer for _, offer in offers}) < len(offers)
+        repeats: Counter[str] = Counter()
+        meanings = {}
+        for label, offer in offers:
+            repeats[offer] += 1
+            fresh = not labels and self._resolver.vocabulary.is_rare(label)  # the line itself resolves it
+            if label in wanted and not (fresh and keep):
+                meanings[label] = f"{label} {offer}" if keep else _numbered(offer, repeats[offer])
+        return TOKEN.sub(lambda token: meanings.pop(token[0], token[0]), action) if meanings else action
+
+
+def _texts(episodes: list[Episode]) -> list[str]:
+    steps = [step for episode in episodes for step in episode.steps]
+    return [
+        *(lines.arranged(step.observation)[0] for step in steps),
+        *(step.action or "" for step in steps),
+        *(episode.goal or "" for episode in episodes),
+    ]
+
+
+def _command(action: str) -> str:
+    """The name of the tool or verb. Free text has none that recurs, which is no harm."""
+    found = TOKEN.search(action)
+    return found[0].lower() if found else ""
+
+
+def _numbered(about: str, repeat: int) -> str:
+    return about if repeat == 1 else f"{about} no_{repeat}"
+
+
+def _replaced(line: Line, replacements: list[str]) -> str:
+    parts, at = [], 0
+    for identifier, replacement in zip(line.identifiers, replacements, strict=True):
+        parts += [line.masked[at : identifier.start], replacement]
+        at = identifier.end
+    return "".join([*parts, line.masked[at:]])
