@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     "--output",
     metavar="FILE",
     default="-",
-    help="Where to write; .gz and .zst compress.  [default: standard output]",
+    help="Where to write; .gz, .zst, .bz2 and .xz compress.  [default: standard output]",
 )
 def command(paths: tuple[str, ...], load: Callable[[Any], "Log"], output: str) -> None:
     """Write logs of any format as eelma's own JSON Lines.

@@ -82,10 +82,12 @@ def read_file(file: LogFile, plugins: Sequence[Any] = ()) -> list[Draft | Piece]
                 raise Unrecognised(file.name, "a table that --steps wrote", "Name the logs that it came from")
             return read_records(tables.csv_records(file, *header), file, tabular=True)
         if is_json or b'\n{"' in head or (".json" in PurePath(file.name).name and head.isascii()):
-            return read_records(json_records(file), file)
+            return read_records(json_records(file, _is_one_record), file)
         raise _unknown_text(file, head)
     except OSError as error:
         raise EelmaError(f"Cannot read {file.name}: {error.strerror or error}. Check the file.") from error
+    except MemoryError:
+        raise EelmaError(f"{file.name} does not fit in memory. Split it into smaller files.") from None
     except (Malformed, *SURPRISES) as error:
         raise EelmaError(f"{file.name}: {explained(error)}.") from error
 
@@ -117,7 +119,7 @@ def read_records(records: Iterable[Record], file: LogFile, tabular: bool = False
 def _read_records(records: Iterable[Record], file: LogFile, tabular: bool) -> Iterator[Draft | Piece]:
     strangers: dict[tuple[str, bool], list[Source]] = {}
     last = None
-    for record in _flattened(records):
+    for record in file.limited(_flattened(records)):
         module = _format_of(record.value, file, tabular, last)
         if module is None:
             strangers.setdefault(_described(record.value), []).append(record.source)
@@ -143,7 +145,7 @@ def _flattened(records: Iterable[Record]) -> Iterator[Record]:
     """Open up lists of records, also where an object such as {"episodes": […]} wraps one."""
     for record in records:
         value, source = record
-        if isinstance(value, list) and not (is_conversation(value) and label(value[0], *SESSION) is None):
+        if isinstance(value, list) and not _is_one_record(value):
             yield from numbered(value, source)
         elif wrapper := _wrapper(value):
             shared = {name: item for name, item in value.items() if name in ("agent", "model", "format")}
@@ -154,6 +156,10 @@ def _flattened(records: Iterable[Record]) -> Iterator[Record]:
             )
         else:
             yield record
+
+
+def _is_one_record(items: list[Any]) -> bool:
+    return is_conversation(items) and label(items[0], *SESSION) is None
 
 
 def _wrapper(value: Any) -> str | None:

@@ -18,7 +18,7 @@ _SIDE_FILES = re.compile(
     re.IGNORECASE,
 )
 _SKIPPED_FOLDERS = {"hallucination_discarded", "__pycache__", "__MACOSX", "node_modules"}
-_COMPRESSED = re.compile(r"\.(gz|gzip|zst|zstd)$", re.IGNORECASE)
+_COMPRESSED = re.compile(r"\.(gz|gzip|zst|zstd|bz2|xz)$", re.IGNORECASE)
 
 
 class Entry(NamedTuple):

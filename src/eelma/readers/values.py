@@ -1,5 +1,6 @@
 """Taking values of the expected kind out of parsed JSON, which may hold anything."""
 
+import gc
 import json
 import math
 import re
@@ -25,8 +26,9 @@ class Malformed(Exception):
 def parse_json(text: str | bytes) -> Any:
     """Parse JSON, with the NaN, raw control characters and half surrogate pairs that real logs hold.
 
-    Raises ValueError for broken JSON, and Malformed past the limit on nesting.
+    Raises ValueError for broken JSON, and Malformed past the limits on nesting and on lists and objects.
     """
+    check_containers(text)
     try:
         try:
             value = orjson.loads(text)
@@ -37,18 +39,24 @@ def parse_json(text: str | bytes) -> Any:
     return check_nesting(value)
 
 
+def check_containers(text: Any) -> None:
+    """Refuse JSON that would fill the memory, before it is parsed."""
+    brackets = "{[" if isinstance(text, str) else b"{["
+    if len(text) > limits.CONTAINERS and sum(map(text.count, brackets)) > limits.CONTAINERS:
+        raise Malformed(
+            f"the record holds more lists and objects than the limit of {limits.CONTAINERS:,}. "
+            "Split it, or save one episode per line"
+        )
+
+
 def check_nesting(value: Any) -> Any:
-    level = [value] if isinstance(value, dict | list) else []
-    for _ in range(limits.NESTING + 1):
-        if not level:
+    level = [value]
+    for _ in range(limits.NESTING):
+        if not (level := gc.get_referents(*level)):  # what the lists and objects hold, without a Python loop
             return value
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if isinstance(parent, dict) else parent)
-            if type(child) in (dict, list)
-        ]
-    raise too_deep()
+    if any(isinstance(item, dict | list) for item in level):
+        raise too_deep()
+    return value
 
 
 def too_deep() -> Malformed:

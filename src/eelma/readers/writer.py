@@ -1,18 +1,15 @@
 """Episodes to the own format, which docs/log-format.md describes."""
 
-import gzip
 import json
 import os
 from collections.abc import Iterable
-from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
 
 import orjson
-import zstandard
 
 from eelma.episode import Episode
 from eelma.files import replacing
+from eelma.readers.files.compression import compressing
 from eelma.readers.formats.own import VERSION
 from eelma.readers.values import plain, present
 
@@ -51,14 +48,8 @@ def to_line(episode: Episode) -> str:
 
 
 def write(episodes: Iterable[Episode], path: str | os.PathLike[str]) -> None:
-    """Write a whole log, or leave the file as it was. A name that ends in .gz or .zst is compressed."""
+    """Write a whole log, or leave the file as it was. The endings .gz, .zst, .bz2 and .xz compress."""
     path = Path(path)
-    with replacing(path) as draft, draft.open("wb") as raw:
-        packed: Any = nullcontext(raw)
-        if path.suffix == ".gz":
-            packed = gzip.GzipFile("", "wb", 6, raw, mtime=0)
-        elif path.suffix == ".zst":
-            packed = zstandard.ZstdCompressor().stream_writer(raw)
-        with packed as stream:
-            for episode in episodes:
-                stream.write(to_line(episode).encode() + b"\n")
+    with replacing(path) as draft, draft.open("wb") as raw, compressing(raw, path.suffix) as stream:
+        for episode in episodes:
+            stream.write(to_line(episode).encode() + b"\n")

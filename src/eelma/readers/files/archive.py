@@ -1,24 +1,24 @@
-"""Members of a zip archive, one at a time and within the limits, whether deflated or in Zstandard."""
+"""Members of a zip archive, one at a time and within the limits."""
 
+import copy
 import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 from eelma.readers import limits
 from eelma.readers.files import streams
+from eelma.readers.files.compression import DAMAGED, open_zstandard
 from eelma.readers.values import Malformed, parse_json
 
-_ZSTANDARD = 93  # Python's zipfile reads this method only from 3.14
+_ZSTANDARD = 93
 
 
 class Archive:
     def __init__(self, raw: IO[bytes]) -> None:
-        self._raw = raw
         try:
             self._zip = zipfile.ZipFile(raw)
         except (zipfile.BadZipFile, NotImplementedError) as error:
@@ -30,32 +30,25 @@ class Archive:
         info = self.members[name]
         if info.file_size > limits.RECORD_BYTES:
             raise streams.too_large(name)
-        streams.check_expansion(self._expanded + info.file_size, self._size)
+        self._expanded += info.file_size
+        streams.check_expansion(self._expanded, self._size)
         try:
-            data = streams.joined(self._chunks(info), name)
-            self._expanded += len(data)
+            with self._open(info) as member:
+                data = member.read(info.file_size)
             if zlib.crc32(data) != info.CRC:
                 raise zipfile.BadZipFile("the checksum differs")
             return parse_json(data)
-        except (zipfile.BadZipFile, zlib.error, struct.error, EOFError, RuntimeError, ValueError) as error:
+        except (zipfile.BadZipFile, struct.error, EOFError, RuntimeError, ValueError, *DAMAGED) as error:
             raise Malformed(f"{name} is damaged ({error}). Copy the file again") from None
 
-    def _chunks(self, info: zipfile.ZipInfo) -> Iterator[bytes]:
-        if info.compress_type == _ZSTANDARD:
-            yield from streams.unzstd(self._compressed(info))
-        elif info.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            with self._zip.open(info) as member:
-                yield from iter(partial(member.read, streams.CHUNK), b"")
-        else:
-            raise zipfile.BadZipFile(f"compression method {info.compress_type} is not deflate or Zstandard")
-
-    def _compressed(self, info: zipfile.ZipInfo) -> Iterator[bytes]:
-        self._raw.seek(info.header_offset + 26)
-        self._raw.seek(sum(struct.unpack("<HH", self._raw.read(4))), 1)  # past the name and the extra field
-        left = info.compress_size
-        while left and (chunk := self._raw.read(min(left, streams.CHUNK))):
-            left -= len(chunk)
-            yield chunk
+    def _open(self, info: zipfile.ZipInfo) -> Any:
+        """Inspect's large members have several Zstandard frames, and zipfile reads one at most."""
+        if info.compress_type != _ZSTANDARD:
+            return self._zip.open(info)
+        stored = copy.copy(info)
+        stored.compress_type, stored.file_size = zipfile.ZIP_STORED, info.compress_size
+        del stored.CRC  # which is that of the content
+        return open_zstandard(self._zip.open(stored))
 
 
 @contextmanager

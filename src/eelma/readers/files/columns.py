@@ -44,7 +44,7 @@ _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 or 1.234
 
 def key(name: str) -> str:
     """A column's name without its letter case, spaces, marks and a unit in brackets."""
-    return re.sub(r"\(.*?\)|[\W_]", "", name.casefold()) or name
+    return re.sub(r"\([^()]*\)|[\W_]", "", name.casefold()) or name
 
 
 def find_columns(names: Iterable[Any], options: Options) -> dict[str, tuple[str, ...]]:

@@ -1,14 +1,16 @@
 """One log file, with the files that belong to it."""
 
+import math
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
 from eelma.episode import Source
 from eelma.errors import EelmaError
-from eelma.readers.files import streams
+from eelma.readers import limits
+from eelma.readers.files import compression, encodings, streams
 from eelma.readers.notes import Notes
 from eelma.readers.values import Malformed, decode, parse_json
 
@@ -39,6 +41,7 @@ class LogFile:
     alone: bool = False
     used: set[Path] = field(default_factory=set)  # the other files that are a part of this one
     cache: dict[tuple[Path | None, str], Any] = field(default_factory=dict)  # shared by the files of a batch
+    _code_page: list[str | None] = field(default_factory=list)  # holds the answer once it is known
 
     @property
     def source(self) -> Source:
@@ -48,12 +51,32 @@ class LogFile:
         """The content, decompressed."""
         if self.path is not None:
             with self.path.open("rb") as raw:
-                yield from streams.chunks(raw)
+                yield from compression.decompressed(raw, os.fstat(raw.fileno()).st_size)
 
     def utf8(self) -> Iterator[bytes]:
-        return streams.as_utf8(self.chunks())
+        return encodings.as_utf8(self.chunks(), self.code_page)
 
-    def head(self, size: int = 2**16) -> bytes:
+    def code_page(self) -> str | None:
+        if not self._code_page:
+            self._code_page.append(name := encodings.code_page_of(self.chunks()))
+            if name:
+                message = f"it is not UTF-8, and is read as {name}. If it looks wrong, save it as UTF-8."
+                self.notes.warn("encoding", message, self.name)
+        return self._code_page[0]
+
+    def limited(self, records: Iterable[T]) -> Iterator[T]:
+        """The records, unless compression has packed far more of them into the file than a log holds."""
+        size = self.path.stat().st_size if self.path else math.inf
+        most = max(limits.RECORDS, limits.RECORDS_PER_BYTE * size)
+        for count, record in enumerate(records):
+            if count == most:
+                raise streams.TooLarge(
+                    f"it holds more records than the limit of {most:,} for a compressed file of its size. "
+                    "If you trust it, decompress it first"
+                )
+            yield record
+
+    def head(self, size: int = streams.HEAD) -> bytes:
         """The start of the content, to recognise it by."""
         head = b""
         try:
@@ -115,7 +138,7 @@ class LogFile:
             return None
         folder = self.path.parents[up]
         try:
-            for path in (folder / (name + ending) for ending in ("", ".gz", ".zst")):
+            for path in (folder / (name + ending) for ending in ("", *compression.ENDINGS)):
                 if path.resolve().is_relative_to(folder.resolve()) and path.is_file():
                     self.used.add(path.resolve())
                     label = Path(self.name).parent.joinpath(*[".."] * up, path.relative_to(folder))

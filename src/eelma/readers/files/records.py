@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
 from eelma.episode import Source
 from eelma.readers.draft import Record
-from eelma.readers.files import streams
+from eelma.readers.files import lists, streams
 from eelma.readers.files.file import LogFile
 from eelma.readers.values import Malformed, check_nesting, decode, parse_json, too_deep
 
@@ -18,8 +18,13 @@ _CUT = b"{ "  # stands for the rest of a compressed file that ends early. No rea
 CUT_ARCHIVE = "the compressed data ends early, and any number of records may be missing"
 
 
-def json_records(file: LogFile) -> Iterator[Record]:
-    """Each line or document of the file. JSON Lines are streamed."""
+def json_records(file: LogFile, is_one: Callable[[list[Any]], bool] | None = None) -> Iterator[Record]:
+    """Each line or document of the file. JSON Lines are streamed.
+
+    So is a large list, item by item, if `is_one` says of its first items that it is not one record.
+    """
+    if is_one and (records := lists.streamed(file, is_one, json_records)):
+        return records
     start = [line for _, line in islice(_lines(file), 3)]
     return _json_lines(file) if len(start) > 1 and _are_json_lines(start) else _documents(file)
 
