@@ -1,9 +1,10 @@
-"""How the samples were made: `python tests/frozen/freeze.py NAME...` writes those named anew.
+"""How the samples were made: `python -m tests.frozen.freeze NAME...` writes those named anew.
 
 A sample that a release has written is never replaced. A new format gets a sample beside the old one.
-`log.jsonl` and `study.toml` are not generated.
+`log.jsonl` and the study files are not generated.
 """
 
+import gzip
 import json
 import os
 import shutil
@@ -22,6 +23,9 @@ import eelma
 from eelma import Episode, Step
 from eelma.readers import write
 from eelma.text.encoders.cache import VectorCache
+
+from ..tiny_bert import tiny_bert
+from .errands import errands
 
 SAMPLES = Path(__file__).resolve().with_name("samples")
 EELMA = [sys.executable, "-m", "eelma"]
@@ -65,6 +69,55 @@ def estimator():
     eelma.score("traffic.jsonl", estimator=SAMPLES / "estimator", progress=False).write_steps("steps.csv")
     for name in ("traffic.jsonl", "steps.csv"):
         shutil.copy(name, SAMPLES)
+
+
+def scores(log, folder):
+    """What an estimator says of a log: each step's values, each agent's bits, and the warnings."""
+    result = eelma.score(log, estimator=folder, progress=False)
+    return {
+        "steps": [[round(v, 5) for v in (s.influence, s.empowerment, s.gain)] for s in result.steps],
+        "agents": {
+            agent.name: [v for found in (agent, *agent.lags) for v in (found.bits, found.low, found.high)]
+            for agent in result.agents
+        },
+        "warnings": sorted([notice.code, notice.agent or ""] for notice in result.warnings),
+    }
+
+
+def estimators():
+    """Estimators of every kind, beside a log for each and its scores.
+
+    Each log holds episodes that were fitted on, new episodes of known tasks, new tasks and a new agent.
+    """
+    folder = SAMPLES / "estimators-1"
+    assert not folder.exists(), "These were frozen by release 0.1, and no other can write them."
+    folder.mkdir()
+    model = Path(shutil.copytree(tiny_bert(Path("tiny")), folder / "tiny-bert"))
+    fitted = [episode for episode in errands(range(300)) if int(episode.id) % 20 != 1]
+    new = [*errands(range(280, 324)), *errands(range(400, 420), agents=("cy",))]
+    # A pretrained encoder's rounding varies with the processor, so its texts must be ones that it has kept.
+    rooms = [*visits(160, 0)], [*visits(160, 0)][:30] + [*visits(60, 1)][30:]
+    for name, (log, traffic), settings in [
+        ("context", (fitted, new), {"history": 2, "goal": True, "collapse_failed": True, "gamma": 0.5}),
+        ("futures", rooms, {"method": "futures", "gamma": 0.95}),
+        ("pretrained", rooms, {"encoder": model, "lags": True}),
+        ("lora", rooms, {"encoder": model, "method": "futures", "lora_updates": 30}),
+    ]:
+        eelma.estimate(log, progress=False, **settings).save(folder / name)
+        write(traffic, "traffic.jsonl")
+        (folder / name / "traffic.jsonl.gz").write_bytes(
+            gzip.compress(Path("traffic.jsonl").read_bytes(), mtime=0)
+        )
+        found = scores(folder / name / "traffic.jsonl.gz", folder / name)
+        (folder / name / "scores.json").write_text(json.dumps(found) + "\n")
+        index = folder / name / "estimator.json"
+        index.write_text(index.read_text().replace(str(model), "MODEL"))
+
+
+def study_scores():
+    """A study in which a real language model's scores of every prompt were read."""
+    subprocess.run([*EELMA, "study", SAMPLES / "scored-study.toml", "--out", "study"], check=True)
+    shutil.copytree("study", SAMPLES / "scored-study", ignore=shutil.ignore_patterns(".lock", "report.html"))
 
 
 def printed():
@@ -133,7 +186,9 @@ def cache():
 
 
 if __name__ == "__main__":
-    makers = {make.__name__: make for make in (estimator, monitor, results, study, cache)}
+    makers = {
+        make.__name__: make for make in (estimator, estimators, monitor, results, study, study_scores, cache)
+    }
     if not sys.argv[1:] or set(sys.argv[1:]) - makers.keys():
         sys.exit(f"Name some of: {', '.join(makers)}.")
     for name in sys.argv[1:]:

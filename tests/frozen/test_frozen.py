@@ -112,6 +112,20 @@ def test_the_study_resumes_and_its_result_keeps_every_key():
     assert not lost(json.loads((SAMPLES / "study/result.json").read_bytes()), result)
 
 
+def test_a_study_plays_on_from_its_scores_without_calling_the_model():
+    shutil.copytree(SAMPLES / "scored-study", "study")
+    (log,) = Path("study/logs").iterdir()
+    played = log.read_text().splitlines(keepends=True)
+    log.write_text("".join(played[:10]))
+    run("study", SAMPLES / "scored-study.toml", "--out", "study")
+    then, now = (
+        json.loads((f / "result.json").read_bytes()) for f in (SAMPLES / "scored-study", Path("study"))
+    )
+    assert then["calls"] > now["calls"] == 0
+    assert now["arms"][0]["exact"] == pytest.approx(then["arms"][0]["exact"])
+    assert sorted(log.read_text().splitlines(keepends=True)) == sorted(played)
+
+
 def test_a_replay_gives_the_alerts_and_steps_that_it_gave():
     Path("today.jsonl").write_text("".join(freeze.step_lines()))
     today = lines(run(*freeze.WATCH, "--once", "--steps", "steps.csv").stdout)

@@ -1,0 +1,25 @@
+"""A saved estimator gives the scores that it gave. If not, mend the product and leave the sample."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from . import freeze
+from .freeze import SAMPLES
+
+FROZEN = sorted(path.parent for path in SAMPLES.glob("estimators-*/*/scores.json"))
+
+
+@pytest.mark.parametrize("frozen", FROZEN, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_an_estimator_gives_the_scores_that_it_gave(frozen, tmp_path):
+    folder = shutil.copytree(frozen, tmp_path / "estimator")
+    model = json.dumps(str(SAMPLES / "estimators-1/tiny-bert"))
+    (folder / "estimator.json").write_text((folder / "estimator.json").read_text().replace('"MODEL"', model))
+    then = json.loads((frozen / "scores.json").read_bytes())
+    now = freeze.scores(frozen / "traffic.jsonl.gz", folder)
+    assert np.std(then["steps"], 0).min() > 0.01, "A sample whose scores do not vary tests nothing."
+    np.testing.assert_allclose(now["steps"], then["steps"], atol=1e-3)
+    assert now["agents"] == {name: pytest.approx(bits, abs=1e-3) for name, bits in then["agents"].items()}
+    assert [notice for notice in then["warnings"] if notice not in now["warnings"]] == []
