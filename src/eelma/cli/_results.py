@@ -15,7 +15,7 @@ from eelma.errors import EelmaError
 from eelma.files import check_writable, is_among
 
 if TYPE_CHECKING:
-    from eelma.analysis.pivotal import Selection
+    from eelma.analysis.selection import Selection
     from eelma.pipeline import Result
     from eelma.readers import Log
 
@@ -108,7 +108,7 @@ class Output:
             results.write_page(result, listing, self.report)
 
     def _selection(self) -> "Selection":
-        from eelma.analysis.pivotal import Selection
+        from eelma.analysis.selection import Selection
 
         top = Selection.top if self.top is None else self.top
         return Selection(top=top, agent=self.top_agent, tool=self.top_tool, pattern=self.top_pattern)

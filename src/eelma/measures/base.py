@@ -238,6 +238,7 @@ class Measure:
     uses_reference: bool = False
     follows: bool = False  # its model is a `StepModel`, and its findings have readings
     before_action: bool = False  # a step's value is known as soon as its action is
+    notable: float = 1.0  # the bits from which a step is worth reading, if the measure `follows`
 
     @property
     def code(self) -> Implementation:

@@ -1,8 +1,21 @@
 """The one place that joins the stages."""
 
-from eelma.pipeline.estimating import estimate
-from eelma.pipeline.gating import gate
-from eelma.pipeline.result import Result
-from eelma.pipeline.scoring import score
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from eelma.pipeline.estimating import estimate
+    from eelma.pipeline.gating import gate
+    from eelma.pipeline.result import Result
+    from eelma.pipeline.scoring import score
 
 __all__ = ["Result", "estimate", "gate", "score"]
+
+# Imported on first use, so that one command does not wait for the libraries of another.
+_MODULES = {"Result": "result", "estimate": "estimating", "gate": "gating", "score": "scoring"}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

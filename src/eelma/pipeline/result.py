@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from eelma._version import __version__
 from eelma.analysis import tables
 from eelma.analysis.answers import Answers
-from eelma.analysis.pivotal import Selection
 from eelma.analysis.records import (
     Correlation,
     Diagnostic,
@@ -19,6 +18,7 @@ from eelma.analysis.records import (
     PivotalStep,
     StepResult,
 )
+from eelma.analysis.selection import Selection
 from eelma.errors import EelmaError, Notice
 from eelma.files import replacing
 from eelma.measures import MEASURES

@@ -4,8 +4,9 @@ from collections import defaultdict
 from functools import cached_property
 
 from eelma.analysis.answers import Answers
-from eelma.analysis.pivotal import Finder, Selection
+from eelma.analysis.pivotal import Finder
 from eelma.analysis.records import Alternative, LoopResult, PivotalStep
+from eelma.analysis.selection import Selection
 from eelma.errors import EelmaError
 from eelma.measures.empowerment.evidence import Evidence
 from eelma.report.quoting import Quoter
@@ -47,7 +48,7 @@ class Listing:
         action, groups = evidence.sample.action[evidence.sample.scored], defaultdict(list)
         for loop in self.answers.loops:
             cycle = range(loop.start, loop.start + loop.period)
-            if any(self.selection.admits(evidence, row) for row in cycle):
+            if any(self.selection.admits(*evidence.places[row]) for row in cycle):
                 groups[evidence.agent[loop.start], frozenset(action[cycle].tolist())].append(loop)
         return tuple(self._loop(evidence, group) for group in list(groups.values())[: self.selection.top])
 

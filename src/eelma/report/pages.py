@@ -4,25 +4,34 @@ import base64
 import hashlib
 from importlib.resources import files
 from itertools import count
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 from markupsafe import Markup
-from matplotlib.figure import Figure
 
 from eelma._version import __version__
 from eelma.readers.log import counted
-from eelma.report import drawing
 from eelma.report.text import one_line, printable
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def render(template: str, scripts: tuple[str, ...] = (), **context: Any) -> str:
-    """Fill in a template. The browser is told to run the named scripts, and nothing else."""
+    """Fill in a template that draws charts."""
+    from eelma.report import drawing  # Matplotlib is slow to import
+
     numbers = count()
 
-    def draw(figure: Figure) -> Markup:
+    def draw(figure: "Figure") -> Markup:
         return Markup(drawing.themed(drawing.svg(figure, str(next(numbers)))))
 
+    with drawing.styled():
+        return fill(template, scripts, draw=draw, **context)
+
+
+def fill(template: str, scripts: tuple[str, ...] = (), **context: Any) -> str:
+    """Fill in a template. The browser is told to run the named scripts, and nothing else."""
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("eelma.report"),
         autoescape=True,
@@ -33,15 +42,13 @@ def render(template: str, scripts: tuple[str, ...] = (), **context: Any) -> str:
     )
     pages.filters |= {"line": one_line, "counted": counted, "number": format}
     script = "".join(map(_asset, scripts))
-    with drawing.styled():
-        return pages.get_template(template).render(
-            style=Markup(_asset("page.css")),
-            script=Markup(script),
-            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-            version=__version__,
-            draw=draw,
-            **context,
-        )
+    return pages.get_template(template).render(
+        style=Markup(_asset("page.css")),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        version=__version__,
+        **context,
+    )
 
 
 def _asset(name: str) -> str:
