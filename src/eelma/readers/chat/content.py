@@ -3,51 +3,73 @@
 import re
 from typing import Any
 
-from eelma.readers.values import as_text, first
+from eelma.readers.values import as_dict, as_text, first
 
-TEXT_TYPES = {"text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal"}
-_MEDIA = ("image", "screenshot", "audio", "video", "document", "file", "blob", "uri")
+TEXT_TYPES = {"text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal", "text-plain"}
+MEDIA = ("image", "screenshot", "audio", "video", "document", "file", "blob", "uri", "media")
 _MEDIA_TYPES = {
-    *_MEDIA,
-    *(f"{side}_{kind}" for kind in _MEDIA for side in ("input", "output")),
-    *(f"{kind}_url" for kind in _MEDIA),
+    *MEDIA,
+    *(f"{side}_{kind}" for kind in MEDIA for side in ("input", "output")),
+    *(f"{kind}{joint}{how}" for kind in MEDIA for joint in "_-" for how in ("url", "data", "id")),
     "computer_screenshot",
 }
-_BASE64 = re.compile(r"data:([a-z]+)/[\w.+-]+;base64,[A-Za-z0-9+/=]+")
+_HOLDERS = (
+    "source",
+    "data",
+    "url",
+    "uri",
+    "content",
+    "base64",
+    "file_id",
+    "file_data",
+    "file_url",
+    "image_url",
+)
+_BYTES = ("data", "bytes", "base64", "blob")
+_MIME_TYPES = ("media_type", "mediaType", "mime_type", "mimeType")
+_DATA_URL = re.compile(r"data:([a-z]+)/[\w.+-]+;base64,[A-Za-z0-9+/=]+")
+# How PNG, JPEG, GIF and PDF files start in base64. Tools return them as strings within JSON.
+_FILE_STARTS = {"iVBORw0KGgo": "image", "/9j/": "image", "R0lGOD": "image", "JVBERi0": "document"}
+_ENCODED_FILE = re.compile(rf"""(?<=["'])({"|".join(_FILE_STARTS)})[A-Za-z0-9+/=]{{64,}}""")
+
 _THINK = re.compile(r"<(think|thinking|reasoning|thought)>(.*?)(?:</\1>|\Z)", re.DOTALL)
-_REACT_START = re.compile(r"\s*\**(?:thought|think|reasoning)(?: \d+)?\**:\**", re.IGNORECASE)
-_REACT_ACTION = re.compile(r"(?:^|(?<=[.!?] ))\**(?:action|act|final answer)(?: \d+)?\**:\**", re.I | re.M)
-
-
-def typed(part: Any) -> Any:
-    """A part of Gemini or Bedrock, which is known by its one key, in the shape of Anthropic's."""
-    if not isinstance(part, dict) or "type" in part:
-        return part
-    if isinstance(call := first(part, "function_call", "functionCall", "toolUse"), dict):
-        return call | {"type": "tool_use", "id": first(call, "id", "toolUseId")}
-    if isinstance(result := first(part, "function_response", "functionResponse", "toolResult"), dict):
-        failed = result["status"] == "error" if "status" in result else None
-        return result | {"type": "tool_result", "id": first(result, "id", "toolUseId"), "is_error": failed}
-    if part.get("thought") is True or "reasoningContent" in part:
-        return {"type": "thinking", "text": first(part, "text", "reasoningContent.reasoningText.text")}
-    if first(part, "inline_data", "inlineData", "file_data", "fileData", "image.source"):
-        return {"type": "image"}
-    rest = {key for key, value in part.items() if value is not None and "signature" not in key.lower()}
-    return {"type": "text", "text": part["text"]} if rest == {"text"} else part
+_THOUGHT = r"\**(?:thoughts?|think|reasoning)(?: \d+)?\**:\**"
+_REACT_START = re.compile(rf"\s*{_THOUGHT}", re.IGNORECASE)
+_LATE_THOUGHT = re.compile(r"\n[ \t]*\**(?:Thought|THOUGHT)\**:")
+_REACT_ACTION = re.compile(
+    r"(?:^[ \t]*|(?<=[.!?] )|(?<= )(?=(?-i:ACTION)))\**(?:action|act|final answer)(?: \d+)?\**:\**",
+    re.I | re.M,
+)
+_FENCE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 
 
 def text_of(content: Any) -> str:
     """The text of a string, a part or a list of parts. Media become a mark such as "[image]"."""
-    if isinstance(content, list) and all(is_part(part) or isinstance(part, str) for part in content):
-        if not content or any(map(is_part, content)):
-            return "\n".join(map(text_of, content))
-    elif is_part(content):
+    if isinstance(content, str):
+        return _without_encoded_files(content)
+    if isinstance(content, list) and _are_parts(content):
+        return "\n".join(map(part_text, content))
+    if is_part(content):
         kind = content.get("type", "text")
         if kind in TEXT_TYPES:
             return text_of(first(content, "text", "content", "refusal"))
-        return f"[{next(name for name in _MEDIA if name in kind).replace('screenshot', 'image')}]"
+        return f"[{next(name for name in MEDIA if name in kind).replace('screenshot', 'image')}]"
     text = as_text(content)
-    return _BASE64.sub(r"[\1]", text) if ";base64," in text else text
+    if any(key in text for key in _MIME_TYPES):
+        text = as_text(_without_media(content))
+    return _without_encoded_files(text)
+
+
+def part_text(part: Any) -> str:
+    """The text of what is known to be a part. One of an unknown type keeps its fields, after its type."""
+    if is_part(part) or not _is_typed(part):
+        return text_of(part)
+    fields = {
+        key: text_of(value) if value and isinstance(value, list) and _are_parts(value) else value
+        for key, value in part.items()
+        if key not in ("type", "cache_control") and value is not None
+    }
+    return f"[{part['type']}] {text_of(fields)}" if fields else f"[{part['type']}]"
 
 
 def is_part(value: Any) -> bool:
@@ -61,8 +83,43 @@ def is_part(value: Any) -> bool:
         return False
     if kind in TEXT_TYPES:
         return "text" in value or "content" in value or "refusal" in value
-    holders = ("source", "data", "url", "content", "file_id", "file_data", "file_url", "image_url", kind)
-    return kind in _MEDIA_TYPES and (len(value) == 1 or any(key in value for key in holders))
+    return kind in _MEDIA_TYPES and (len(value) == 1 or any(key in value for key in (*_HOLDERS, kind)))
+
+
+def _is_typed(value: Any) -> bool:
+    return isinstance(value, dict) and isinstance(value.get("type"), str)
+
+
+def _are_parts(values: list[Any]) -> bool:
+    """Beside a text part, any typed object is a part too. Otherwise the list may be a tool's data."""
+    known = list(filter(is_part, values))
+    others = [value for value in values if not isinstance(value, str) and not is_part(value)]
+    if not others:
+        return bool(known) or not values
+    return all(map(_is_typed, others)) and any(part.get("type") in TEXT_TYPES for part in known)
+
+
+def _without_media(value: Any) -> Any:
+    """Data with a mark in place of each file's bytes, which are known by the MIME type beside them."""
+    if isinstance(value, list):
+        return [_without_media(item) for item in value]
+    mime = first(as_dict(value), *_MIME_TYPES)
+    if isinstance(mime, str) and not mime.startswith("text/"):
+        return value | {key: f"[{media_kind(mime)}]" for key in _BYTES if isinstance(value.get(key), str)}
+    return {key: _without_media(item) for key, item in value.items()} if isinstance(value, dict) else value
+
+
+def media_kind(mime: Any) -> str:
+    kind = as_text(mime).partition("/")[0]
+    return kind if kind in MEDIA else "document"
+
+
+def _without_encoded_files(text: str) -> str:
+    if ";base64," in text:
+        text = _DATA_URL.sub(r"[\1]", text)
+    if len(text) > 64 and any(map(text.__contains__, _FILE_STARTS)):
+        text = _ENCODED_FILE.sub(lambda found: f"[{_FILE_STARTS[found[1]]}]", text)
+    return text
 
 
 def split_think(text: str) -> tuple[str, str]:
@@ -76,11 +133,15 @@ def split_think(text: str) -> tuple[str, str]:
 
 
 def split_reasoning(text: str) -> tuple[str, str]:
-    """The reasoning in think tags or in a "Thought: … Action: …" reply, and the rest."""
+    """The reasoning, in think tags or after "Thought:", and the action, after "Action:" or in a fence."""
     thought, text = split_think(text)
     opening = _REACT_START.match(text)
-    action = _REACT_ACTION.search(text, opening.end()) if opening else _REACT_ACTION.match(text)
-    if action is None:
+    marked = opening or _LATE_THOUGHT.search(text)
+    action = _REACT_ACTION.search(text, marked.end()) if marked else _REACT_ACTION.match(text)
+    if action is not None:
+        before, text = text[opening.end() if opening else 0 : action.start()], text[action.end() :].strip()
+    elif opening and (fences := _FENCE.findall(text)):
+        before, text = _FENCE.sub("", text), "\n".join(fences)
+    else:
         return thought, text
-    before = text[opening.end() if opening else 0 : action.start()].strip()
-    return "\n".join(filter(None, (thought, before))), text[action.end() :].strip()
+    return "\n".join(filter(None, (thought, before.strip()))), text
