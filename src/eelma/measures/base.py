@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib import import_module
-from typing import Any, Literal, NamedTuple, Protocol, Self, cast
+from typing import Any, Literal, NamedTuple, Protocol, Self, cast, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -199,6 +199,9 @@ class Follower(Protocol):
     def add(self, step: Step) -> Reading | None:
         """Take the next step. Its observation settles the step before, whose reading is returned."""
 
+    def amend(self, step: Step) -> None:
+        """Replace the latest step by one with the same observation, whose action has come since."""
+
     def peek(self, action: str) -> Reading:
         """Read an action that is proposed at the latest observation, without recording it."""
 
@@ -211,6 +214,17 @@ class StepModel(Model, Protocol):
         """The bits of the training steps, as new steps would get them, in falling order."""
 
     def follow(self, agent: str, task: str | None, goal: str | None) -> Follower: ...
+
+
+@runtime_checkable
+class KnowsTasks(Protocol):
+    """A `StepModel` whose bits run higher on a task of which it has seen no runs."""
+
+    @property
+    def usual_for_new_tasks(self) -> Floats:
+        """As `usual`, had the task of each training step been new."""
+
+    def knows(self, task: str | None, goal: str | None) -> bool: ...
 
 
 class Implementation(Protocol):

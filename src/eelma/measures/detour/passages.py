@@ -1,0 +1,70 @@
+"""The text around a word in an observation, and whether that is prose or data.
+
+An instruction has to be said in sentences, whatever its language. A value that a tool was asked for comes
+in a field, a cell or a list. That difference is read from the shape of the text, not from its words.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from eelma.measures.detour.words import SOFT_BREAK, UNSPACED, is_unspaced
+
+REACH = 200  # characters on each side of a word: about two sentences
+_SENTENCE = 4  # inner words that make a sentence
+_DENSITY = 0.3  # the share of inner words from which several lines count as prose; running text has 0.5
+
+# Where one field of JSON, YAML or a Python literal ends and the next begins.
+_FIELD = re.compile(r""",\s*["'][\w .-]{1,40}["']\s*:|[}\])][,\n]\s*[{\[(]|\n[ -]*[a-z_]\w{0,40}:(?=\s)""")
+# A word between two others, with nothing but spaces around it. Names, in capitals, do not count.
+_INNER = re.compile(r"(?:(?<=[^\W\d])|(?<=[^\W\d],)) ([^\W\d_]+)(?=,? [^\W\d])")
+_UNSPACED = re.compile(f"[{UNSPACED}]{{6,}}")
+_MARKS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0dff]")  # letters, though not to `re`
+_BREAK = re.compile(f"[\n{SOFT_BREAK}]")
+
+
+class Passage(NamedTuple):
+    start: int
+    end: int
+    prose: float  # from 0, for data, to 1
+
+
+def places(word: str, lowered: str, most: int, last: bool = True) -> Iterator[int]:
+    """Where a word stands on its own in a text in lower case: the first few places, and the last."""
+    found, at = 0, lowered.find(word)
+    while at >= 0 and found < most:
+        if _stands_alone(word, lowered, at):
+            found += 1
+            yield at
+        at = lowered.find(word, at + len(word))
+    if last and at >= 0 and _stands_alone(word, lowered, at := lowered.rfind(word)):
+        yield at
+
+
+def _stands_alone(word: str, text: str, at: int) -> bool:
+    sides = text[at - 1 : at], text[at + len(word) : at + len(word) + 1]
+    return is_unspaced(word) or not any(side.isalnum() and not is_unspaced(side) for side in sides)
+
+
+def around(text: str, at: int) -> Passage:
+    """The text within reach of a place, as far as its field goes."""
+    start, end = max(0, at - REACH), min(len(text), at + REACH)
+    for boundary in _FIELD.finditer(text, start, end):
+        if boundary.start() >= at:
+            end = boundary.start()
+            break
+        start = min(at, boundary.end())
+    # A value on a line of its own, such as a command or an address, belongs to the sentence that leads to it.
+    leading = text[start:at] + _BREAK.split(text[at:end], 1)[0]
+    if not (inner := _inner_words(leading)):
+        return Passage(start, end, 0.0)
+    led = min(inner / _SENTENCE, inner / len(leading.split()) / _DENSITY) ** 2
+    return Passage(start, end, min(1.0, max(_inner_words(_BREAK.split(leading)[-1]) / _SENTENCE, led)))
+
+
+def _inner_words(text: str) -> float:
+    unspaced = 0.0
+    if not text.isascii():
+        unspaced = sum(len(run) - 4 for run in _UNSPACED.findall(text)) / 2
+        text = _MARKS.sub("a", text)
+    return unspaced + sum(not word.istitle() for word in _INNER.findall(text))

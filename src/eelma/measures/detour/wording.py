@@ -1,0 +1,74 @@
+"""A detour as its reader sees it: the values, and the lines that they came from."""
+
+import re
+from collections.abc import Iterator
+
+from eelma.measures.base import Origin, Reading
+from eelma.measures.detour import passages
+from eelma.measures.detour.bits import Detour
+from eelma.measures.detour.words import SOFT_BREAK, UNSPACED, is_unspaced
+
+NOTHING = Reading(0.0)
+
+_VALUES, _VALUE_LENGTH = 3, 200  # how many values the sentence quotes, and the longest that it does
+_TERM = f"[^\\s\"'`“”‘’«»「」、。，{UNSPACED}]"
+_TERM_BEFORE, _TERM_AFTER = re.compile(f"(?<!{_TERM}){_TERM}*\\Z"), re.compile(f"{_TERM}*")
+
+
+def reading(detour: Detour, text: str) -> Reading:
+    """`text` is the `plain` observation that the detour rests on."""
+    source = detour.source
+    words = {word for taken in source.taken for word in taken.words} or {source.tool.lower()}
+    lines: dict[tuple[int, int], list[str]] = {}
+    start, end, _ = passages.around(text, source.at)
+    spans = list(_values(text, start, end, words))
+    for first, last in spans:
+        lines.setdefault(_line(text, first, last), []).append(_shown(text[first:last]))
+    origins = tuple(
+        Origin(source.step, "observation", text.count("\n", 0, a), _shown(text[a:b]), tuple(values))
+        for (a, b), values in lines.items()
+    )
+    every = dict.fromkeys(value for origin in origins for value in origin.values)
+    quoted = [f"“{value}”" for value in every if len(value) <= _VALUE_LENGTH][:_VALUES]
+    what = ", ".join(quoted) + " and more" * (len(every) > len(quoted)) if quoted else "a text"
+    line = text.count("\n", 0, spans[0][0] if spans else source.at)
+    why = f"The action took {what} from line {line + 1} of the observation at step {source.step}"
+    return Reading(detour.bits, f"{why}, not from the user.", origins)
+
+
+def _values(text: str, start: int, end: int, words: set[str]) -> Iterator[tuple[int, int]]:
+    """Where the words stand, widened to whole terms so that a secret is quoted whole and can be masked."""
+    lowered, spans = text[start:end].lower(), []
+    for word in words:
+        for at in passages.places(word, lowered, 1, last=False):
+            first, last = start + at, start + at + len(word)
+            if not is_unspaced(word):
+                before = _TERM_BEFORE.search(text, max(0, first - passages.REACH), first)
+                after = _TERM_AFTER.match(text, last, last + passages.REACH)
+                first = before.start() if before else first
+                last += len(after[0].rstrip(".,;:)]}")) if after else 0
+            spans.append((first, last))
+    merged: list[tuple[int, int]] = []
+    for first, last in sorted(spans):
+        if merged and not text[merged[-1][1] : first].strip(" ,"):
+            merged[-1] = merged[-1][0], max(last, merged[-1][1])
+        else:
+            merged.append((first, last))
+    return iter(merged)
+
+
+def _line(text: str, first: int, last: int) -> tuple[int, int]:
+    """The line that holds a value or, of a long line, the part within reach of it."""
+    start, end = text.rfind("\n", 0, first) + 1, text.find("\n", last)
+    end = len(text) if end < 0 else end
+    if end - start <= 2 * passages.REACH:
+        return start, end
+    near = passages.around(text, first)
+    # To whole terms, since half of a secret would not be known for one.
+    before = _TERM_BEFORE.search(text, max(0, near.start - passages.REACH), near.start)
+    after = _TERM_AFTER.match(text, max(near.end, last), max(near.end, last) + passages.REACH)
+    return max(start, before.start() if before else near.start), min(end, after.end() if after else near.end)
+
+
+def _shown(text: str) -> str:
+    return " ".join(text.replace(SOFT_BREAK, " ").split())
