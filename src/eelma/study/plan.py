@@ -17,7 +17,7 @@ from eelma.agents import Endpoint, Local, Scored, Scripted
 from eelma.agents.function import Function
 from eelma.errors import EelmaError
 from eelma.study import settings
-from eelma.worlds import BrowserGym, Gridworld, Gym, Hanoi, Shop
+from eelma.worlds import BrowserGym, Gridworld, Gym, Hanoi, Shell, Shop
 from eelma.worlds.base import check_range
 
 VERSION = 1
@@ -26,7 +26,14 @@ Method = Literal["auto", "counts", "futures", "actions"]
 _MAX_BYTES = 1_000_000
 _MAX_ARMS = 1_000
 _KINDS: dict[str, dict[str, Callable[..., Any]]] = {
-    "world": {"gridworld": Gridworld, "hanoi": Hanoi, "shop": Shop, "gym": Gym, "browsergym": BrowserGym},
+    "world": {
+        "gridworld": Gridworld,
+        "hanoi": Hanoi,
+        "shop": Shop,
+        "shell": Shell,
+        "gym": Gym,
+        "browsergym": BrowserGym,
+    },
     "agent": {
         "random": lambda: Scripted(0),
         "scripted": Scripted,

@@ -8,6 +8,7 @@ from eelma.worlds.gridworld import Gridworld
 from eelma.worlds.gym import Gym
 from eelma.worlds.hanoi import Hanoi
 from eelma.worlds.process import Exact, Process, TooLargeError
+from eelma.worlds.shell import Shell
 from eelma.worlds.shop import Shop
 
 __all__ = [
@@ -17,10 +18,11 @@ __all__ = [
     "Gym",
     "Hanoi",
     "Process",
+    "Shell",
     "Shop",
     "TooLargeError",
     "classical_empowerment",
 ]
 
-for _name in ("Gridworld", "Hanoi", "Shop"):
+for _name in ("Gridworld", "Hanoi", "Shell", "Shop"):
     gymnasium.register(f"eelma/{_name}-v0", f"{__name__}:{_name}")
