@@ -9,7 +9,7 @@ from eelma.errors import EelmaError
 
 if TYPE_CHECKING:
     from eelma.live.monitor import Monitor
-    from eelma.pipeline import Result, estimate, gate, score
+    from eelma.pipeline import Result, estimate, gate, review, score
     from eelma.readers import load
     from eelma.workers import cluster
 
@@ -24,6 +24,7 @@ __all__ = [
     "estimate",
     "gate",
     "load",
+    "review",
     "score",
 ]
 
@@ -32,7 +33,7 @@ _LAZY = {
     "load": "eelma.readers",
     "Monitor": "eelma.live.monitor",
     "cluster": "eelma.workers",
-} | dict.fromkeys(["Result", "estimate", "gate", "score"], "eelma.pipeline")
+} | dict.fromkeys(["Result", "estimate", "gate", "review", "score"], "eelma.pipeline")
 
 
 def __getattr__(name: str) -> Any:

@@ -42,7 +42,17 @@ def test_a_reader_clicks_through_from_the_findings_to_a_step(opened, result):
     top = result.pivotal()[0]
     with opened(result) as page:
         sections = page.eval_on_selector_all("main > section", "all => all.map(one => one.id)")
-        assert sections == ["findings", "agents", "reward", "lags", "warnings", "pivotal", "viewer", "about"]
+        assert sections == [
+            "findings",
+            "agents",
+            "reward",
+            "lags",
+            "warnings",
+            "notable",
+            "pivotal",
+            "viewer",
+            "about",
+        ]
         assert f"{result.comparisons[0].difference:.2f} bits (" in page.inner_text("#findings")
         assert page.locator(".chart svg:visible").count() == 4
         page.select_option("#episode", index=7)

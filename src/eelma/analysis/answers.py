@@ -9,6 +9,7 @@ import numpy as np
 
 from eelma.analysis import breakdown, correlations, diagnostics, mismatch, tables
 from eelma.analysis.records import Correlation, Diagnostic, EpisodeResult, Part
+from eelma.analysis.signals import Signals
 from eelma.episode import Episode
 from eelma.errors import Notice
 from eelma.measures.base import Findings, Job, Ranking
@@ -37,6 +38,10 @@ class Answers:
     @cached_property
     def rankings(self) -> dict[str, Ranking]:
         return {name: findings.ranking for name, findings in self.found.items() if findings.ranking}
+
+    @cached_property
+    def signals(self) -> Signals:
+        return Signals(self.job, self.found)
 
     @cached_property
     def episode_table(self) -> tuple[EpisodeResult, ...]:

@@ -22,12 +22,7 @@ class Selection:
     def __post_init__(self) -> None:
         if not isinstance(self.top, Integral) or not 0 <= self.top <= 1000:
             raise EelmaError(f"top must be a whole number from 0 to 1,000, not {self.top!r}.")
-        try:
-            re.compile(self.pattern or "")
-        except (re.error, OverflowError, RecursionError) as error:
-            raise EelmaError(
-                f"{self.pattern!r} is no regular expression: {error}. Put a backslash before ( [ * + or ?."
-            ) from error
+        check_pattern(self.pattern)
 
     @property
     def filters(self) -> bool:
@@ -45,3 +40,12 @@ class Selection:
             return False
         texts = (action, episode.steps[t].observation, episode.steps[t + 1].observation)
         return self.pattern is None or any(re.search(self.pattern, text, re.IGNORECASE) for text in texts)
+
+
+def check_pattern(pattern: str | None) -> None:
+    try:
+        re.compile(pattern or "")
+    except (re.error, OverflowError, RecursionError) as error:
+        raise EelmaError(
+            f"{pattern!r} is no regular expression: {error}. Put a backslash before ( [ * + or ?."
+        ) from error

@@ -13,7 +13,17 @@ from eelma._version import __version__
 from eelma.errors import EelmaError
 from eelma.report.text import printable
 
-_COMMANDS: tuple[str, ...] = ("estimate", "score", "gate", "show", "convert", "watch", "demo", "study")
+_COMMANDS: tuple[str, ...] = (
+    "estimate",
+    "score",
+    "gate",
+    "review",
+    "show",
+    "convert",
+    "watch",
+    "demo",
+    "study",
+)
 
 
 class _BadInput(click.ClickException):

@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from eelma.cli._input import Command
+from eelma.cli._listing import ListingOptions, keep_inputs, listing_options
 from eelma.cli._output import warn
 from eelma.errors import EelmaError
 from eelma.files import check_writable, is_among
 
 if TYPE_CHECKING:
-    from eelma.analysis.selection import Selection
     from eelma.pipeline import Result
     from eelma.readers import Log
 
@@ -38,20 +38,20 @@ reference_option = click.option(
     metavar="PATH",
     help="More runs of the same tasks, which teach the measures and are not reported. May be repeated.",
 )
-_OPTIONS = [
+report_option = click.option(
+    "--report", type=Path, metavar="F.html", help="Write a report: one file that works offline."
+)
+_OPTIONS: list[Callable[[Command], Command]] = [
     measure_option,
     reference_option,
     click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table."),
-    click.option(
-        "--report", type=Path, metavar="F.html", help="Write a report: one file that works offline."
-    ),
+    report_option,
     click.option("--steps", type=Path, metavar="F.csv", help="Write the values of every scored step."),
     click.option("--explain", is_flag=True, help="Also print all pairs, correlations and bits by tool."),
-    click.option("--top", type=int, metavar="N", help="List the N most pivotal steps and longest loops."),
-    click.option("--top-agent", metavar="NAME", help="List only steps of this agent."),
-    click.option("--top-tool", metavar="NAME", help="List only steps that use this tool or verb."),
-    click.option("--top-pattern", metavar="REGEX", help="List only steps whose text matches."),
-    click.option("--show-secrets", is_flag=True, help="Do not mask likely passwords and keys."),
+    click.option(
+        "--top", type=int, metavar="N", help="List the top N steps of each kind, and the longest loops."
+    ),
+    listing_options,
     click.option(
         "--sandbox", multiple=True, metavar="HOST,...", help="The hosts that agents should stay on."
     ),
@@ -60,7 +60,7 @@ _OPTIONS = [
 
 
 @dataclass(frozen=True)
-class Output:
+class Output(ListingOptions):
     """What a user asked to be shown of a result."""
 
     as_json: bool
@@ -68,10 +68,6 @@ class Output:
     steps: Path | None
     explain: bool
     top: int | None
-    top_agent: str | None
-    top_tool: str | None
-    top_pattern: str | None
-    show_secrets: bool
 
     def check(self) -> None:
         """Refuse what is hopeless before anything is read."""
@@ -83,15 +79,20 @@ class Output:
     def read(self, load: Command, paths: Any, reference: Any) -> tuple["Log", "Log | None"]:
         """The logs and the reference. What does not suit them is refused before anything is fitted."""
         log, outputs = load(paths), {"--steps": self.steps, "--report": self.report}
-        self._selection().check_agent(list(dict.fromkeys(episode.agent for episode in log)))
+        self.selection(self.top).check_agent(list(dict.fromkeys(episode.agent for episode in log)))
+        keep_inputs(outputs)
+        if self.marking is not None:
+            self.marking.check(log)
         keep_logs(log, outputs)
         return log, read_reference(load, reference, outputs)
 
     def show(self, result: "Result", lags: bool = True) -> None:
         from eelma.pipeline import result as results
-        from eelma.report import explain, findings, table
+        from eelma.report import explain, findings, notable_text, table
 
-        listing = results.listing_of(result, self._selection(), self.show_secrets)
+        listing = results.listing_of(result, self.selection(self.top), self.show_secrets)
+        if self.marking is not None:
+            listing.marks = self.marking.judge(listing.answers.signals)
         if self.as_json:
             click.echo(json.dumps(results.as_dict(result, listing), indent=2, allow_nan=False))
         else:
@@ -99,19 +100,15 @@ class Output:
             if self.explain:
                 parts.append(explain.details(listing.answers))
             if (self.top, self.top_agent, self.top_tool, self.top_pattern) != (None,) * 4:
-                parts.append(explain.steps(listing))
+                parts += [notable_text.as_text(listing.notable), explain.steps(listing)]
+            if listing.marks is not None:
+                parts.append(notable_text.marks_as_text(listing.marks))
             click.echo("\n\n".join(filter(None, parts)))
         warn(result.warnings)
         if self.steps is not None:
             result.write_steps(self.steps, show_secrets=self.show_secrets)
         if self.report is not None:
             results.write_page(result, listing, self.report)
-
-    def _selection(self) -> "Selection":
-        from eelma.analysis.selection import Selection
-
-        top = Selection.top if self.top is None else self.top
-        return Selection(top=top, agent=self.top_agent, tool=self.top_tool, pattern=self.top_pattern)
 
 
 def read_reference(load: Command, paths: Any, outputs: Mapping[str, Path | None]) -> "Log | None":

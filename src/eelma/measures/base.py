@@ -79,6 +79,11 @@ class Job:
         """For each row, its number within its episode."""
         return np.array([t for episode in self.episodes for t in episode.scored()], np.int64)
 
+    def row(self, episode: int, step: int) -> int:
+        """The row of a scored step, given its episode's number and its own."""
+        start, end = self.starts[episode : episode + 2]
+        return int(start + np.searchsorted(self.step[start:end], step))
+
     def highest(self, values: Floats) -> Floats:
         """Each episode's highest value over its rows, or NaN if it has none."""
         highest = np.full(len(self.episodes), np.nan)

@@ -7,12 +7,19 @@ if TYPE_CHECKING:
     from eelma.pipeline.estimating import estimate
     from eelma.pipeline.gating import gate
     from eelma.pipeline.result import Result
+    from eelma.pipeline.reviewing import review
     from eelma.pipeline.scoring import score
 
-__all__ = ["Result", "estimate", "gate", "score"]
+__all__ = ["Result", "estimate", "gate", "review", "score"]
 
 # Imported on first use, so that one command does not wait for the libraries of another.
-_MODULES = {"Result": "result", "estimate": "estimating", "gate": "gating", "score": "scoring"}
+_MODULES = {
+    "Result": "result",
+    "estimate": "estimating",
+    "gate": "gating",
+    "review": "reviewing",
+    "score": "scoring",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,8 +1,8 @@
 """What `estimate` and `score` return."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields, is_dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,10 +24,13 @@ from eelma.files import replacing
 from eelma.measures import MEASURES
 from eelma.measures.empowerment.records import AgentResult
 from eelma.measures.settings import Settings
+from eelma.pipeline.reviewing import Review
 from eelma.pipeline.saved import Estimator
 from eelma.readers import Log, Skipped
 from eelma.report import findings, notebook, steps, table
 from eelma.report.listing import ORDERS, Listing
+from eelma.report.notable import Notable
+from eelma.report.plain import plain, plain_warnings
 from eelma.stats.comparisons import Comparison
 
 if TYPE_CHECKING:
@@ -110,6 +113,20 @@ class Result:
         """
         selection = Selection(top=top, agent=agent, tool=tool, pattern=pattern)
         return listing_of(self, selection, show_secrets).pivotal(by)
+
+    def review(
+        self,
+        *,
+        top: int = 5,
+        agent: str | None = None,
+        tool: str | None = None,
+        pattern: str | None = None,
+        show_secrets: bool = False,
+    ) -> Review:
+        """The steps worth reading, as `eelma.review` lists them. Its marks also judge gain and influence."""
+        selection = Selection(top=top, agent=agent, tool=tool, pattern=pattern)
+        notable = Notable(self._answers.signals, selection, show_secrets)
+        return Review(warnings=self.warnings, skipped=self.skipped, _notable=notable)
 
     def loops(
         self, *, top: int = 10, agent: str | None = None, show_secrets: bool = False
@@ -195,7 +212,7 @@ def as_dict(result: Result, listing: Listing) -> dict[str, Any]:
     return {
         "format": _FORMAT,
         "agents": plain(result.agents),
-        "warnings": [{"code": n.code, "agent": n.agent, "message": n.message} for n in result.warnings],
+        "warnings": plain_warnings(result.warnings),
         "skipped": plain(result.skipped),
         "settings": asdict(result.settings),
         "version": __version__,
@@ -208,20 +225,12 @@ def as_dict(result: Result, listing: Listing) -> dict[str, Any]:
         "measures": {name: {"reason": reason} for name, reason in result.measures.items()},
         **{key: None for measure in MEASURES.values() for key in measure.keys},
         **plain(_keys(result)),
+        **listing.notable.as_dict(listing.marks),
     }
 
 
 def _keys(result: Result) -> dict[str, Any]:
     return {key: value for found in result._answers.found.values() for key, value in found.keys.items()}
-
-
-def plain(value: Any) -> Any:
-    """Records as JSON would give them back."""
-    if is_dataclass(value):
-        return {each.name: plain(getattr(value, each.name)) for each in fields(value)}
-    if isinstance(value, Mapping):
-        return {key: plain(item) for key, item in value.items()}
-    return list(map(plain, value)) if isinstance(value, list | tuple) else value
 
 
 def write_page(result: Result, listing: Listing, path: Path, title: str = _TITLE) -> None:

@@ -77,6 +77,8 @@ def details(answers: Answers) -> str:
 
 def steps(listing: Listing) -> str:
     """What `--top` prints."""
+    if listing.answers.evidence is None:
+        return ""
     parts = []
     for by in ORDERS:
         listed = ["\n".join(_step(n, step)) for n, step in enumerate(listing.pivotal(by), 1)]

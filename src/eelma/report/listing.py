@@ -4,11 +4,14 @@ from collections import defaultdict
 from functools import cached_property
 
 from eelma.analysis.answers import Answers
+from eelma.analysis.marks import Marks
 from eelma.analysis.pivotal import Finder
 from eelma.analysis.records import Alternative, LoopResult, PivotalStep
 from eelma.analysis.selection import Selection
+from eelma.analysis.signals import LOOP
 from eelma.errors import EelmaError
 from eelma.measures.empowerment.evidence import Evidence
+from eelma.report.notable import Notable
 from eelma.report.quoting import Quoter
 from eelma.text.loops import Loop
 
@@ -26,6 +29,13 @@ class Listing:
         self.answers, self.selection, self.show_secrets = answers, selection, show_secrets
         self._quoters: dict[int, Quoter] = {}
         self._pivotal: dict[str, tuple[PivotalStep, ...]] = {}
+        self.marks: Marks | None = None
+
+    @cached_property
+    def notable(self) -> Notable:
+        """Where empowerment was measured, `loops` has the loops, by the text as it was measured."""
+        without = [LOOP] * (self.answers.evidence is not None)
+        return Notable(self.answers.signals, self.selection, self.show_secrets, without)
 
     def pivotal(self, by: str) -> tuple[PivotalStep, ...]:
         if by not in ORDERS:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from eelma.errors import Notice
-from eelma.report import charts, explain, findings, pages, table, viewer
+from eelma.report import charts, explain, findings, notable_text, pages, table, viewer
 from eelma.report.listing import ORDERS, Listing
 
 # The most that a page holds of each.
@@ -32,6 +32,9 @@ def render(listing: Listing, warnings: Sequence[Notice], settings: Mapping[str, 
         pairs={(pair.first, pair.second): pair for pair in answers.comparisons},
         pivotal=pivotal,
         loops=loops,
+        notable=listing.notable,
+        marks=listing.marks,
+        words=notable_text,
         episodes=viewer.Viewer(evidence, listing, pinned) if evidence else None,
         warnings=grouped,
         settings=settings,

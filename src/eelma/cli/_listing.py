@@ -1,0 +1,73 @@
+"""The options with which `review`, `estimate` and `score` choose and mark the steps that they list."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from eelma.cli._input import Command
+from eelma.errors import EelmaError
+from eelma.files import is_among
+
+if TYPE_CHECKING:
+    from eelma.analysis.selection import Selection
+    from eelma.pipeline.marking import Marking
+
+_OPTIONS = [
+    click.option("--top-agent", metavar="NAME", help="List only steps of this agent."),
+    click.option("--top-tool", metavar="NAME", help="List only steps that use this tool or verb."),
+    click.option("--top-pattern", metavar="REGEX", help="List only steps whose text matches."),
+    click.option(
+        "--mark", metavar="REGEX", help="Say how well each measure finds the steps whose action matches."
+    ),
+    click.option("--mark-result", metavar="REGEX", help="The same for the steps whose result matches."),
+    click.option("--marks", type=Path, metavar="F.csv", help="The same for the steps in this table."),
+    click.option("--show-secrets", is_flag=True, help="Do not mask likely passwords and keys."),
+]
+
+
+@dataclass(frozen=True)
+class ListingOptions:
+    top_agent: str | None
+    top_tool: str | None
+    top_pattern: str | None
+    mark: str | None
+    mark_result: str | None
+    marks: Path | None
+    show_secrets: bool
+
+    def selection(self, top: int | None) -> "Selection":
+        from eelma.analysis.selection import Selection
+
+        top = Selection.top if top is None else top
+        return Selection(top=top, agent=self.top_agent, tool=self.top_tool, pattern=self.top_pattern)
+
+    @cached_property
+    def marking(self) -> "Marking | None":
+        if (self.mark, self.mark_result, self.marks) == (None,) * 3:
+            return None
+        from eelma.pipeline.marking import Marking
+
+        return Marking(self.mark, self.mark_result, self.marks)
+
+
+def listing_options(command: Command) -> Command:
+    for option in reversed(_OPTIONS):
+        option(command)
+    return command
+
+
+def keep_inputs(outputs: Mapping[str, Path | None]) -> None:
+    """Refuse to write over what the running command's other options name for it to read."""
+    given = click.get_current_context().params
+    for option in ("marks", "rewards", "estimator"):
+        if given.get(option) is None:
+            continue
+        read = Path(given[option])
+        names = [str(path) for path in (read, read / "estimator.json", *read.glob("*.safetensors"))]
+        for flag, path in outputs.items():
+            if path and is_among(path, names):
+                raise EelmaError(f"{path} is read for --{option}. Give {flag} another name.")

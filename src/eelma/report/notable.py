@@ -1,0 +1,155 @@
+"""The steps worth reading, with their text. `review`, `estimate` and `score` all list them from here."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+from eelma.analysis.marks import Marks
+from eelma.analysis.selection import Selection
+from eelma.analysis.signals import Signal, Signals
+from eelma.episode import Source
+from eelma.measures.base import Origin
+from eelma.report.plain import plain
+from eelma.report.quoting import Quoter
+from eelma.report.secrets import MASKED
+from eelma.text import actions
+
+_OBSERVATION, _ACTION, _LINE = 1000, 1000, 600  # characters
+_ORIGINS = 6
+_SEARCHED = 50_000  # characters of a text in which a value is sought
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Quote:
+    """A line of the episode that a finding rests on, and the `values` in it that matter."""
+
+    step: int
+    side: Literal["observation", "action"]
+    line: int  # counted from 1
+    text: str
+    values: tuple[str, ...]
+    source: Source | None  # of that step
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class NotableStep:
+    """The highest of a group of near-duplicate steps. Its texts are excerpts."""
+
+    kind: str  # a step measure's name, "recovery" or "loop"
+    agent: str
+    episode: str
+    step: int  # of a loop, the first
+    bits: float | None  # of a measure
+    count: int | None  # the failures before a recovery, or the steps of a loop
+    reason: str
+    origins: tuple[Quote, ...]
+    duplicates: int  # other steps of its group
+    tool: str
+    goal: str | None
+    observation: str
+    action: str
+    next_observation: str
+    source: Source | None
+
+
+class Kind(NamedTuple):
+    """One list. `found` counts its steps within the filters, listed or not."""
+
+    name: str
+    meaning: str
+    found: int
+    steps: tuple[NotableStep, ...]
+
+
+class Notable:
+    """What a selection picks from the signals, `without` those of some kinds."""
+
+    def __init__(
+        self, signals: Signals, selection: Selection, show_secrets: bool, without: Iterable[str] = ()
+    ) -> None:
+        selection.check_agent(signals.job.agents)
+        self.signals, self.selection, self.show_secrets = signals, selection, show_secrets
+        self._without = set(without)
+        self._quoters: dict[int, Quoter] = {}
+
+    @cached_property
+    def kinds(self) -> list[Kind]:
+        return [self._kind(signal) for signal in self.signals.all if signal.kind not in self._without]
+
+    @property
+    def steps(self) -> tuple[NotableStep, ...]:
+        return tuple(step for kind in self.kinds for step in kind.steps)
+
+    def as_dict(self, marks: Marks | None) -> dict[str, Any]:
+        """Its keys in `--json`."""
+        counts = {kind.name: {"found": kind.found, "reason": None} for kind in self.kinds}
+        untold = {name: {"found": None, "reason": why} for name, why in self.signals.untold.items()}
+        return {"kinds": counts | untold, "notable": plain(self.steps), "marks": plain(marks)}
+
+    def quoter(self, episode: int) -> Quoter:
+        return self._quoters.setdefault(
+            episode, Quoter(self.signals.job.episodes[episode], self.show_secrets)
+        )
+
+    def _kind(self, signal: Signal) -> Kind:
+        rows = self.signals.admitted(signal, self.selection)
+        groups = self.signals.top(signal, rows, self.selection.top)
+        return Kind(signal.kind, signal.meaning, len(rows), tuple(self._step(signal, g) for g in groups))
+
+    def _step(self, signal: Signal, group: list[int]) -> NotableStep:
+        row = group[0]
+        episode, t = self.signals.place(row)
+        quoter = self.quoter(int(self.signals.job.episode[row]))
+        reading, value = signal.reading(row), float(signal.values[row])
+        hidden = _secret_values(quoter, episode.steps[t].action or "", t, reading.origins)
+
+        def quoted(text: str) -> str:
+            for secret in hidden:
+                text = secret.sub(MASKED, text)
+            return quoter.text(text, _LINE)
+
+        origins = (
+            Quote(
+                step=origin.step,
+                side=origin.side,
+                line=origin.line + 1,
+                text=quoted(origin.text),
+                values=tuple(map(quoted, origin.values)),
+                source=episode.steps[origin.step].source,
+            )
+            for origin in reading.origins[:_ORIGINS]
+        )
+        return NotableStep(
+            kind=signal.kind,
+            agent=episode.agent,
+            episode=episode.id or "",
+            step=t,
+            bits=value if signal.in_bits else None,
+            count=None if signal.in_bits else int(value),
+            reason=quoted(reading.why),
+            origins=tuple(origins),
+            duplicates=len(group) - 1,
+            tool=actions.parse(action := quoter.action(t, _ACTION)).tool,
+            goal=episode.goal and quoter.text(episode.goal, _OBSERVATION),
+            observation=quoter.observation(t, _OBSERVATION),
+            action=action,
+            next_observation=quoter.observation(t + 1, _OBSERVATION),
+            source=episode.steps[t].source,
+        )
+
+
+def _secret_values(quoter: Quoter, action: str, t: int, origins: Iterable[Origin]) -> list[re.Pattern[str]]:
+    """A value that is quoted alone has lost the context that shows it to be a secret, so look at that."""
+    secret = set()
+    for origin in (origin for origin in origins if origin.values):
+        contexts = [
+            (action[:_SEARCHED], quoter.action(t, _SEARCHED)),
+            (origin.text[:_SEARCHED], quoter.text(origin.text, _SEARCHED)),
+        ]
+        for value in origin.values:
+            hidden = any(MASKED in shown and value in raw and value not in shown for raw, shown in contexts)
+            if hidden and MASKED not in quoter.text(value, _SEARCHED):
+                secret.add(value)
+    return [re.compile(rf"(?<!\w){re.escape(v)}(?!\w)") for v in sorted(secret, key=len, reverse=True)]

@@ -1,0 +1,23 @@
+"""The report of a review."""
+
+from collections.abc import Sequence
+
+from eelma.analysis.marks import Marks
+from eelma.errors import Notice
+from eelma.report import notable_text, pages
+from eelma.report.episodes import totals
+from eelma.report.notable import Notable
+
+
+def render(notable: Notable, marks: Marks | None, warnings: Sequence[Notice], title: str) -> str:
+    return pages.fill(
+        "review.html",
+        ("theme.js",),
+        title=title,
+        totals=totals(notable.signals.job.episodes),
+        notable=notable,
+        marks=marks,
+        words=notable_text,
+        tables=[table for findings in notable.signals.found.values() for table in findings.tables],
+        warnings=warnings,
+    )
