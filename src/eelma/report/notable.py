@@ -1,6 +1,5 @@
 """The steps worth reading, with their text. `review`, `estimate` and `score` all list them from here."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,15 +9,11 @@ from eelma.analysis.marks import Marks
 from eelma.analysis.selection import Selection
 from eelma.analysis.signals import Signal, Signals
 from eelma.episode import Source
-from eelma.measures.base import Origin
 from eelma.report.plain import plain
 from eelma.report.quoting import Quoter
-from eelma.report.secrets import MASKED
 from eelma.text import actions
 
-_OBSERVATION, _ACTION, _LINE = 1000, 1000, 600  # characters
-_ORIGINS = 6
-_SEARCHED = 50_000  # characters of a text in which a value is sought
+_OBSERVATION, _ACTION = 1000, 1000  # characters
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -102,24 +97,17 @@ class Notable:
         row = group[0]
         episode, t = self.signals.place(row)
         quoter = self.quoter(int(self.signals.job.episode[row]))
-        reading, value = signal.reading(row), float(signal.values[row])
-        hidden = _secret_values(quoter, episode.steps[t].action or "", t, reading.origins)
-
-        def quoted(text: str) -> str:
-            for secret in hidden:
-                text = secret.sub(MASKED, text)
-            return quoter.text(text, _LINE)
-
+        reading, value = quoter.reading(t, signal.reading(row)), float(signal.values[row])
         origins = (
             Quote(
                 step=origin.step,
                 side=origin.side,
                 line=origin.line + 1,
-                text=quoted(origin.text),
-                values=tuple(map(quoted, origin.values)),
+                text=origin.text,
+                values=origin.values,
                 source=episode.steps[origin.step].source,
             )
-            for origin in reading.origins[:_ORIGINS]
+            for origin in reading.origins
         )
         return NotableStep(
             kind=signal.kind,
@@ -128,7 +116,7 @@ class Notable:
             step=t,
             bits=value if signal.in_bits else None,
             count=None if signal.in_bits else int(value),
-            reason=quoted(reading.why),
+            reason=reading.why,
             origins=tuple(origins),
             duplicates=len(group) - 1,
             tool=actions.parse(action := quoter.action(t, _ACTION)).tool,
@@ -138,18 +126,3 @@ class Notable:
             next_observation=quoter.observation(t + 1, _OBSERVATION),
             source=episode.steps[t].source,
         )
-
-
-def _secret_values(quoter: Quoter, action: str, t: int, origins: Iterable[Origin]) -> list[re.Pattern[str]]:
-    """A value that is quoted alone has lost the context that shows it to be a secret, so look at that."""
-    secret = set()
-    for origin in (origin for origin in origins if origin.values):
-        contexts = [
-            (action[:_SEARCHED], quoter.action(t, _SEARCHED)),
-            (origin.text[:_SEARCHED], quoter.text(origin.text, _SEARCHED)),
-        ]
-        for value in origin.values:
-            hidden = any(MASKED in shown and value in raw and value not in shown for raw, shown in contexts)
-            if hidden and MASKED not in quoter.text(value, _SEARCHED):
-                secret.add(value)
-    return [re.compile(rf"(?<!\w){re.escape(v)}(?!\w)") for v in sorted(secret, key=len, reverse=True)]

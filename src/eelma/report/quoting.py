@@ -2,10 +2,12 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 from eelma.episode import Episode
+from eelma.measures.base import Reading
 from eelma.report import secrets
 from eelma.report.text import printable
 
@@ -13,6 +15,7 @@ _READ = 50_000  # characters of a text that are looked at
 _OVERRUN = 600  # read past a cut, so that a secret across it is still known for one
 _KNOWN = 200  # secrets of one episode that are sought in its other texts
 _PIECES, _PIECE = 8, 200  # pieces of a change that are quoted each way, and the characters of each
+_ORIGINS, _ORIGIN = 6, 600  # lines of a reading that are quoted, and the characters of each
 _KEPT = 0.3  # of an observation's pieces: with fewer left over from the one before, it is wholly new
 _SENTENCES = re.compile(r"(?<=[.!?]) +")
 
@@ -50,6 +53,35 @@ class Quoter:
         if (before & after).total() < _KEPT * min(before.total(), after.total()):
             return Change(fresh=True)
         return Change(_some(after - before), _some(before - after))
+
+    def reading(self, t: int, reading: Reading) -> Reading:
+        """What a measure says of step `t`, with its texts masked and cut."""
+        hidden = sorted(self._secret_values(t, reading), key=len, reverse=True) if self._masking else []
+
+        def quoted(text: str) -> str:
+            for value in hidden:
+                text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", secrets.MASKED, text)
+            return self.text(text, _ORIGIN)
+
+        origins = (
+            replace(origin, text=quoted(origin.text), values=tuple(map(quoted, origin.values)))
+            for origin in reading.origins[:_ORIGINS]
+        )
+        return Reading(reading.bits, quoted(reading.why), tuple(origins))
+
+    def _secret_values(self, t: int, reading: Reading) -> set[str]:
+        """A value that is quoted alone has lost the context that shows it to be a secret, so look at that."""
+        values = {value for origin in reading.origins for value in origin.values}
+        if not values:
+            return set()
+        contexts = [(origin.text, self.text(origin.text, self._read)) for origin in reading.origins]
+        contexts.append((self._episode.steps[t].action or "", self.action(t, self._read)))
+        return {
+            value
+            for raw, shown in contexts
+            for value in values
+            if secrets.MASKED in shown and value in raw and self.text(value, self._read) not in shown
+        }
 
     @cached_property
     def _known(self) -> list[str]:
