@@ -6,6 +6,7 @@ A record format defines `recognises(value)` and `read(record, file)`. A file for
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import PurePath
 from typing import Any
 
@@ -20,12 +21,15 @@ from eelma.readers.files.file import LogFile, Unrecognised
 from eelma.readers.files.records import json_records
 from eelma.readers.formats import (
     agentdojo,
+    assistants,
     atif,
     browsergym,
     chat,
     inspect_eval,
     inspect_json,
     mini_swe_agent,
+    opencode_store,
+    openhands_store,
     own,
     requests,
     swe_agent,
@@ -50,12 +54,13 @@ _RECORD_FORMATS: tuple[Any, ...] = (
     inspect_json,
     swe_agent,
     mini_swe_agent,
+    assistants,
     own,
     traces,
     requests,
     chat,
 )
-_FILE_FORMATS: tuple[Any, ...] = (inspect_eval, browsergym, webarena)
+_FILE_FORMATS: tuple[Any, ...] = (inspect_eval, browsergym, webarena, opencode_store, openhands_store)
 _WRAPPERS = ("episodes", "data", "results", "trajectories", "runs", "records", "logs", "conversations")
 _OPENS_JSON = re.compile(rb'\s*(\{|\[\s*([\[\]{"]|\d+\s*[,\]]|$)|$)')
 _ROW_FIELDS = {"observation", "action", "step", "reasoning", "failed", "step_reward"}
@@ -119,7 +124,11 @@ def read_records(records: Iterable[Record], file: LogFile, tabular: bool = False
 def _read_records(records: Iterable[Record], file: LogFile, tabular: bool) -> Iterator[Draft | Piece]:
     strangers: dict[tuple[str, bool], list[Source]] = {}
     last = None
-    for record in file.limited(_flattened(records)):
+    for record in (rest := file.limited(_flattened(records))):
+        if last is None and _opens_session(record.value, file.notes.options):
+            last, strangers = assistants, {}  # what came before was the session's bookkeeping
+            yield from assistants.read_rows(chain([record], rest), file)
+            break
         module = _format_of(record.value, file, tabular, last)
         if module is None:
             strangers.setdefault(_described(record.value), []).append(record.source)
@@ -141,6 +150,12 @@ def _read_records(records: Iterable[Record], file: LogFile, tabular: bool) -> It
                 file.notes.reject(source, f"{description} is not an episode or a step. Mend or remove it")
 
 
+def _opens_session(value: Any, options: Options) -> bool:
+    return not options.fields.keys() & {"messages", "observation", "action"} and bool(
+        assistants.format_of(value)
+    )
+
+
 def _flattened(records: Iterable[Record]) -> Iterator[Record]:
     """Open up lists of records, also where an object such as {"episodes": […]} wraps one."""
     for record in records:
@@ -159,7 +174,7 @@ def _flattened(records: Iterable[Record]) -> Iterator[Record]:
 
 
 def _is_one_record(items: list[Any]) -> bool:
-    return is_conversation(items) and label(items[0], *SESSION) is None
+    return assistants.recognises(items) or (is_conversation(items) and label(items[0], *SESSION) is None)
 
 
 def _wrapper(value: Any) -> str | None:

@@ -1,0 +1,120 @@
+"""The sessions of coding assistants, as the rows of a file or as a list in a record."""
+
+import glob
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from eelma.readers.draft import Piece, Record, numbered
+from eelma.readers.files.file import LogFile
+from eelma.readers.formats import (
+    claude_code,
+    codex,
+    codex_exec,
+    copilot_cli,
+    cursor,
+    gemini_cli,
+    opencode,
+    openhands,
+    openhands_sdk,
+    pi,
+)
+from eelma.readers.notes import Notes
+from eelma.readers.paths import stem
+from eelma.readers.sessions import episodes
+from eelma.readers.sessions.transcript import Transcript
+from eelma.readers.values import Malformed, as_dict, as_list, has, shown, unpacked
+
+_FORMATS: tuple[type[Transcript], ...] = (
+    claude_code.ClaudeCode,
+    codex.Codex,
+    codex_exec.CodexExec,
+    copilot_cli.CopilotCli,
+    cursor.Cursor,
+    gemini_cli.GeminiCli,
+    gemini_cli.GeminiStream,
+    opencode.OpenCode,
+    openhands.OpenHands,
+    openhands_sdk.OpenHandsSdk,
+    pi.Pi,
+)
+_LISTS = ("messages", "events", "items", "history", "trajectory", "transcript")
+_LOOKED_AT = 8  # rows at the start of a list, which may open with bookkeeping
+_MARKS = ("type", "kind", "subtype", "record_type", "uuid", "source")  # of which bookkeeping has one
+
+
+def format_of(row: Any) -> type[Transcript] | None:
+    return next((each for each in _FORMATS if each.recognises(row)), None) if isinstance(row, dict) else None
+
+
+def is_bookkeeping(row: Any) -> bool:
+    """Whether a row before the first of a session may belong to it."""
+    return (
+        isinstance(row, dict)
+        and isinstance(row.get("type"), str)
+        and not row.keys().isdisjoint(("sessionId", "session_id", "leafUuid", "snapshot", "parentId"))
+        and row.keys().isdisjoint(("role", "observation", "steps", "messages"))
+    )
+
+
+def take(transcript: Transcript, record: Record) -> None:
+    row, source = record
+    if not isinstance(row, dict) or (row.keys().isdisjoint(_MARKS) and not transcript.recognises(row)):
+        raise Malformed(f"{shown(row)} is no row of a session of {transcript.assistant}. Mend or remove it")
+    transcript.take(row, source)
+
+
+def read_rows(records: Iterable[Record], file: LogFile) -> Iterator[Piece]:
+    """The rest of a file, from the first row that `format_of` knows."""
+    for transcript in transcripts(records, file.notes):
+        claim(transcript.side_files, file)
+        yield from episodes.pieces(transcript)
+
+
+def recognises(value: Any) -> bool:
+    return _list_in(value) is not None
+
+
+def _list_in(value: Any) -> tuple[str, list[Any]] | None:
+    """A list of rows, and its key if a record holds it."""
+    lists = (
+        [(key, value[key]) for key in _LISTS if key in value] if isinstance(value, dict) else [("", value)]
+    )
+    for key, rows in lists:
+        # Most lists are chats, and their JSON is not worth parsing twice.
+        if isinstance(rows, str) and '"role"' not in rows[:20]:
+            rows = unpacked(rows)
+        if isinstance(rows, list) and rows and not has(rows[0], "role", "content"):
+            if key == "history" and isinstance(rows[0], list):  # early OpenHands: pairs of events
+                rows = [row for pair in rows for row in as_list(pair)]
+            if any(map(format_of, rows[:_LOOKED_AT])):
+                return key, rows
+    return None
+
+
+def read(record: Record, file: LogFile) -> Iterator[Piece]:
+    key, rows = _list_in(record.value) or ("", [])
+    holder = {name: value for name, value in as_dict(record.value).items() if name != key}
+    for transcript in transcripts(numbered(rows, record.source, key), file.notes):
+        yield from episodes.pieces(transcript, holder)
+
+
+def transcripts(records: Iterable[Record], notes: Notes) -> list[Transcript]:
+    """More than one if the files of several assistants were joined."""
+    found: dict[type[Transcript], Transcript] = {}
+    current = None
+    for record in records:
+        if (kind := format_of(record.value)) and not (current and current.recognises(record.value)):
+            current = found[kind] = found.get(kind) or kind(notes)
+        if current:
+            with notes.reading(record.source):
+                take(current, record)
+    return list(found.values())
+
+
+def claim(patterns: Iterable[str], file: LogFile) -> None:
+    if file.path and not file.alone:
+        for pattern in patterns:
+            found = file.path.parent.glob(pattern.format(glob.escape(stem(file.path.name))))
+            file.used.update(Path(os.path.realpath(path)) for path in found)

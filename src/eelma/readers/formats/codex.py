@@ -1,0 +1,130 @@
+"""Codex's rollout files. The conversation is the Responses items, which the other rows mirror."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from eelma.episode import Source
+from eelma.readers.chat.content import text_of
+from eelma.readers.chat.fold import Act, Seen, Turn
+from eelma.readers.notes import Notes
+from eelma.readers.sessions.transcript import Transcript, exit_failed, tags, without
+from eelma.readers.values import as_list, as_name, as_text, dig, first, has, need_dict, unpacked
+
+_KINDS = ("session_meta", "response_item", "turn_context", "event_msg")
+_INJECTED = tags(
+    "[a-z_ ]+instructions",
+    "(?:environment|startup|codex_internal|goal)_context",
+    "turn_aborted",
+    "user_shell_command",
+    "user_action",
+    "skill",
+    "recommended_plugins",
+    "collaboration_mode",
+    "model_switch",
+)
+_PREAMBLE = re.compile(
+    r"\A# AGENTS\.md instructions.*?(?:</INSTRUCTIONS>|\Z)"
+    r"|\A# (?:Context from my IDE|Files mentioned by).*?^## My request for Codex:|^</?image(?: name=.*?)?>$",
+    re.S | re.M,
+)
+_SILENT = ("ghost_snapshot", "compaction", "compaction_summary", "context_compaction", "other")
+# Above a command's output. The id and the time differ from run to run, and say nothing about the command.
+_HEADER = re.compile(r"((?:(?:Chunk ID|Wall time|Exit code|Process|Original|Total)\b.*\n)+)(?:Output:\n?)?")
+_EXIT = re.compile(r"(?:Exit code:|Process exited with code) (-?\d{1,9})")
+
+
+class Codex(Transcript):
+    assistant = "codex"
+
+    def __init__(self, notes: Notes) -> None:
+        super().__init__(notes)
+        self._replayed: set[str | None] = set()  # the sessions that the current one has come from
+        self._own_rows_from = 0
+
+    @staticmethod
+    def recognises(row: dict[str, Any]) -> bool:
+        return (row.get("type") in _KINDS and isinstance(row.get("payload"), dict)) or _is_early_header(row)
+
+    def take(self, row: dict[str, Any], source: Source) -> None:
+        # The first releases wrote the header and the items bare.
+        kind = "session_meta" if _is_early_header(row) else row.get("type") and "response_item"
+        kind, payload = (row.get("type"), row["payload"]) if "payload" in row else (kind, row)
+        if kind == "session_meta":
+            self._begin(need_dict(payload, "`payload`"), source)
+        thread = self.thread(source)
+        if kind == "turn_context":
+            thread.name_model(as_name(dig(payload, "model")))
+        elif kind == "event_msg" and dig(payload, "type") == "thread_rolled_back":
+            thread.roll_back(int(payload.get("num_turns", 1)))
+        elif kind == "compacted":  # the reply before it may be the recap
+            for turn in thread.last_turns():
+                if isinstance(turn, Act) and turn.text and turn.text in as_text(dig(payload, "message")):
+                    turn.text = turn.reasoning = ""
+        elif kind == "response_item" and self._is_own(row):
+            said = self._said(need_dict(payload, "`payload`"), source)
+            thread.add(said, stamp=as_name(first(payload, "call_id", "id")))
+
+    def _begin(self, meta: dict[str, Any], source: Source) -> None:
+        """A fork's own header is followed by those of the sessions that it replays."""
+        name = as_name(meta.get("id"))
+        parent = as_name(first(meta, "parent_thread_id", "source.subagent.thread_spawn.parent_thread_id"))
+        origins = {parent, as_name(meta.get("forked_from_id"))} - {None}
+        if self.session and (name in self._replayed or not self.thread(source).last_turns()):
+            self._replayed |= origins
+            self.thread(source).may_repeat = True
+            return
+        self.session, self._replayed = name, origins
+        self._own_rows_from = meta.get("subagent_history_start_ordinal") or 0
+        thread = self.thread(source)
+        thread.subagent = bool(
+            parent or dig(meta, "source.subagent") or meta.get("thread_source") == "subagent"
+        )
+        thread.parent, thread.may_repeat = parent, bool(origins)
+        thread.began = as_text(meta.get("timestamp"))
+        self.remember(thread, {key: meta[key] for key in meta if not key.endswith("instructions")})
+
+    def _is_own(self, row: dict[str, Any]) -> bool:
+        inherited = row.get("ordinal", self._own_rows_from) < self._own_rows_from
+        return not (inherited or dig(row, "metadata.compaction_output"))
+
+    def _said(self, item: dict[str, Any], source: Source) -> Iterator[Turn]:
+        if item.get("type") in _SILENT or item.get("role") in ("developer", "system"):
+            return
+        if item.get("type") == "agent_message":  # from another agent
+            parts = (part for part in as_list(item.get("content")) if has(part, "text"))
+            yield Seen(source, text_of(list(parts)))
+            return
+        if item.get("role") == "user" and isinstance(item.get("content"), list):
+            item = item | {"content": list(_typed_by_the_user(item))}
+        for turn in without(without(self.turns(item, source), _PREAMBLE), _INJECTED):
+            yield _result(turn) if isinstance(turn, Seen) and turn.result else turn
+
+
+def _is_early_header(row: dict[str, Any]) -> bool:
+    return has(row, "id", "timestamp", "instructions") and len(row) <= 5
+
+
+def _typed_by_the_user(item: dict[str, Any]) -> Iterator[Any]:
+    """Recent releases say who wrote each part. A subagent's report is kept, as the agent waits for it."""
+    origins = dig(item, "internal_chat_message_metadata_passthrough.content_item_metadata")
+    for n, part in enumerate(item["content"]):
+        text = as_text(dig(part, "text"))
+        if text.startswith("<subagent_notification>") or not (
+            dig(origins, f"{n}.provenance.type") == "harness" or text.startswith("# AGENTS.md instructions")
+        ):
+            yield part
+
+
+def _result(seen: Seen) -> Seen:
+    if has(wrapped := unpacked(seen.text), "output", "metadata"):
+        failed = exit_failed(dig(wrapped, "metadata.exit_code"))
+        return replace(seen, text=as_text(wrapped["output"]), failed=failed)
+    if not (header := _HEADER.match(seen.text)) or "Wall time" not in header[1]:
+        return seen
+    code = _EXIT.search(header[1])
+    failed = exit_failed(int(code[1])) if code else None
+    status = [line for line in header[1].splitlines() if line.startswith("Process running")]
+    status += [code[0]] if code and failed else []
+    return replace(seen, text="\n".join([*status, seen.text[header.end() :]]), failed=failed)

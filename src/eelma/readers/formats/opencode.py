@@ -1,0 +1,93 @@
+"""OpenCode: a session as `opencode export` writes it, and the events of `opencode run --format json`."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from eelma.episode import Source
+from eelma.readers.chat.content import text_of
+from eelma.readers.chat.fold import Act, Call, Seen, Turn
+from eelma.readers.draft import Record, numbered
+from eelma.readers.sessions.thread import Thread
+from eelma.readers.sessions.transcript import Transcript, exit_failed
+from eelma.readers.values import as_dict, as_list, as_name, as_text, dig, first, has, need_dict, need_list
+
+_BOOKKEEPING = (
+    "step-start",
+    "step-finish",
+    "patch",
+    "snapshot",
+    "file",
+    "subtask",
+    "agent",
+    "retry",
+    "compaction",
+)
+_NOT_TYPED = ("synthetic", "ignored")
+_USERS_SHELL = "The following tool was executed by the user"
+
+
+class OpenCode(Transcript):
+    assistant = "opencode"
+
+    @staticmethod
+    def recognises(row: dict[str, Any]) -> bool:
+        if has(row, "info", "messages"):
+            return has(dig(row["messages"], "0"), "info", "parts") or has(row["info"], "id", "directory")
+        return has(row, "type", "sessionID", "part")
+
+    def take(self, row: dict[str, Any], source: Source) -> None:
+        if has(row, "info", "messages"):
+            listed = numbered(as_list(row["messages"]), source, "messages")
+            self.add_session(need_dict(row["info"], "`info`"), listed, source)
+        elif has(row, "part"):
+            self.session, part = as_name(row.get("sessionID")), need_dict(row["part"], "`part`")
+            said, reply = self._said(part, source), as_name(part.get("messageID"))
+            self.thread(source).add(said, id=as_name(part.get("id")), reply=reply)
+
+    def add_session(self, info: dict[str, Any], messages: Iterable[Record], source: Source) -> None:
+        """Each message is `{info, parts}`."""
+        self.session = as_name(info.get("id"))
+        thread = self.thread(source)
+        thread.empty()  # a later export of a session replaces an earlier one
+        thread.parent = as_name(info.get("parentID"))
+        thread.subagent, thread.may_repeat = thread.parent is not None, True  # a fork does not say so
+        thread.began = as_text(dig(info, "time.created"))
+        self.remember(thread, {key: info[key] for key in info if key != "agent"})  # its mode, such as "build"
+        by_the_user = False
+        for message, place in messages:
+            about = need_dict(dig(message, "info"), f"`info` of {place.position}")
+            parts = [need_dict(part, f"a part of {place.position}") for part in need_list(message, "parts")]
+            thread.add([], id=as_name(about.get("id")))
+            if about.get("role") == "user":
+                typed = (p for p in parts if p.get("type") == "text" and not any(map(p.get, _NOT_TYPED)))
+                thread.add([Seen(place, "\n".join(as_text(part.get("text")) for part in typed))])
+            elif not by_the_user and about.get("summary") is not True:
+                self._add_reply(thread, about, parts, place)
+            by_the_user = any(part.get("text") == _USERS_SHELL for part in parts)
+        thread.rewind(as_name(dig(info, "revert.messageID")))  # undone, and deleted only by the next prompt
+
+    def _add_reply(self, thread: Thread, info: dict[str, Any], parts: list[Any], source: Source) -> None:
+        calls = 0  # in early releases, one message holds all the model calls of a turn
+        for part in parts:
+            calls += part.get("type") == "step-start"
+            thread.add(
+                self._said(part, source),
+                reply=f"{source} {calls}",
+                model=as_name(info.get("modelID")),
+                stamp=as_name(dig(info, "time.created")),  # a fork gives new ids, and keeps the times
+            )
+
+    def _said(self, part: dict[str, Any], source: Source) -> Iterator[Turn]:
+        kind, state = part.get("type"), as_dict(part.get("state"))
+        if kind in ("text", "reasoning"):
+            text = as_text(part.get("text"))
+            yield Act(source, text) if kind == "text" else Act(source, reasoning=text)
+        elif kind == "tool":
+            call = Call(as_text(part.get("tool")), state.get("input"), as_name(part.get("callID")))
+            yield Act(source, calls=[call])
+            if state.get("status") in ("completed", "error"):
+                failed = state["status"] == "error" or exit_failed(dig(state, "metadata.exit"))
+                text = text_of(first(state, "output", "error"))
+                yield Seen(source, text, True, call.id, failed or call.name == "invalid")
+        elif kind not in _BOOKKEEPING:
+            self.notes.lose("unknown-type", f"a message part of the unknown type {kind!r}", source)
