@@ -38,13 +38,14 @@ class Means:
     def difference(self, a: int, b: int) -> float:
         return float(self.means[a] - self.means[b])
 
-    def error(self, a: int, b: int) -> float:
-        """The standard error of the difference."""
+    def error(self, a: int, b: int | None = None) -> float:
+        """The standard error of one group's mean, or of its difference from another's."""
         spread = self._covariance
-        return float(np.sqrt(max(spread[a, a] + spread[b, b] - 2 * spread[a, b], 0)))
+        other = 0 if b is None else spread[b, b] - 2 * spread[a, b]
+        return float(np.sqrt(max(spread[a, a] + other, 0)))
 
-    def margin(self, a: int, b: int, pairs: int) -> float:
+    def margin(self, a: int, b: int | None, pairs: int) -> float:
         """Half of an interval that holds for all of so many pairs at once, 95 times in 100 (Bonferroni)."""
-        clusters = max(min(self.clusters[a, a], self.clusters[b, b]), 2)
+        clusters = max(min(self.clusters[group, group] for group in (a, b) if group is not None), 2)
         quantile = stdtrit(clusters - 1, 1 - 0.025 / pairs)
         return float(np.hypot(quantile * self.error(a, b), _UNSEEN / clusters))
