@@ -1,10 +1,19 @@
 """The data in a pickle, without importing or calling anything that it names.
 
-`pickle.Unpickler` can be kept from importing, but not from allocating what a damaged file asks for or
-from hashing without end. This reads the opcodes itself, and builds only lists, dicts and scalars.
+`pickle.Unpickler` can be kept from importing, but not from allocating what a damaged file asks for, or
+from hashing nested tuples without end. So it is given a rewritten pickle that has opcodes for lists,
+dicts and scalars only. Where the original builds a tuple or an object, the copy hands the parts to
+`persistent_load`, which makes an inert stand-in. A regular expression passes over the harmless opcodes,
+which are nearly all of a page's DOM, at about the speed of the unpickler itself.
 """
 
+import gc
+import io
+import pickle
+import re
 import struct
+from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from eelma.readers.values import Malformed
@@ -14,120 +23,139 @@ class Instance(dict[Any, Any]):
     """Stands for an object: its attributes, with the name of its class and the arguments that built it."""
 
     __slots__ = ("arguments", "name")
+    __hash__ = object.__hash__  # type: ignore[assignment]  # it may be a key, as the member of an enum is
 
     def __init__(self, name: str, arguments: Any = ()) -> None:
         self.name, self.arguments = name, arguments
 
+    def extend(self, items: Any) -> None:
+        """The items of an object that is also a list are not kept."""
 
-# By opcode: the width of the length in front of the data, and what the data is.
-_SIZED = {0x58: (4, str), 0x8D: (8, str), 0x8A: (1, int), 0x8B: (4, int)} | {
-    code: (width, bytes) for code, width in ((0x43, 1), (0x42, 4), (0x8E, 8), (0x96, 8), (0x55, 1), (0x54, 4))
+
+class _Tuple(list[Any]):
+    """Stands for a tuple, and is hashed without a look at its items."""
+
+    __slots__ = ()
+    __hash__ = object.__hash__  # type: ignore[assignment]
+
+
+def _handed_over(gather: bytes, what: bytes) -> bytes:
+    """Opcodes that gather the parts in a tuple, and give `persistent_load` that and what to make of it."""
+    return gather + pickle.BININT1 + what + pickle.TUPLE2 + pickle.BINPERSID
+
+
+_REWRITTEN = {
+    **{
+        code: _handed_over(code, pickle.TUPLE)
+        for code in (pickle.EMPTY_TUPLE, pickle.TUPLE, pickle.TUPLE1, pickle.TUPLE2, pickle.TUPLE3)
+    },
+    pickle.FROZENSET: _handed_over(pickle.TUPLE, pickle.TUPLE),
+    pickle.EMPTY_SET: pickle.EMPTY_LIST,
+    pickle.ADDITEMS: pickle.APPENDS,
+    pickle.STACK_GLOBAL: _handed_over(pickle.TUPLE2, pickle.GLOBAL),
+    pickle.REDUCE: _handed_over(pickle.TUPLE2, pickle.REDUCE),
+    pickle.NEWOBJ: _handed_over(pickle.TUPLE2, pickle.REDUCE),
+    pickle.NEWOBJ_EX: _handed_over(pickle.TUPLE3, pickle.REDUCE),
+    pickle.BUILD: _handed_over(pickle.TUPLE2, pickle.BUILD),
+    pickle.READONLY_BUFFER: b"",
 }
-_NUMBERS = {0x4D: struct.Struct("<H"), 0x4A: struct.Struct("<i"), 0x47: struct.Struct(">d")}
-_CONSTANTS = {0x4E: None, 0x88: True, 0x89: False}
+# The opcodes whose data follows its length, by the width of that length.
+_TEXT = {pickle.BINUNICODE: 4, pickle.BINUNICODE8: 8}
+_INTEGER = {pickle.LONG1: 1, pickle.LONG4: 4}
+_BYTES = {pickle.SHORT_BINBYTES: 1, pickle.BINBYTES: 4, pickle.BINBYTES8: 8, pickle.BYTEARRAY8: 8}
+_SIZED = _TEXT | _INTEGER | _BYTES | {pickle.SHORT_BINSTRING: 1, pickle.BINSTRING: 4}
 _NUMPY = {"f8": "d", "f4": "f", "i8": "q", "i4": "i", "u8": "Q", "u4": "I", "b1": "?"}
+
+
+@cache
+def _harmless() -> re.Pattern[bytes]:
+    """A run of opcodes that make lists, dicts, numbers and short texts, or refer to what was made."""
+
+    def sized(padding: bytes) -> bytes:
+        return b"(?:%b)" % b"|".join(rb"\x%02x%b.{%d}" % (size, padding, size) for size in range(256))
+
+    opcodes = (
+        rb"[\x94\]}(euasN\x88\x89]++",  # memoize, lists, dicts, marks, None, True and False
+        rb"[hKq].",  # the memo and integers, with one byte
+        rb"M..",
+        rb"[jJ]....",
+        rb"\x8c" + sized(b""),  # text
+        rb"G.{8}",  # a float
+        rb"r..[\x00-\x0f]\x00",  # a place in the memo that is not far out, in protocols 2 and 3
+        rb"X" + sized(rb"\x00\x00\x00"),  # text in those protocols
+        rb"[01]|\x80[\x02-\x05]",  # pop, and the protocol
+    )
+    return re.compile(b"(?:%b)*+" % b"|".join(opcodes), re.DOTALL)
 
 
 def read_pickle(data: bytes) -> Any:
     """The value of a pickle of protocol 2 or later. Tuples and sets become lists. It may hold cycles."""
+    collecting = gc.isenabled()
+    gc.disable()  # looking for garbage among the many new lists would take longer than building them
     try:
-        return _run(data)
-    except (AttributeError, IndexError, KeyError, TypeError, ValueError, struct.error):
+        safe = b"".join(_rewritten(data))
+        return _Unpickler(io.BytesIO(pickle.FRAME + struct.pack("<Q", len(safe)) + safe)).load()
+    except (pickle.UnpicklingError, AttributeError, LookupError, TypeError, ValueError, struct.error):
         raise Malformed("the pickle is cut or damaged. Copy the file again") from None
+    finally:
+        if collecting:
+            gc.enable()
 
 
-def _run(data: bytes) -> Any:
-    stack: list[Any] = []
-    marks: list[int] = []
-    memo: dict[int, Any] = {}
-    push, at = stack.append, 0
-    while True:  # every opcode moves on, and the end of the data raises IndexError
-        code = data[at]
-        at += 1
-        if code == 0x94:  # MEMOIZE; the commonest opcodes come first
-            memo[len(memo)] = stack[-1]
-        elif code == 0x68:  # BINGET
-            push(memo[data[at]])
-            at += 1
-        elif code == 0x4B:  # BININT1
-            push(data[at])
-            at += 1
-        elif code == 0x8C:  # SHORT_BINUNICODE
-            start, at = at + 1, at + 1 + data[at]
-            push(data[start:at].decode("utf-8", "replace"))
-        elif code == 0x28:  # MARK
-            marks.append(len(stack))
-        elif code == 0x7D:  # EMPTY_DICT
-            push({})
-        elif code in (0x5D, 0x29, 0x8F):  # EMPTY_LIST, EMPTY_TUPLE, EMPTY_SET
-            push([])
-        elif code in _NUMBERS:
-            push(_NUMBERS[code].unpack_from(data, at)[0])
-            at += _NUMBERS[code].size
-        elif code in _CONSTANTS:
-            push(_CONSTANTS[code])
-        elif code in (0x75, 0x73):  # SETITEMS, SETITEM
-            items = _popped(stack, marks.pop() if code == 0x75 else len(stack) - 2)
-            pairs = zip(items[::2], items[1::2], strict=True)
-            stack[-1].update(pair for pair in pairs if type(pair[0]) is str)
-        elif code in (0x65, 0x90, 0x61):  # APPENDS, ADDITEMS, APPEND
-            items = _popped(stack, len(stack) - 1 if code == 0x61 else marks.pop())
-            if type(stack[-1]) is list:
-                stack[-1] += items
-        elif code in (0x6A, 0x72, 0x71):  # LONG_BINGET, LONG_BINPUT, BINPUT
-            start, at = at, at + (1 if code == 0x71 else 4)
-            index = int.from_bytes(data[start:at], "little")
-            if code == 0x6A:
-                push(memo[index])
-            else:
-                memo[index] = stack[-1]
+def _rewritten(data: bytes) -> Iterator[bytes]:
+    match: Any = _harmless().match
+    at = 0
+    while True:  # every opcode moves on, and the end of the data is an unknown one
+        start, at = at, match(data, at).end() + 1
+        yield data[start : at - 1]
+        code = data[at - 1 : at]
+        if code in _REWRITTEN:
+            yield _REWRITTEN[code]
         elif code in _SIZED:
-            width, kind = _SIZED[code]
-            start, at = at + width, at + width + int.from_bytes(data[at : at + width], "little")
-            raw = data[start:at]
-            push(
-                raw.decode("utf-8", "replace")
-                if kind is str
-                else int.from_bytes(raw[:32], "little", signed=True)
-                if kind is int
-                else raw
-            )
-        elif code == 0x63:  # GLOBAL
+            start = at + _SIZED[code]
+            size = int.from_bytes(data[at:start], "little")
+            if (at := start + size) > len(data):
+                raise ValueError(size)
+            # Screenshots and arrays are of no use, and longer integers can be made to share one hash.
+            yield _sized(code, data[start:at]) if code in _TEXT or size <= 9 else pickle.NONE
+        elif code == pickle.FRAME:
+            at += 8
+        elif code == pickle.GLOBAL:
             start = data.index(b"\n", at) + 1
             at = data.index(b"\n", start) + 1
-            push(Instance(data[start : at - 1].decode()))
-        elif code in (0x80, 0x95):  # PROTO, FRAME
-            at += 1 if code == 0x80 else 8
-        elif code == 0x2E:  # STOP
-            return stack.pop()
+            yield pickle.NONE + _sized(pickle.BINUNICODE, data[start : at - 1])
+            yield _REWRITTEN[pickle.STACK_GLOBAL]
+        elif code == pickle.LONG_BINPUT and int.from_bytes(data[at : at + 4], "little") < at // 4:
+            yield data[at - 1 : (at := at + 4)]
+        elif code == pickle.STOP:
+            yield code
+            return
         else:
-            _build(code, stack, marks)
+            raise ValueError(code)
 
 
-def _build(code: int, stack: list[Any], marks: list[int]) -> None:
-    """The opcodes that make tuples and objects."""
-    if code in (0x74, 0x91, 0x85, 0x86, 0x87):  # TUPLE, FROZENSET, TUPLE1 to TUPLE3
-        stack.append(_popped(stack, marks.pop() if code in (0x74, 0x91) else len(stack) - (code - 0x84)))
-    elif code == 0x93:  # STACK_GLOBAL
-        stack.append(Instance(_popped(stack, len(stack) - 2)[1]))
-    elif code in (0x52, 0x81, 0x92):  # REDUCE, NEWOBJ, NEWOBJ_EX
-        maker, arguments, *_ = _popped(stack, len(stack) - (3 if code == 0x92 else 2))
-        stack.append(_made(maker.name, arguments))
-    elif code == 0x62:  # BUILD; an object with slots has its state in two parts
-        state = stack.pop()
-        for part in state[:2] if type(state) is list else [state]:
-            if isinstance(part, dict) and isinstance(stack[-1], Instance) and len(part) < 10_000:
-                stack[-1].update(part)
-    elif code in (0x30, 0x31):  # POP, POP_MARK
-        _popped(stack, len(stack) - 1 if code == 0x30 else marks.pop())
-    elif code != 0x98:  # READONLY_BUFFER
-        raise ValueError(code)
+def _sized(code: bytes, data: bytes) -> bytes:
+    code = pickle.BINUNICODE if code in _TEXT else pickle.LONG4 if code in _INTEGER else pickle.BINBYTES
+    return code + struct.pack("<I", len(data)) + data
 
 
-def _popped(stack: list[Any], start: int) -> list[Any]:
-    items = stack[start:]
-    del stack[start:]
-    return items
+class _Unpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        raise pickle.UnpicklingError("no opcode that imports is left in the rewritten pickle")
+
+    def persistent_load(self, pid: Any) -> Any:
+        parts, what = pid[0], bytes(pid[1:])
+        if what == pickle.TUPLE:
+            return _Tuple(parts)
+        if what == pickle.GLOBAL:
+            return Instance(parts[1])
+        if what == pickle.REDUCE:
+            return _made(parts[0].name, parts[1])
+        built, state = parts
+        for part in state[:2] if isinstance(state, list) else [state]:  # with slots, the state has two parts
+            if isinstance(part, dict) and isinstance(built, Instance) and len(part) < 10_000:
+                built.update(part)
+        return built
 
 
 def _made(name: Any, arguments: Any) -> Any:
