@@ -271,3 +271,25 @@ def test_agentlab_flags_tell_agents_apart_and_old_runs_are_passed_over(tmp_path)
         "m [flags.use_memory=false]",
         "m [flags.use_memory=true]",
     ]
+
+
+@pytest.mark.parametrize(
+    ("key", "values", "agents"),
+    [
+        ("base_model", ("a", "b"), 2),
+        ("database", ("a", "b"), 2),
+        ("keyword", ("a", "b"), 2),
+        ("use_url", (True, False), 2),
+        ("subsets", (["bid"], ["bid", "nav"]), 2),
+        ("flags", [{"action": {"set": {"strict": each}}} for each in (True, False)], 2),
+        ("subsets", (["nav", "bid"], ["bid", "nav"]), 1),
+        ("api_key", ("a", "b"), 1),
+        ("apiBase", ("a", "b"), 1),
+        ("server_base", ("http://a", "http://b"), 1),
+        ("flags", [{"model": {"client": {"secret": each}}} for each in "ab"], 1),
+    ],
+)
+def test_what_tells_browsergym_agents_apart(tmp_path, key, values, agents):
+    for n, value in enumerate(values):
+        samples.browsergym(tmp_path / str(n), **{key: value})
+    assert len({episode.agent for episode in load(tmp_path)}) == agents

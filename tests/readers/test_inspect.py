@@ -5,6 +5,7 @@ import subprocess
 import sys
 import warnings
 import zipfile
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -85,3 +86,19 @@ def test_scores(value, reward):
     log = inspect_log()
     log["samples"][0]["scores"] = {"s": {"value": value}}
     assert load(log)[0].reward == reward
+
+
+def test_arms_that_differ_in_the_plan_are_agents_of_their_own(logs):
+    log = load(logs / "arms")
+    names = Counter(episode.agent for episode in log)
+    assert (sorted(names.values()), [notice.code for notice in log.warnings]) == ([4] * 3, ["several-scores"])
+    assert "scripted/m [config.temperature=0.5, system_message.template=rules]" in names
+    assert max(map(len, names)) < 80
+
+
+def test_the_plan_stays_out_of_names_that_the_settings_tell_apart(tmp_path):
+    for tries in (1, 2):
+        log = inspect_log() | {"plan": {"steps": [{"solver": "s", "params": {"attempts": tries}}]}}
+        log["eval"]["task_args"] = {"tries": tries}
+        (tmp_path / f"{tries}.json").write_text(json.dumps(log))
+    assert [episode.agent for episode in load(tmp_path)] == ["m [tries=1]", "m [tries=2]"]

@@ -8,7 +8,15 @@ import sys
 from inspect_ai import Task, eval, eval_retry, task
 from inspect_ai.dataset import Sample
 from inspect_ai.log._recorders.chunked.convert import convert_eval_logs_to_chunked
-from inspect_ai.model import ChatMessageTool, ModelAPI, ModelOutput, ModelUsage, get_model, modelapi
+from inspect_ai.model import (
+    ChatMessageTool,
+    GenerateConfig,
+    ModelAPI,
+    ModelOutput,
+    ModelUsage,
+    get_model,
+    modelapi,
+)
 from inspect_ai.scorer import includes, match
 from inspect_ai.solver import generate, solver, system_message, use_tools
 from inspect_ai.tool import ToolError, tool
@@ -77,9 +85,23 @@ def run(name, hidden=False, **options):
     )
 
 
+def run_arm(rules="rules", **config):
+    arm = Task(
+        rooms().dataset,
+        solver=[system_message(rules), use_tools(enter()), generate()],
+        scorer=[includes(), match()],
+        config=GenerateConfig(**config),
+        epochs=2,
+    )
+    eval(arm, model="scripted/m", log_dir=f"{sys.argv[1]}/arms", display="none")
+
+
 if __name__ == "__main__":
     convert_eval_logs_to_chunked(run("eval")[0].location, f"{sys.argv[1]}/chunked")
     run("json", log_format="json")
     run("events", hidden=True)
+    run_arm()
+    run_arm(temperature=0.5)
+    run_arm("other rules " * 20)
     crashes.append("silver")
     eval_retry(run("retried"), log_dir=f"{sys.argv[1]}/retried", display="none")

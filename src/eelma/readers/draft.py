@@ -41,6 +41,7 @@ class Draft:
     reward: float | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)  # what tells two agents of one name apart
+    details: dict[str, Any] = field(default_factory=dict)  # what does so where the settings are equal
     record: Any = None  # where --field and --agent-by look; let go of once they have
     skip: str | None = None  # why this episode cannot be used
 

@@ -54,6 +54,7 @@ def _is_copy(
         a.id == b.id
         and a.agent in (None, b.agent)
         and a.settings.items() <= b.settings.items()
+        and a.details == b.details
         and _same(a, b)
         for a, b in pairs
     ):

@@ -1,10 +1,12 @@
 """Giving every episode its agent: two agents never share a name, and one agent never gets two."""
 
+import hashlib
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 from eelma.readers.draft import Draft
 from eelma.readers.log import listed
@@ -19,8 +21,11 @@ _VERSION = re.compile(r"(?<![a-z0-9])v\d+(?:\.\d+)*", re.I)
 _PLAIN_STEMS = re.compile(r"(results?|logs?|outputs?|data|episodes|traces?|trajector(y|ies)|rollouts|steps)?")
 # Settings that say how a model was reached, or that differ from run to run of one agent.
 _INCIDENTAL = re.compile(
-    r"key|secret|auth|password|(?<![a-z])token$|header|url|base|timeout|retries|seed", re.I
+    r"(?<!mon)(?<!hot)key(?!word|board)|secret|auth(?!or(?!iz))|password|credential|(?<![a-z])token$|header"
+    r"|(?<!c)url|api.?base|base.?(path|dir)|timeout|retries|seed",
+    re.I,
 )
+_LONGEST_DETAIL = 40  # in a name. A longer value, such as a prompt, is shown as a hash
 _OFTEN_UNKNOWN = ("prompt", "model", "service", "user", "domain")  # silence on these is no difference
 
 
@@ -102,14 +107,50 @@ def _tell_apart(drafts: Iterable[Draft]) -> None:
     for draft in drafts:
         groups.setdefault(draft.agent, []).append(draft)
     for name, group in groups.items():
-        # A crashed episode may not have got as far as recording its settings.
-        usable = [draft for draft in group if draft.settings and not draft.skip]
-        keys = dict.fromkeys(key for draft in usable for key in draft.settings if not _INCIDENTAL.search(key))
-        values = {key: {_setting(draft, key) for draft in usable} for key in keys}
-        differing = [key for key in keys if len(values[key] - ({""} if key in _OFTEN_UNKNOWN else set())) > 1]
-        for draft in group if differing else ():
-            if told := [f"{key}={value}" for key in differing if (value := _setting(draft, key))]:
-                draft.agent = whole(f"{name} [{', '.join(told)}]")
+        alike: dict[tuple[str, ...], list[Draft]] = {}
+        for draft, told in zip(group, _differences(group, lambda draft: draft.settings), strict=True):
+            alike.setdefault(told, []).append(draft)
+        for told, same in alike.items():
+            for draft, more in zip(same, _differences(same, _details), strict=True):
+                if told or more:
+                    draft.agent = whole(f"{name} [{', '.join([*told, *sorted(more)])}]")
+
+
+def _differences(group: list[Draft], settings_of: Callable[[Draft], dict[str, Any]]) -> list[tuple[str, ...]]:
+    """For each draft, the settings in which the group differs, as "key=value"."""
+    settings = list(map(settings_of, group))
+    # A crashed episode may not have got as far as recording its settings.
+    usable = [each for draft, each in zip(group, settings, strict=True) if draft.settings and not draft.skip]
+    differing = []
+    for key in dict.fromkeys(key for each in usable for key in each):
+        values = {_shown(each.get(key)) for each in usable} - ({""} if key in _OFTEN_UNKNOWN else set())
+        if len(values) > 1 and not _is_incidental(key, values):
+            differing.append(key)
+    return [
+        tuple(f"{key}={text}" for key in differing if (text := _shown(each.get(key)))) for each in settings
+    ]
+
+
+def _is_incidental(key: str, values: set[str]) -> bool:
+    if values >= {"true", "false"} and len(values) == 2:  # a flag, such as `use_url`
+        return False
+    return bool(_INCIDENTAL.search(key)) or ("base" in key.lower() and any("://" in text for text in values))
+
+
+def _details(draft: Draft) -> dict[str, Any]:
+    return draft.details if draft.settings else {}
+
+
+def details_of(value: Any, path: str) -> dict[str, Any]:
+    """Nested settings under dotted names, short enough for an agent's name."""
+    if isinstance(value, list) and any(isinstance(item, dict) for item in value):
+        value = dict(enumerate(value))
+    if isinstance(value, dict):
+        return {name: part for key in value for name, part in details_of(value[key], f"{path}.{key}").items()}
+    text = _shown(value)
+    if len(text) > _LONGEST_DETAIL or "\n" in text:
+        text = hashlib.sha256(whole(text).encode()).hexdigest()[:8]
+    return {path: text} if text else {}
 
 
 def _warn_if_pooled(drafts: list[Draft], notes: Notes) -> None:
@@ -138,6 +179,5 @@ def _series(path: Path, by_name: bool) -> tuple[str, ...]:
     return *folders, *_VERSION.findall(path.name), without_serials(path.name) if by_name else ""
 
 
-def _setting(draft: Draft, key: str) -> str:
-    value = draft.settings.get(key)
+def _shown(value: Any) -> str:
     return f"{value:g}" if isinstance(value, float) else "" if value in ({}, []) else as_text(value)

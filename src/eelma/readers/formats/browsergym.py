@@ -6,6 +6,7 @@ What a pickle holds may contain itself, so only scalars at known places are take
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from eelma.episode import Source, Step
@@ -14,9 +15,11 @@ from eelma.readers.draft import Draft
 from eelma.readers.files import streams
 from eelma.readers.files.file import LogFile
 from eelma.readers.files.pickles import Instance, read_pickle
-from eelma.readers.values import Malformed, as_dict, as_list, as_name, as_reward, present
+from eelma.readers.naming import details_of
+from eelma.readers.values import Malformed, as_dict, as_list, as_name, as_reward, as_text, present
 
 _STEP = re.compile(r"step_([0-9]+)\.pkl(\.gz)?")
+_MOST_PARTS = 1000
 _SILENT_ROLES = ("generic", "none", "InlineTextBox", "LineBreak")
 
 
@@ -78,6 +81,7 @@ def read(file: LogFile) -> Iterator[Draft]:
         reward=None if crashed else as_reward(summary.get("cum_reward"), "cum_reward"),
         metadata=present(seed=seed),
         settings=present(benchmark=(task and "." in task and task.partition(".")[0]) or None) | settings,
+        details=details_of(_nested(agent, set()), "agent_args"),
         record={"agent_args": settings, "env_args": _scalars(world), **summary},
         skip="the run crashed" if crashed and len(steps) < 2 else None,
     )
@@ -102,11 +106,27 @@ def _scalars(value: dict[str, Any], depth: int = 3) -> dict[str, Any]:
     """An object's plain attributes, and those of its parts under dotted names."""
     found: dict[str, Any] = {}
     for key, item in list(value.items())[:60]:
+        if not isinstance(key, str):
+            continue
         if isinstance(item, dict) and depth > 1:
             found |= {f"{key}.{name}": part for name, part in _scalars(item, depth - 1).items()}
         elif _scalar(item) is not None:
             found[key] = item
     return found
+
+
+def _nested(value: Any, seen: set[int], depth: int = 8) -> Any:
+    """All of an object's attributes as JSON, with each part once."""
+    if not isinstance(value, dict | list):
+        return value[:10_000] if isinstance(value, str) else _scalar(value)
+    if id(value) in seen or not depth or len(seen) > _MOST_PARTS:
+        return None
+    seen.add(id(value))
+    if isinstance(value, list):  # sorted, as it may have been a set
+        return sorted((_nested(item, seen, depth - 1) for item in value[:60]), key=as_text)
+    if isinstance(value, Instance) and not value:  # the member of an enum, for one
+        return _nested(value.arguments, seen, depth - 1)
+    return {key: _nested(value[key], seen, depth - 1) for key in islice(value, 60) if isinstance(key, str)}
 
 
 def _observation(seen: dict[str, Any]) -> str:

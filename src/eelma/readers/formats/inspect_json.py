@@ -1,5 +1,6 @@
 """Inspect AI's JSON logs, and the samples in either of its formats."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,6 +13,7 @@ from eelma.readers.chat.messages import turns
 from eelma.readers.draft import Draft, Record, numbered
 from eelma.readers.files import streams
 from eelma.readers.files.file import LogFile, Unrecognised
+from eelma.readers.naming import details_of
 from eelma.readers.notes import Notes
 from eelma.readers.values import (
     Malformed,
@@ -29,6 +31,7 @@ from eelma.readers.values import (
 _GRADES = {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0, "yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 # What a retry may change without changing the agent.
 _TRANSPORT = ("max_connections", "adaptive_connections", "cache", "batch")
+_VERSION = ("revision", "model_path")
 
 
 def recognises(value: Any) -> bool:
@@ -82,11 +85,26 @@ def episodes(record: Record, header: dict[str, Any], notes: Notes) -> Iterator[D
     options = as_dict(dig(header, "eval.model_generate_config")) | as_dict(dig(header, "eval.solver_args"))
     draft.settings = {"task": task, "solver": solvers} | as_dict(dig(header, "eval.task_args"))
     draft.settings |= {key: value for key, value in options.items() if key not in _TRANSPORT}
+    draft.details = dict(_details(header))
     draft.record = {"eval": header.get("eval"), "plan": header.get("plan")} | sample
     draft.skip = (
         "the sample crashed" if sample.get("error") else "invalidated" if sample.get("invalidation") else None
     )
     yield draft
+
+
+def _details(header: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """The task's own settings for the model, the model's version, and the parameters of each solver."""
+    config = {
+        key: value for key, value in as_dict(dig(header, "plan.config")).items() if key not in _TRANSPORT
+    }
+    yield from details_of(config, "config").items()
+    yield from details_of({key: dig(header, f"eval.model_args.{key}") for key in _VERSION}, "model").items()
+    seen: Counter[str] = Counter()
+    for step in as_list(dig(header, "plan.steps")):
+        seen[solver := as_text(dig(step, "solver"))] += 1
+        name = solver if seen[solver] == 1 else f"{solver}#{seen[solver]}"
+        yield from details_of(as_dict(dig(step, "params")), name).items()
 
 
 def _reward(record: Record, notes: Notes) -> float | None:
