@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
@@ -31,13 +32,21 @@ class Entry(NamedTuple):
 
 def entries(paths: Iterable[str]) -> list[Entry]:
     """Each file once, in an order that does not depend on that of `paths`."""
-    found: dict[Path, Entry] = {}
+    found: dict[str, Entry] = {}
+    real_folder = cache(os.path.realpath)
     for path in sorted(paths):
         for entry in _expanded(path):
-            real = Path(os.path.realpath(entry.path))
+            folder, name = os.path.split(entry.path)
+            real = _real(real_folder(folder), name)
             if real not in found or entry.named:
                 found[real] = entry
     return sorted(found.values(), key=lambda entry: (natural(str(entry.path)), entry.path))
+
+
+def _real(real_folder: str, name: str) -> str:
+    """The real path of a name in a real folder. `realpath` would look at every folder above it again."""
+    path = os.path.join(real_folder, name)  # noqa: PTH118
+    return os.path.realpath(path) if os.path.islink(path) else path  # noqa: PTH114
 
 
 def _expanded(given: str) -> list[Entry]:
@@ -61,27 +70,27 @@ def _files(name: str, named: bool) -> Iterator[Entry]:
     if not Path(name).is_dir():
         yield Entry(name, _absolute(name), named)
         return
-    visited = set()
+    top = os.path.realpath(name)
+    visited = set(map(str, Path(top).parents))  # a link to a folder above would lead out of the logs
+    real = {name: top}
     unreadable: list[OSError] = []
     for folder, folders, files in os.walk(name, onerror=unreadable.append, followlinks=True):
-        visited.add(os.path.realpath(folder))
-        folders[:] = sorted(
-            child
-            for child in folders
-            if not _is_set_aside(Path(folder, child))
-            and os.path.realpath(Path(folder, child)) not in visited
-            and not Path(os.path.realpath(name)).is_relative_to(os.path.realpath(Path(folder, child)))
-        )
+        visited.add(here := real.pop(folder))
+        children = {
+            child: _real(here, child) for child in sorted(folders) if not _is_set_aside(folder, child)
+        }
+        folders[:] = [child for child, path in children.items() if path not in visited]
+        real |= {os.path.join(folder, child): children[child] for child in folders}  # noqa: PTH118
         for path in (Path(folder, file) for file in sorted(files) if not file.startswith((".", "~$"))):
             if path.is_file() or not path.exists():  # a pipe would never end; a broken link is reported
                 yield Entry(str(path), _absolute(path), False)
     yield from (Entry(error.filename, _absolute(error.filename), False) for error in unreadable)
 
 
-def _is_set_aside(folder: Path) -> bool:
-    if folder.name.startswith("_") and os.path.lexists(folder / "exp_args.pkl"):  # a run that AgentLab redid
+def _is_set_aside(folder: str, name: str) -> bool:
+    if name.startswith("_") and os.path.lexists(Path(folder, name, "exp_args.pkl")):  # AgentLab redid the run
         return True
-    return folder.name.startswith(".") or folder.name in _SKIPPED_FOLDERS
+    return name.startswith(".") or name in _SKIPPED_FOLDERS
 
 
 def _absolute(name: str | Path) -> Path:

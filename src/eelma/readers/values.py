@@ -120,7 +120,7 @@ def as_text(value: Any) -> str:
     """Text as it is, null as nothing, and anything else as JSON with sorted keys."""
     if value is None or isinstance(value, str):
         return value or ""
-    return json.dumps(value, sort_keys=True, ensure_ascii=False, default=plain)
+    return _SORTED.encode(value)
 
 
 def plain(value: Any) -> Any:
@@ -128,6 +128,9 @@ def plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
     return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+_SORTED = json.JSONEncoder(sort_keys=True, ensure_ascii=False, default=plain)
 
 
 def as_name(value: Any) -> str | None:
@@ -193,7 +196,11 @@ def dig(value: Any, path: str) -> Any:
 
 def first(value: Any, *paths: str) -> Any:
     """The value at the first of these paths that holds one."""
-    return next((found for path in paths if (found := dig(value, path)) not in (None, "")), None)
+    for path in paths:
+        found = value.get(path) if type(value) is dict and "." not in path else dig(value, path)
+        if found not in (None, ""):
+            return found
+    return None
 
 
 def has(value: Any, *keys: str) -> bool:

@@ -34,11 +34,14 @@ _FORMATS: dict[str, tuple[bytes, Callable[[BufferedReader], BufferedIOBase]]] = 
     "xz": (rb"\xfd7zXZ\x00", lzma.open),
     "Zstandard": (rb"\x28\xb5\x2f\xfd|[P-_]\x2aM\x18", open_zstandard),
 }
+_MAGIC = re.compile(
+    b"|".join(b"(?P<%b>%b)" % (name.encode(), magic) for name, (magic, _) in _FORMATS.items())
+)
 
 
 def decompressed(raw: BufferedReader, size: int) -> Iterator[bytes]:
     """The content of a file of `size` bytes. The first chunk is small, as it may be all that is wanted."""
-    name = next((name for name, (magic, _) in _FORMATS.items() if re.match(magic, raw.peek(8))), None)
+    name = found.lastgroup if (found := _MAGIC.match(raw.peek(8))) else None
     total = 0
     try:
         with _FORMATS[name][1](raw) if name else raw as stream:

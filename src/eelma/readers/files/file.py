@@ -41,6 +41,7 @@ class LogFile:
     alone: bool = False
     used: set[Path] = field(default_factory=set)  # the other files that are a part of this one
     cache: dict[tuple[Path | None, str], Any] = field(default_factory=dict)  # shared by the files of a batch
+    _small: bytes | None = None  # all of the content, if `head` has seen it
     _code_page: list[str | None] = field(default_factory=list)  # holds the answer once it is known
 
     @property
@@ -54,6 +55,8 @@ class LogFile:
                 yield from compression.decompressed(raw, os.fstat(raw.fileno()).st_size)
 
     def utf8(self) -> Iterator[bytes]:
+        if self._small is not None:
+            return iter([self._small])
         return encodings.as_utf8(self.chunks(), self.code_page)
 
     def code_page(self) -> str | None:
@@ -84,6 +87,8 @@ class LogFile:
                 head += chunk[:size]
                 if len(head) >= size:
                     break
+            else:
+                self._small = head
         except streams.Cut:
             if not head:
                 raise
