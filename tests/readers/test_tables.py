@@ -153,3 +153,94 @@ def test_a_bare_trajectory_is_not_taken_for_swe_agents():
     log = load(record)
     assert (pairs(log[0]), log.warnings[0].code) == ([("a", "go"), ("b", "stay")], "alignment")
     assert pairs(load(record, observation="after")[0])[1] == ("a", "stay")
+
+
+def codes(log):
+    return [notice.code for notice in log.warnings]
+
+
+def episodes_of(*rows, count=5):
+    return "episode,action,observation\n" + "".join(f"{n},{row}\n" for n in range(count) for row in rows)
+
+
+@pytest.mark.parametrize("odd", ["", "4,,Time is up\n", "5,go,a\n5,stay,b\n", "5,go,a\n5,,b\n", "4,none,c\n"])
+@pytest.mark.parametrize("nothing", ["", "-", "None"])
+def test_an_odd_row_does_not_flip_a_table(read, odd, nothing):
+    after = read(episodes_of(f"{nothing},first", "go,a", "stay,b") + odd)
+    before = read(episodes_of("go,first", "stay,a", f"{nothing},b") + odd)
+    for log in (after, before):
+        assert pairs(log[0])[:2] == [("first", "go"), ("a", "stay")]
+
+
+@pytest.mark.parametrize("odd", ["4,,Time is up\n", "5,,first\n5,go,a\n"])
+def test_an_odd_row_does_not_settle_what_a_table_leaves_open(read, odd):
+    assert codes(read(episodes_of("go,a", "stay,b") + odd)) == ["alignment"]
+
+
+@pytest.mark.parametrize("column", ["observation", "next_state"])
+def test_a_field_of_one_row_does_not_replace_the_results(column):
+    rows = [{"episode": 1, "action": f"go {n}", "result": f"room {n}"} for n in range(4)]
+    log = load([*rows[:3], rows[3] | {column: "a remark"}])
+    assert (pairs(log[0]), codes(log)) == (pairs(load(rows)[0]), ["alignment"])
+
+
+def test_none_is_an_action_unless_it_stands_where_episodes_end(read):
+    log = read("obs,action\na,go\nb,none\nc,pay\nd,\ne,null\nf,\n")
+    assert ([len(episode.scored()) for episode in log], codes(log)) == ([3, 1], [])
+    log = read("obs,action\na,go\nb,None\nc,go\nd,None\n")
+    assert ([len(episode.scored()) for episode in log], codes(log)) == ([1, 1], ["episode-ends"])
+
+
+def test_opening_rows_part_episodes_that_have_no_ids(read):
+    assert [pairs(episode) for episode in read("action,obs\n,a\ngo,b\n,c\ngo,d\n")] == [
+        [("a", "go"), ("b", None)],
+        [("c", "go"), ("d", None)],
+    ]
+
+
+def test_a_last_row_is_cut_if_it_alone_is_short_and_has_no_line_end(read):
+    log = read(CLEAN + "2,11,half a wo")
+    assert (log, codes(log)) == (read(CLEAN), ["cut-line"])
+    for text in (CLEAN.rstrip(), CLEAN.replace(",,\n", "\n").rstrip(), CLEAN.replace("f,,", "f")):
+        assert (read(text), codes(read(text))) == (read(CLEAN), [])
+        assert read(text.replace("\n", "\r")) == read(CLEAN)
+
+
+@pytest.mark.parametrize(
+    "seen", [('"Hello', '5 ft 3"'), ('"Hi"', 'a 3" nail'), ('"a" or "b"', "c"), ('"', '"'), ("a", '"open')]
+)
+def test_quotation_marks_in_an_unquoted_tsv_are_text(read, seen):
+    log = read(f"step\tobs\taction\n0\t{seen[0]}\tgo\n1\t{seen[1]}\tstay\n2\tend\t\n")
+    assert (pairs(log[0]), codes(log)) == ([(seen[0], "go"), (seen[1], "stay"), ("end", None)], [])
+
+
+@pytest.mark.parametrize(
+    "seen", ['say "hi"', '"hi"', "two\nlines", "[1] list\n\t[2] item\n\t[3] item", "a\tb"]
+)
+def test_a_quoted_tsv(read, seen):
+    frame = pandas.DataFrame({"obs": [seen, "end"], "action": ["go", None]})
+    assert pairs(read(frame.to_csv(sep="\t", index=False))[0]) == [(seen, "go"), ("end", None)]
+
+
+def test_a_quotation_mark_that_swallows_rows_of_a_csv_is_pointed_out(read):
+    assert codes(read('obs,action\n"Hello,go\n5 ft 3",stay\nend,\n')) == ["quotes"]
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "reward", "warned"),
+    [
+        ("success", (1, 1, 1), 1, False),
+        ("success", (0, 0, 1), 1, False),
+        ("success", (0, 1, 1), 1, True),
+        ("success", (1, 0, 1), None, True),
+        ("passed", (1, 1, 0), None, True),
+        ("score", (0, 5, 9), 9, False),
+        ("score", (5, 0, 3), 3, True),
+    ],
+)
+def test_an_outcome_that_changes_within_an_episode(read, column, cells, reward, warned):
+    text = f"obs,action,{column}\n" + "".join(f"a,go,{cell}\n" for cell in cells) + "b,,\n"
+    log = read(text)
+    assert (log[0].reward, codes(log)) == (reward, ["episode-reward"] * warned)
+    told = read(text, fields={"reward": column})
+    assert (told[0].reward, codes(told)) == (cells[-1], [])

@@ -18,6 +18,7 @@ from eelma.readers.draft import Draft, Piece, Record, numbered
 from eelma.readers.files import tabular as tables
 from eelma.readers.files.columns import find_columns, is_step_table, key
 from eelma.readers.files.file import LogFile, Unrecognised
+from eelma.readers.files.frames import parquet_records
 from eelma.readers.files.records import json_records
 from eelma.readers.formats import (
     agentdojo,
@@ -76,7 +77,7 @@ def read_file(file: LogFile, plugins: Sequence[Any] = ()) -> list[Draft | Piece]
             if module.recognises(file, head):
                 return _gathered(module.read(file), file.notes)
         if head.startswith(b"PAR1"):
-            return read_records(tables.parquet_records(file), file, tabular=True)
+            return read_records(parquet_records(file), file, tabular=True)
         if not head.strip() and len(head) < 2**16:
             raise Unrecognised(file.name, "the file is empty", "Name a log that holds episodes")
         is_json = _OPENS_JSON.match(head)

@@ -11,7 +11,7 @@ from eelma.errors import EelmaError
 from eelma.readers import identity
 from eelma.readers.dispatch import joined
 from eelma.readers.draft import Draft
-from eelma.readers.files.tabular import is_frame
+from eelma.readers.files.frames import is_frame
 from eelma.readers.log import Log, counted, listed
 from eelma.readers.memory import read_memory
 from eelma.readers.naming import name_agents

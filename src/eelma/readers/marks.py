@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from eelma.episode import Source
 from eelma.errors import EelmaError
 from eelma.readers.draft import Record
-from eelma.readers.files import tabular
+from eelma.readers.files import frames, tabular
 from eelma.readers.files.columns import as_id, find_columns, key, number
 from eelma.readers.files.file import LogFile
 from eelma.readers.notes import SURPRISES, Notes, explained
@@ -44,13 +44,13 @@ def read_marks(given: Any) -> list[Mark]:
 
 
 def _records(given: Any, label: str) -> Iterable[Record]:
-    if tabular.is_frame(given):
-        return tabular.frame_records(given, label)
+    if frames.is_frame(given):
+        return frames.frame_records(given, label)
     if not isinstance(given, str | os.PathLike):
         return ()
     file = LogFile(label, Path(label), Notes(Options(strict=True)))
     if (head := file.head()).startswith(b"PAR1"):
-        return tabular.parquet_records(file)
+        return frames.parquet_records(file)
     header = tabular.find_header(head, lambda names: _columns(names) is not None)
     return tabular.csv_records(file, *header) if header else ()
 

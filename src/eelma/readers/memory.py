@@ -9,7 +9,7 @@ from eelma.readers.checks import from_episode
 from eelma.readers.dispatch import read_records
 from eelma.readers.draft import Draft, Piece, Record
 from eelma.readers.files.file import LogFile
-from eelma.readers.files.tabular import frame_records, is_frame
+from eelma.readers.files.frames import frame_records, is_frame
 from eelma.readers.notes import SURPRISES, Notes, explained
 from eelma.readers.values import Malformed, as_json
 

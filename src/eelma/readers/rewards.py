@@ -9,7 +9,7 @@ from unicodedata import normalize
 from eelma.episode import Source
 from eelma.errors import EelmaError
 from eelma.readers.draft import Draft, Record, numbered
-from eelma.readers.files import tabular
+from eelma.readers.files import frames, tabular
 from eelma.readers.files.columns import as_id, decimal_mark, find_columns, key, number
 from eelma.readers.files.file import LogFile
 from eelma.readers.files.records import json_records
@@ -96,8 +96,8 @@ def _fits(reward: _Reward, draft: Draft) -> bool:
 
 def _read(given: Any, label: str, notes: Notes) -> tuple[list[_Reward], bool]:
     """The rewards, and whether they list only what was solved."""
-    if tabular.is_frame(given):
-        return list(_from_rows(list(tabular.frame_records(given, label)))), False
+    if frames.is_frame(given):
+        return list(_from_rows(list(frames.frame_records(given, label)))), False
     if isinstance(given, Mapping):
         return _from_object(as_json(given), Source(label, ""))
     if not isinstance(given, str | os.PathLike):
@@ -106,7 +106,7 @@ def _read(given: Any, label: str, notes: Notes) -> tuple[list[_Reward], bool]:
     head = file.head()
     records: Iterable[Record] = ()
     if head.startswith(b"PAR1"):
-        records = tabular.parquet_records(file)
+        records = frames.parquet_records(file)
     elif (
         header := head.lstrip()[:1] != b"{"
         and not head.lstrip(b" \r\n\t[").startswith(b"{")

@@ -8,6 +8,7 @@ from typing import Any
 from eelma.readers.options import Options
 from eelma.readers.values import Malformed, as_reward, shown
 
+_OUTCOME_FLAGS = "success solved resolved passed won"
 # For each role the usual names, the likeliest first, as `key` spells them.
 _NAMES = {
     "agent": "agent agentname agentid policy model modelname modelid llm",
@@ -30,10 +31,9 @@ _NAMES = {
     "done": "done terminated terminal isdone",
     "truncated": "truncated",
     "step_reward": "reward stepreward rew",
-    "reward": "episodereward finalreward totalreward return episodereturn finalscore success solved "
-    "resolved passed won score",
+    "reward": f"episodereward finalreward totalreward return episodereturn finalscore {_OUTCOME_FLAGS} score",
 }
-_SEEN = ("observation", "next", "result")
+SEEN = ("observation", "next", "result")
 _FLAGS = {
     **dict.fromkeys(("true", "yes", "y", "t", "pass", "passed", "success", "wahr", "vrai", "verdadero"), 1.0),
     **dict.fromkeys(("false", "no", "n", "f", "fail", "failed", "failure", "falsch", "faux", "falso"), 0.0),
@@ -75,13 +75,13 @@ def _found(names: tuple[str, ...], chosen: tuple[tuple[str, str], ...]) -> dict[
     return columns
 
 
-def observed_in(columns: dict[str, tuple[str, ...]]) -> str | None:
-    """The role of the column that holds the observations."""
-    return next(filter(columns.get, _SEEN), None)
-
-
 def is_step_table(columns: dict[str, tuple[str, ...]]) -> bool:
-    return bool(columns.get("action") and observed_in(columns))
+    return bool(columns.get("action") and any(map(columns.get, SEEN)))
+
+
+def is_flag(column: str) -> bool:
+    """Whether a column of outcomes says yes or no, rather than how much."""
+    return key(column) in _OUTCOME_FLAGS.split()
 
 
 def as_id(cell: str) -> str:

@@ -7,24 +7,19 @@ from datetime import datetime
 from typing import Any
 
 from eelma.episode import Step
-from eelma.errors import EelmaError
-from eelma.readers.chat.content import text_of
 from eelma.readers.draft import Draft, Piece, Record
 from eelma.readers.files.columns import (
-    as_id,
-    decimal_mark,
     find_columns,
     is_blank,
     is_step_table,
-    number,
-    observed_in,
 )
-from eelma.readers.files.file import LogFile, Unrecognised
-from eelma.readers.log import listed
+from eelma.readers.files.file import LogFile
+from eelma.readers.formats.table_cells import Table
+from eelma.readers.formats.table_conventions import closing_word, comes_after, fillers_in, settle_rewards
 from eelma.readers.notes import Notes
 from eelma.readers.options import Options
-from eelma.readers.rows import Row, as_pieces, fill, runs_of, shifted, warn_of_alignment
-from eelma.readers.values import Malformed, as_name, dig, present, shown
+from eelma.readers.rows import Row, as_pieces, fill, runs_of, shifted
+from eelma.readers.values import Malformed, present, shown
 
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|mean|average):?", re.IGNORECASE)
 
@@ -43,61 +38,24 @@ def read(record: Record, file: LogFile) -> Iterator[Piece]:
     yield Piece(record, _join)
 
 
-class _Table:
-    """The rows of one file, read by role."""
-
-    def __init__(self, records: list[Record], notes: Notes) -> None:
-        self.file, self.notes = records[0].source.file, notes
-        names = list(dict.fromkeys(name for record in records for name in record.value))
-        self.columns = dict(find_columns(names, notes.options))
-        for role in (role for role, found in self.columns.items() if not found):
-            wanted = notes.options.agent_field if role == "agent" else notes.options.fields[role]
-            choices = listed(names, 20)
-            raise EelmaError(
-                f"{self.file}: there is no column {wanted!r} for the {role}. Choose from: {choices}."
-            )
-        if "action" not in self.columns:
-            reason = f"a table with no action column (it has: {listed(names, 20)})"
-            raise Unrecognised(self.file, reason, "Name it with --field action=NAME")
-        numeric = (role for role in ("step", "step_reward", "reward") if role in self.columns)
-        self.marks: dict[str, str | None] = {
-            role: decimal_mark(self.cell(record, role) for record in records) for role in numeric
-        }
-
-    def cell(self, record: Record, role: str) -> Any:
-        value = dig(record.value, self.columns[role][0]) if role in self.columns else None
-        return None if value != value else value
-
-    def name(self, record: Record, role: str, joint: str = "/") -> str | None:
-        parts = (as_name(dig(record.value, column)) for column in self.columns.get(role, ()))
-        names = (part.strip() for part in parts if part and part.strip())
-        return joint.join(name if role in ("agent", "model") else as_id(name) for name in names) or None
-
-    def text(self, record: Record, role: str) -> str:
-        return text_of(self.cell(record, role))
-
-    def number(self, record: Record, role: str) -> float | None:
-        if role not in self.columns:
-            return None
-        return number(self.cell(record, role), self.columns[role][0], self.marks.get(role))
-
-
 def _join(records: list[Record], notes: Notes) -> Iterator[Piece]:
-    table = _Table(records, notes)
+    table = Table(records, notes)
     rows: list[Row] = []
     results: dict[int, str] = {}  # by the id of a step's source
-    seen_in = observed_in(table.columns) or "observation"
     for record, episode, position in _placed(records, table):
         with notes.reading(record.source):
-            rows.append(Row(_episode(record, table, episode), position, _step(record, table, seen_in)))
-            if seen_in == "observation" and table.cell(record, "next") not in (None, ""):
+            rows.append(Row(_episode(record, table, episode), position, _step(record, table)))
+            if table.seen_in == "observation" and table.cell(record, "next") not in (None, ""):
                 results[id(record.source)] = table.text(record, "next")
     runs = runs_of(rows, notes)
-    _lift_repeated_rewards(runs, table)
-    after = _comes_after(runs, table, seen_in)
+    settle_rewards(runs, table)
+    after = comes_after(runs, table)
+    fillers = fillers_in(runs) if after and table.seen_in == "observation" else set()
     for run in runs:
         last = run[-1].step
         if after:
+            if run[0].step.action in fillers:
+                run[0] = run[0]._replace(step=replace(run[0].step, action=None))
             steps = shifted([row.step for row in run])
             acting = run[len(run) + 1 - len(steps) :]  # without a row that only holds the opening observation
             if acting:
@@ -111,7 +69,7 @@ def _join(records: list[Record], notes: Notes) -> Iterator[Piece]:
     return as_pieces(runs)
 
 
-def _placed(records: list[Record], table: _Table) -> Iterator[tuple[Record, str | None, float]]:
+def _placed(records: list[Record], table: Table) -> Iterator[tuple[Record, str | None, float]]:
     """Each row with the id of its episode and its number there."""
     records = [record for record in records if not _is_note(record, table)]
     if "step" not in table.columns and "time" in table.columns:
@@ -129,8 +87,10 @@ def _placed(records: list[Record], table: _Table) -> Iterator[tuple[Record, str 
         yield record, name, position
 
 
-def _is_note(record: Record, table: _Table) -> bool:
+def _is_note(record: Record, table: Table) -> bool:
     """A row of totals or of units, or a remark such as "Exported on …" in the first cell."""
+    if not is_blank(table.cell(record, "step")) and table.cell(record, table.seen_in) not in (None, ""):
+        return False
     filled = [str(cell).strip() for cell in record.value.values() if not is_blank(cell)]
     if any(
         table.cell(record, role) not in (None, "") for role in ("observation", "next", "result", "action")
@@ -143,7 +103,7 @@ def _is_note(record: Record, table: _Table) -> bool:
     return note
 
 
-def _step_number(record: Record, table: _Table) -> float:
+def _step_number(record: Record, table: Table) -> float:
     position = table.number(record, "step")
     if position is None and "step" in table.columns:
         raise Malformed(
@@ -152,7 +112,7 @@ def _step_number(record: Record, table: _Table) -> float:
     return position or 0
 
 
-def _by_time(records: list[Record], table: _Table) -> list[Record]:
+def _by_time(records: list[Record], table: Table) -> list[Record]:
     cells = [str(table.cell(record, "time")).strip() for record in records]
     for parse in (float, datetime.fromisoformat):
         try:
@@ -166,7 +126,7 @@ def _by_time(records: list[Record], table: _Table) -> list[Record]:
     return records
 
 
-def _episode_names(rows: list[tuple[Record, float]], table: _Table) -> list[str | None]:
+def _episode_names(rows: list[tuple[Record, float]], table: Table) -> list[str | None]:
     trials = [table.name(record, "trial") for record, _ in rows]
     if "episode" not in table.columns:
         owners = [
@@ -189,26 +149,35 @@ def _episode_names(rows: list[tuple[Record, float]], table: _Table) -> list[str 
     return [f"{name}/{trial}" for name, trial in zip(names, trials, strict=True)]
 
 
-def _parts(rows: list[tuple[Record, float]], owners: list[Any], table: _Table) -> list[int]:
+def _parts(rows: list[tuple[Record, float]], owners: list[Any], table: Table) -> list[int]:
     """With no episode column, an episode ends where the table says so, or where the steps start again."""
     numbered = "step" in table.columns
     repeats = len({(owner, position) for owner, (_, position) in zip(owners, rows, strict=True)}) < len(rows)
+    actions = [table.text(record, "action").strip() for record, _ in rows]
+    word = None if numbered else closing_word(actions)
+    if word and actions.count(word) > 1:
+        message = (
+            f"the action {word!r} is taken to end an episode. If it is a real action, add an episode column."
+        )
+        table.notes.warn("episode-ends", message, table.file)
+    acting = [action not in ("", word) for action in actions]
+    order = table.notes.options.observation
+    idle_opens = order == "after" or (order is None and acting[:1] == [False] and acting[-1])
     state: dict[Any, tuple[int, float, bool]] = {}
     parts = []
-    for owner, (record, position) in zip(owners, rows, strict=True):
+    for owner, (record, position), acts in zip(owners, rows, acting, strict=True):
         part, before, ended = state.get(owner, (0, -float("inf"), False))
-        acts = not is_blank(table.cell(record, "action"))
-        part += (repeats and position <= before) if numbered else (ended and acts)
+        idle = not acts and before >= 0
+        part += (repeats and position <= before) if numbered else (ended and acts) or (idle and idle_opens)
         done = False
         with table.notes.reading(record.source):
             done = bool(table.number(record, "done") or table.number(record, "truncated"))
-        last_observation = not acts and before >= 0 and table.notes.options.observation != "after"
-        state[owner] = part, position, done or last_observation
+        state[owner] = part, position, done or (idle and not idle_opens)
         parts.append(part)
     return parts
 
 
-def _episode(record: Record, table: _Table, name: str | None) -> Draft:
+def _episode(record: Record, table: Table, name: str | None) -> Draft:
     try:
         reward = table.number(record, "reward")
     except Malformed:
@@ -228,50 +197,14 @@ def _episode(record: Record, table: _Table, name: str | None) -> Draft:
     )
 
 
-def _step(record: Record, table: _Table, seen_in: str) -> Step:
+def _step(record: Record, table: Table) -> Step:
     action, failed = table.text(record, "action"), table.number(record, "failed")
+    seen = table.text(record, table.seen_in)
     return Step(
-        table.text(record, seen_in),
+        seen if seen or action.strip() else table.text(record, "observation"),
         action if action.strip() else None,
         reasoning=table.text(record, "reasoning") or None,
         failed=None if failed is None else bool(failed),
         reward=table.number(record, "step_reward"),
         source=record.source,
     )
-
-
-def _lift_repeated_rewards(runs: list[list[Row]], table: _Table) -> None:
-    """A `reward` that is the same on every row of each episode is the episode's, unless it is a cost."""
-    if "step_reward" in table.notes.options.fields or "reward" in table.columns:
-        return
-    values = [{row.step.reward for row in run} for run in runs]
-    if (
-        any(len(each) > 1 for each in values)
-        or not any((reward or 0) > 0 for (reward,) in values)
-        or all(len(run) < 2 for run in runs)
-    ):
-        return
-    column = table.columns["step_reward"][0]
-    message = (
-        f"`{column}` is constant in each episode, so it counts once. If it is earned at every step, "
-        f"give --field step_reward={column}."
-    )
-    table.notes.warn("episode-reward", message, table.file)
-    for run in runs:
-        run[-1].episode.reward = run[-1].step.reward
-        run[:] = [row._replace(step=replace(row.step, reward=None)) for row in run]
-
-
-def _comes_after(runs: list[list[Row]], table: _Table, seen_in: str) -> bool:
-    """Whether a row's observation is the result of its action."""
-    if table.notes.options.observation is not None:
-        return table.notes.options.observation == "after"
-    if seen_in != "observation" or "next" in table.columns:
-        return seen_in != "observation"
-    long = [run for run in runs if len(run) > 1]
-    if any(run[-1].step.action is None or is_blank(run[-1].step.action) for run in long):
-        return False
-    if long and all(run[0].step.action is None for run in long):
-        return True
-    warn_of_alignment(table.notes, table.file)
-    return False
