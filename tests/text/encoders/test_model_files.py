@@ -69,11 +69,13 @@ def test_a_plain_transformer_needs_no_hub_once_downloaded(tiny_model, cut_off, t
     snapshot = tmp_path / "hub" / "models--some--model" / "snapshots" / commit
     shutil.copytree(tiny_model, snapshot)
     offered = [{"rfilename": path.name} for path in snapshot.iterdir()]
+    tree = [huggingface_hub.RepoFile(path=path.name, size=1, oid=commit) for path in snapshot.iterdir()]
     info = huggingface_hub.ModelInfo(id="some/model", sha=commit, siblings=offered)
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
     cut_off()
     with monkeypatch.context() as patch:
         patch.setattr(huggingface_hub.HfApi, "model_info", lambda *_, **__: info)
+        patch.setattr(huggingface_hub.HfApi, "list_repo_tree", lambda *_, **__: tree)
         assert locate("some/model", commit).folder == snapshot
     assert locate("some/model", commit).folder == snapshot
 

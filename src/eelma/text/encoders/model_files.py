@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -94,7 +95,8 @@ def _downloaded(hub: Any, name: str, revision: str | None) -> Path | None:
         hub.try_to_load_from_cache(name, file, revision=revision) for file in ("config.json", "modules.json")
     )
     path = next((path for path in (config, modules) if isinstance(path, str)), None)
-    if path is None or modules is None:  # unless it is known whether there are modules, pooling is a guess
+    # Unless it is known whether there are modules, pooling is a guess.
+    if path is None or (modules is None and not _lacks_modules(hub, name, revision)):
         return None
     folder = Path(path).parent
     files = _listing(folder)
@@ -107,32 +109,26 @@ def _downloaded(hub: Any, name: str, revision: str | None) -> Path | None:
     return folder if whole else None
 
 
+def _lacks_modules(hub: Any, name: str, revision: str | None) -> bool:
+    try:
+        return all(file.path != "modules.json" for file in hub.get_cached_repo_tree(name, revision=revision))
+    except hub.errors.CachedRepoTreeNotFoundError:
+        return False
+
+
 def _download(hub: Any, name: str, revision: str | None) -> Path:
-    api = hub.HfApi()
-    info = api.model_info(name, revision=revision, timeout=_HUB_SECONDS)
-    offered = [file.rfilename for file in info.siblings]
-
-    def fetch(file: str, at: str | None = info.sha) -> Path:
-        return Path(api.hf_hub_download(name, file, revision=at, etag_timeout=_HUB_SECONDS))
-
-    # Asking by the given revision, not by commit, makes the client note which commit that stands for.
-    folder = fetch("modules.json" if "modules.json" in offered else "config.json", revision).parent
-    if "modules.json" not in offered:
-        # The client's own mark for a file that a commit lacks, which it cannot learn from every mirror.
-        mark = folder.parents[1] / ".no_exist" / folder.name / "modules.json"
-        mark.parent.mkdir(parents=True, exist_ok=True)
-        mark.touch()
+    # `snapshot_download` would wait without end for a hub that does not answer.
+    info = hub.HfApi().model_info(name, revision=revision, timeout=_HUB_SECONDS)
+    fetch = partial(hub.snapshot_download, name, etag_timeout=_HUB_SECONDS, max_workers=1)
+    folder = Path(fetch(revision=revision, allow_patterns=["modules.json", "config.json", "README.md"]))
+    _refuse_code(name, folder)  # before the long wait
     parts = {".", *(module["path"] for module in _modules(folder))}
+    offered = (file.rfilename for file in info.siblings)
     files = _needed(file for file in offered if str(PurePosixPath(file).parent) in parts)
-    files += ["README.md"] if "README.md" in offered else []
-    # The main weights come last, so that an interrupted download never looks whole.
-    files.sort(key=lambda file: bool(_WEIGHTS.fullmatch(file)))
-    with progress.task(f"Downloading {name}", len(files)) as advance:
-        for file in files:
-            if _WEIGHTS.fullmatch(file):
-                _refuse_code(name, folder)  # before the long wait
-            fetch(file, folder.name)
-            advance(1)
+    with progress.task(f"Downloading {name}"):
+        # The main weights come last, so that an interrupted download never looks whole.
+        fetch(revision=folder.name, allow_patterns=[file for file in files if not _WEIGHTS.fullmatch(file)])
+        fetch(revision=folder.name, allow_patterns=files)
     return folder
 
 
