@@ -28,6 +28,10 @@ from eelma.readers.formats import (
     chat,
     inspect_eval,
     inspect_json,
+    langfuse,
+    langgraph,
+    langsmith,
+    litellm,
     mini_swe_agent,
     opencode_store,
     openhands_store,
@@ -38,6 +42,7 @@ from eelma.readers.formats import (
     tau,
     tau2,
     traces,
+    verl,
     webarena,
 )
 from eelma.readers.log import listed
@@ -57,8 +62,13 @@ _RECORD_FORMATS: tuple[Any, ...] = (
     mini_swe_agent,
     assistants,
     own,
+    langfuse,
+    langsmith,
     traces,
+    litellm,
+    verl,
     requests,
+    langgraph,
     chat,
 )
 _FILE_FORMATS: tuple[Any, ...] = (inspect_eval, browsergym, webarena, opencode_store, openhands_store)

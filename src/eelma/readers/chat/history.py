@@ -7,9 +7,10 @@ such links, so that a step counts once however often it was sent.
 from collections import Counter, deque
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 from eelma.episode import Step
-from eelma.readers.chat.exchanges import Exchange, continue_from
+from eelma.readers.chat.exchanges import Exchange, continue_from, newly_given
 from eelma.readers.draft import Draft
 from eelma.readers.notes import Notes
 
@@ -23,6 +24,7 @@ def merged(exchanges: list[Exchange], notes: Notes) -> Iterator[Draft]:
     links.by_prefix()
     links.by_overlap()
     links.as_branches()
+    links.across_traces()
     return _episodes(exchanges, notes)
 
 
@@ -46,7 +48,7 @@ def merged_if_repeating(exchanges: list[Exchange], notes: Notes) -> Iterable[Dra
 class _Links:
     def __init__(self, exchanges: list[Exchange]) -> None:
         self.exchanges = exchanges
-        self.marks = {each: _marks(each) for each in exchanges}
+        self.marks = {each: _marks(each, each.session) for each in exchanges}
         self.orphans = False  # whether any call has no predecessor that it repeats in full
         self.roots: dict[Exchange, Exchange] = {}
 
@@ -110,6 +112,23 @@ class _Links:
                 if parent := next((one for one in earlier if one and (one.actions or one.children)), None):
                     self._link(parent, each, parent.actions - 1)
 
+    def across_traces(self) -> None:
+        """Link the first call of a trace to the call that it repeats in full.
+
+        Without a span around a run, or an id from the caller, each turn or even each call is a trace.
+        """
+        traced = [each for each in self._loose() if each.in_trace]
+        if not any(each.parent is None and each.asked > 0 for each in traced):
+            return
+        self.exchanges = traced
+        self.marks = {each: _marks(each, (each.draft.agent, each.draft.task)) for each in traced}
+        self.by_prefix()
+        continued = {self.marks[each][-1]: each for each in traced if each.children}
+        for each in traced:
+            alone = each.parent is None and each.asked > 0 and not each.children
+            if alone and (parent := continued.get(self.marks[each][2 * each.asked - 1])):  # a retry
+                self._link(parent, each, parent.actions - 1)
+
     def _loose(self) -> Iterator[Exchange]:
         return (each for each in self.exchanges if not each.previous)
 
@@ -126,9 +145,9 @@ class _Links:
         return True
 
 
-def _marks(each: Exchange) -> list[int]:
+def _marks(each: Exchange, scope: Hashable) -> list[int]:
     """A hash of every prefix of: the goal, action 0, observation 1, action 1 and so on."""
-    marks = [hash((each.session, each.draft.goal))]
+    marks = [hash((scope, each.draft.goal))]
     for t, step in enumerate(each.draft.steps):
         for text in (step.observation, step.action)[t == 0 :]:
             if text is not None:
@@ -211,8 +230,8 @@ def _in_sequence(chains: list[list[Exchange]]) -> list[list[Exchange]]:
         if not stateless or len({each.draft.goal for each in calls}) < 2:
             result += group
             continue
-        for each in calls[1:]:
-            continue_from(calls[0], each)
+        for before, each in pairwise(calls):
+            continue_from(calls[0], each, newly_given(before, each))
             each.overlap = 0
         result.append(calls)
     return result
@@ -239,6 +258,7 @@ def _joined(chain: list[Exchange]) -> Draft:
     return replace(
         first,
         steps=steps,
+        skip=None if any(step.action is not None for step in steps) else first.skip,
         agent=next((draft.agent for draft in latest if draft.agent), None),
         settings=next((draft.settings for draft in latest if draft.agent), {}),
         task=next((draft.task for draft in latest if draft.task), None),

@@ -29,7 +29,7 @@ def _typed(part: Any) -> Any:
     if kind is None:
         return _keyed(part)
     if kind == "text" or not isinstance(kind, str):
-        return part
+        return {"type": "text", "text": ""} if part == {"type": "text"} else part
     if kind in _SILENT or kind.startswith("data-"):
         return None
     if kind == "non_standard" and isinstance(part.get("value"), dict):  # LangChain's wrapper

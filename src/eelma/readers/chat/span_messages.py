@@ -1,69 +1,102 @@
-"""The prompt and the reply on a span, in the GenAI conventions of any age or in OpenInference's."""
+"""The prompt and the reply on a span, in the GenAI conventions of any age, OpenInference's and others."""
 
+import re
+from dataclasses import dataclass
 from typing import Any
 
+from eelma.readers.chat.payloads import decoded, prompt_in, reply_in
 from eelma.readers.chat.spans import Span
+from eelma.readers.chat.templates import prompt_messages
 from eelma.readers.values import as_dict, as_list, first, unpacked
 
-REDACTED = "__REDACTED__"
 CONTENT_KEYS = (
-    "gen_ai.input.",
-    "gen_ai.output.messages",
-    "gen_ai.prompt",
-    "gen_ai.completion",
-    "gen_ai.tool.definitions",
-    "llm.input_messages",
-    "llm.output_messages",
-    "llm.tools",
-    "gcp.vertex.agent.llm_",
+    *("gen_ai.input.", "gen_ai.output", "gen_ai.prompt", "gen_ai.completion", "gen_ai.tool.definitions"),
+    *("llm.input_messages", "llm.output_messages", "llm.tools", "input.", "output."),
+    *("gcp.vertex.agent.llm_", "ai.prompt", "langfuse.observation.input", "langfuse.observation.output"),
 )
+_MESSAGES = ("gen_ai.input.messages", "gen_ai.prompt"), ("gen_ai.output.messages", "gen_ai.completion")
+# A whole request or response. Spans of any kind have these, so they are read only on a model call.
+_REQUESTS = ("ai.prompt.messages", "langfuse.observation.input", "gen_ai.input", "input.value")
+_RESPONSES = ("langfuse.observation.output", "gen_ai.output", "output.value")
+_OPENS_MESSAGES = re.compile(r'\s*(\[\s*)*\{\s*"')
 
 
-def messages_on(span: Span) -> tuple[list[Any], list[Any]]:
-    """Both as lists of messages. They are empty if the span was recorded without content."""
+@dataclass(slots=True)
+class Recorded:
+    """Both sides of a call as messages. A side is empty if the span does not hold it whole."""
+
+    prompt: list[Any]
+    reply: list[Any]
+    cut: bool = False  # whether the JSON of either side ends early
+    unknown: bool = False  # whether there is a reply whose shape is not known
+
+
+def messages_on(span: Span, is_model: bool) -> Recorded:
     attributes = dict(span.attributes)
+    asked, answered = _from_events(span, attributes)
+    request, response = (
+        unpacked(attributes.get(f"gcp.vertex.agent.llm_{side}")) for side in ("request", "response")
+    )
+    found = Recorded(
+        _listed(attributes, *_MESSAGES[0])
+        or _indexed(attributes, "llm.input_messages.", "gen_ai.prompt.")
+        or asked
+        or as_list(first(request, "contents")),
+        _listed(attributes, *_MESSAGES[1])[:1]  # the others are alternatives
+        or _indexed(attributes, "llm.output_messages.", "gen_ai.completion.", role="assistant")
+        or answered[:1]
+        or [message for message in [first(response, "content")] if message]
+        or _vercel_reply(attributes),
+    )
+    if not found.prompt:
+        given = _whole(attributes, found, *_MESSAGES[0], *(_REQUESTS if is_model else ()))
+        found.prompt = prompt_messages(given) if isinstance(given, str) else prompt_in(given)[1]
+    if not found.reply and attributes.get("gen_ai.output.type") == "text" and "gen_ai.output" in attributes:
+        found.reply = [{"role": "assistant", "content": attributes["gen_ai.output"]}] if is_model else []
+    if not found.reply:
+        reply = reply_in(
+            _whole(attributes, found, *_MESSAGES[1], *(_RESPONSES if is_model else ())), span.source
+        )
+        text = first(attributes, "gen_ai.completion", "gen_ai.output")
+        if reply is None and isinstance(text, str):  # these hold what the model wrote, which may be JSON
+            found.reply = [{"role": "assistant", "content": text}]
+        else:
+            found.reply, found.unknown = [record.value for record in reply or []], reply is None
+    return found
+
+
+def _whole(attributes: dict[str, Any], found: Recorded, *keys: str) -> Any:
+    """The first of these attributes, unless it is JSON that a limit on length has cut."""
+    value = decoded(next(filter(None, map(attributes.get, keys)), None))
+    if isinstance(value, str) and _OPENS_MESSAGES.match(value):
+        found.cut = True
+        return None
+    return value
+
+
+def _from_events(span: Span, attributes: dict[str, Any]) -> tuple[list[Any], list[Any]]:
+    """The messages that are events of their own. The fields of other events are added to `attributes`."""
     prompt, reply = [], []
     for name, fields in span.events:
         if name == "gen_ai.choice":
             message = unpacked(fields.get("message"))
             rest = {key.removeprefix("message."): item for key, item in fields.items() if key != "message"}
-            reply.append(
-                {"role": "assistant"}
-                | (message if isinstance(message, dict) else {"content": message} | rest)
-            )
+            body = message if isinstance(message, dict) else {"content": message} | rest
+            reply.append(_with_parts({"role": "assistant"} | body))
         elif name.startswith("gen_ai.") and name.endswith(".message"):
             body = as_dict(unpacked(fields.get("gen_ai.event.content"))) or fields
-            prompt.append({"role": name.split(".")[1]} | body)
+            prompt.append(_with_parts({"role": name.split(".")[1]} | body))
         else:
             attributes |= fields
-    request, response = (
-        unpacked(attributes.get(f"gcp.vertex.agent.llm_{side}")) for side in ("request", "response")
-    )
-    prompt = (
-        _listed(attributes, "gen_ai.input.messages", "gen_ai.prompt")
-        or _indexed(attributes, "llm.input_messages.", "gen_ai.prompt.")
-        or [_with_parts(message) for message in prompt]
-        or as_list(first(request, "contents"))
-    )
-    reply = (
-        _listed(attributes, "gen_ai.output.messages", "gen_ai.completion")[:1]  # the others are alternatives
-        or _indexed(attributes, "llm.output_messages.", "gen_ai.completion.", role="assistant")
-        or [_with_parts(message) for message in reply[:1]]
-        or [message for message in [first(response, "content")] if message]
-    )
-    return (prompt, reply) if any(map(_has_content, prompt)) else ([], [])
+    return prompt, reply
 
 
-def _has_content(message: Any) -> bool:
-    content = first(message, "content", "parts", "tool_calls")
-    parts = content if isinstance(content, list) else [content]
-    texts = (
-        first(part, "content", "text", "response", "name", "function") or (part if len(part) > 1 else None)
-        if isinstance(part, dict)
-        else part
-        for part in parts
+def _vercel_reply(attributes: dict[str, Any]) -> list[Any]:
+    text, calls, thought = (
+        attributes.get(f"ai.response.{key}") for key in ("text", "toolCalls", "reasoning")
     )
-    return first(message, "role") != "system" and any(text not in (None, REDACTED) for text in texts)
+    reply = {"role": "assistant", "content": text, "tool_calls": calls, "reasoning": thought}
+    return [reply] if text or calls else []
 
 
 def _with_parts(message: dict[str, Any]) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from eelma.readers.values import (
     first,
     has,
     need_dict,
+    present,
     unpacked,
 )
 
@@ -25,6 +26,7 @@ _RESOURCES = ("resourceSpans", "resource_spans", "batches", "resourceLogs", "res
 _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "scopeLogs", "scope_logs")
 _TRACE = ("traceId", "traceID", "trace_id", "context.trace_id")
 _SPAN = ("spanId", "spanID", "span_id", "context.span_id")
+_PARENT = ("parentSpanId", "parent_span_id", "parent_id", "parentId", "parent.span_id", "references.0.spanID")
 
 
 @dataclass(slots=True)
@@ -42,6 +44,8 @@ class Span:
     dropped: bool = False  # whether attributes or events were dropped
     failed: bool = False
     is_log: bool = False
+    stored: bool = False  # whether it is a row of a trace store, and not a span of OpenTelemetry's
+    scores: dict[str, Any] = field(default_factory=dict)  # those of the whole trace, on its topmost span
 
 
 def holds_spans(value: Any) -> bool:
@@ -80,8 +84,33 @@ def spans_in(value: Any, source: Source, resource: dict[str, Any] | None = None)
             service = {"service.name": process.get("serviceName")} if isinstance(process, dict) else {}
             yield from spans_in(part, place, resource | service | _attributes(dig(process, "tags")))
     for record in numbered(as_list(first(value, "logRecords", "log_records")), source, "logRecords"):
-        if first(record.value, *_SPAN) is not None:
-            yield _log(record)
+        log = _log(record, resource)
+        if log.id or log.name.startswith("gen_ai."):
+            yield log
+
+
+def stored_span(
+    row: dict[str, Any],
+    source: Source,
+    *,
+    trace: Any,
+    start: Any,
+    parent: Any = None,
+    kind: str = "CHAIN",
+    given: Any = None,
+    made: Any = None,
+) -> Span:
+    """A trace store's row as a span of OpenInference's. Its short fields and its metadata are attributes."""
+    attributes = {
+        key: value
+        for key, value in row.items()
+        if isinstance(value, str | int | float) and not key.startswith(("input", "output"))
+    }
+    attributes |= {"metadata": unpacked(row.get("metadata")), "openinference.span.kind": kind}
+    attributes |= present(**{"input.value": given if kind == "LLM" else None})
+    attributes |= present(**{"output.value": made if kind != "CHAIN" else None})
+    names = (as_name(trace) or "", as_name(row.get("id")) or "", as_name(parent), as_text(row.get("name")))
+    return Span(*names, _time(start), attributes, source, stored=True)
 
 
 def _span(value: dict[str, Any], source: Source, resource: dict[str, Any]) -> Span:
@@ -89,7 +118,7 @@ def _span(value: dict[str, Any], source: Source, resource: dict[str, Any]) -> Sp
     for key, item in value.items():  # a table of spans has a column for each attribute
         if key.startswith("attributes.") and item is not None:
             attributes |= _flat(item, key.removeprefix("attributes."))
-    parent = first(value, "parentSpanId", "parent_span_id", "parent_id", "parentId", "references.0.spanID")
+    parent = first(value, *_PARENT)
     status = as_text(
         first(value, "status.code", "status.status_code", "status_code") or attributes.get("otel.status_code")
     )
@@ -120,19 +149,22 @@ def _span(value: dict[str, Any], source: Source, resource: dict[str, Any]) -> Sp
     )
 
 
-def _log(record: Record) -> Span:
+def _log(record: Record, resource: dict[str, Any]) -> Span:
     value, source = record
-    attributes = _attributes(value.get("attributes"))
+    attributes = _attributes(dig(value, "attributes"))
     name = as_text(first(value, "eventName", "event_name") or attributes.get("event.name"))
-    event = name, attributes | as_dict(unpacked(_unwrapped(value.get("body"))))
+    event = name, attributes | as_dict(unpacked(_unwrapped(dig(value, "body"))))
     start = _time(first(value, "timeUnixNano", "observedTimeUnixNano"))
     trace, span = _id(first(value, *_TRACE)) or "", _id(first(value, *_SPAN)) or ""
-    return Span(trace, span, None, name, start, {}, source, [event], is_log=True)
+    labels = {key: item for key, item in event[1].items() if "." in key and not key.endswith("messages")}
+    return Span(trace, span, None, name, start, resource | labels, source, [event], is_log=True)
 
 
 def _id(value: Any) -> str | None:
     """Hex in either case, with or without 0x. Anything else, such as base64, is kept as it is."""
     name = (as_name(value) or "").strip().removeprefix("0x")
+    if isinstance(value, float):  # an id of 128 bits written as a number, of which parsing kept the start
+        name = name[:15]
     return (name if name.strip(hexdigits) else name.lower()) if name.strip("0") else None
 
 

@@ -1,17 +1,20 @@
 """Whole conversations: a list of messages, a record that holds one, or one message per line."""
 
 import hashlib
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from eelma.episode import Source
 from eelma.readers.chat import history
+from eelma.readers.chat.dialects import model_of
 from eelma.readers.chat.exchanges import Exchange, shared
-from eelma.readers.chat.fold import fold
+from eelma.readers.chat.fold import Act, Seen, Turn, fold
 from eelma.readers.chat.labels import SESSION, describe, label, system_prompt
-from eelma.readers.chat.messages import is_conversation, is_message, turns
+from eelma.readers.chat.messages import is_conversation, is_message, role_of, turns
 from eelma.readers.draft import Draft, Piece, Record, numbered
 from eelma.readers.files.file import LogFile
+from eelma.readers.log import listed
 from eelma.readers.notes import Notes
 from eelma.readers.overrides import apply_fields
 from eelma.readers.values import Malformed, as_dict, as_name, as_text, dig, has, present, shown, unpacked
@@ -27,6 +30,11 @@ _LISTS = (
     "input",
     "items",
     "contents",
+    "chat_history",
+    "all_messages",
+)
+_ACKNOWLEDGEMENT = re.compile(
+    r"(?:ok|okay|understood)\b[.!]?(?: I(?:'ll| will) follow[^\n]*)?", re.IGNORECASE
 )
 
 
@@ -64,21 +72,50 @@ def read(record: Record, file: LogFile) -> Iterator[Draft | Piece]:
     elif not named and _is_rollout(value):
         yield _rollout(record, file)
     elif key := named or _holder(value):
-        messages = unpacked(dig(value, key))
-        if not isinstance(messages, list):
-            raise Malformed(f"`{key}` is {shown(messages)}. It must be a list of messages")
-        yield _conversation(numbered(messages, source, key), record, file.notes)
+        yield from read_under(key, record, file)
     else:
         yield Piece(record, _join_messages)
 
 
+def read_under(key: str, record: Record, file: LogFile) -> Iterator[Piece]:
+    """The conversation that a record holds at a dotted path."""
+    messages = unpacked(dig(record.value, key))
+    if not isinstance(messages, list):
+        raise Malformed(f"`{key}` is {shown(messages)}. It must be a list of messages")
+    yield _conversation(numbered(messages, record.source, key), record, file.notes)
+
+
 def _episode(messages: list[Record], record: Record, notes: Notes) -> Draft:
-    steps, goal = fold(turns(messages, notes))
+    steps, goal = fold(_after_instructions(list(turns(_after_examples(messages), notes))))
     draft = Draft(steps, record.source, id=label(record.value, *SESSION, "id"), goal=goal)
     describe(draft, record.value, notes)
-    replies = (message for message, _ in messages if message.get("role") == "assistant")
-    draft.agent = draft.agent or next(filter(None, (label(reply, "model") for reply in replies)), None)
+    values = [as_dict(unpacked(message)) for message, _ in messages]
+    models = (label(each, "model") if each.get("role") == "assistant" else model_of(each) for each in values)
+    draft.agent = draft.agent or next(filter(None, models), None)
+    if all(step.action is None for step in steps):
+        kinds = (each.get("type") for each in values if role_of(each) is None and not is_message(each))
+        if unknown := dict.fromkeys(repr(kind) for kind in kinds if kind):
+            draft.skip = f"messages of a type that eelma does not know: {listed(unknown)}"
     return draft
+
+
+def _after_examples(messages: list[Record]) -> list[Record]:
+    """Data sets mark the replies to train on with `loss`. Those before the first of them are examples."""
+    marks = [as_dict(message).get("loss") for message, _ in messages]
+    if True not in marks:
+        return messages
+    before = enumerate(messages[: marks.index(True)])
+    examples = [n + 1 for n, (each, _) in before if marks[n] is False and role_of(each) == "assistant"]
+    return messages[max(examples, default=0) :]
+
+
+def _after_instructions(conversation: list[Turn]) -> list[Turn]:
+    """Where instructions get a bare "OK" from an agent that goes on to reason, the task comes second."""
+    match conversation[:4]:
+        case [Seen(), Act(text=text, calls=[], reasoning=""), Seen(result=False), Act(reasoning=thought)]:
+            if thought and _ACKNOWLEDGEMENT.fullmatch(text.strip()):
+                return conversation[2:]
+    return conversation
 
 
 def _conversation(messages: list[Record], record: Record, notes: Notes) -> Piece:
@@ -112,7 +149,7 @@ def _join_conversations(conversations: list[tuple[Exchange, str]], notes: Notes)
         ):
             draft.settings["prompt"] = conversations[0][1]
         if all(step.action is None for step in draft.steps):
-            draft.skip = "the model never replied"
+            draft.skip = draft.skip or "the model never replied"
         yield draft
 
 
@@ -153,7 +190,7 @@ def _join_messages(records: list[Record], notes: Notes) -> Iterator[Draft]:
             fields = {key: v for line in run for key, v in line.value.items() if v not in (None, "")}
             with notes.reading(Source(run[0].source.file, "")):
                 draft = _episode(messages, Record(fields, run[0].source), notes)
-                draft.id, draft.skip = session, "a subagent's run" if subagent else None
+                draft.id, draft.skip = session, "a subagent's run" if subagent else draft.skip
                 yield draft
 
 

@@ -1,21 +1,38 @@
-"""Requests and responses of the OpenAI Chat, OpenAI Responses and Anthropic Messages APIs."""
+"""Requests and responses of OpenAI (Chat and Responses), Anthropic, Gemini, Bedrock and Ollama."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-from eelma.episode import Source
 from eelma.readers.chat import history
-from eelma.readers.chat.exchanges import Exchange, continue_from, exchange
+from eelma.readers.chat.exchanges import Exchange, continue_from, exchange, visible
 from eelma.readers.chat.labels import SESSION, describe, label, system_prompt
-from eelma.readers.chat.messages import is_conversation, is_message, turns
+from eelma.readers.chat.messages import is_conversation, turns
+from eelma.readers.chat.payloads import PROMPT_KEYS, holds_reply, prompt_in, reply_in
 from eelma.readers.draft import Draft, Piece, Record, inside, numbered
 from eelma.readers.files.file import LogFile
+from eelma.readers.log import listed
 from eelma.readers.notes import Notes
 from eelma.readers.overrides import apply_fields
 from eelma.readers.values import as_dict, as_list, as_name, as_text, dig, first, unpacked
 
-_REQUESTS = ("request.body", "request", "request_body", "responses_create_params", "body", "kwargs", "input")
-_RESPONSES = ("response.body", "response", "response_body", "output", "completion", "result")
+_REQUESTS = (
+    *("request.body", "request", "request_body", "responses_create_params", "body", "kwargs"),
+    *("proxy_server_request.body", "proxy_server_request", "input.inputBodyJson", "input"),
+)
+_RESPONSES = (
+    *(
+        "response.body",
+        "response",
+        "response_body",
+        "output.outputBodyJson",
+        "output",
+        "completion",
+        "result",
+    ),
+)
+_MODEL = ("model", "modelId", "modelVersion", "model_version")
+_SYSTEM = ("system", "instructions", "systemInstruction", "system_instruction")
 
 
 class _Call(NamedTuple):
@@ -31,9 +48,13 @@ def recognises(value: Any) -> bool:
     if request_key:
         return True
     # Beside a whole conversation, `output` or `response` is the run's answer and not a further reply.
-    messages = as_list(request.get("messages"))
-    finished = bool(messages) and dig(messages[-1], "role") == "assistant"
+    messages = as_list(first(request, "messages", "contents"))
+    finished = bool(messages) and dig(messages[-1], "role") in ("assistant", "model")
     return response is not None and not finished and (bool(request) or "object" in as_dict(response))
+
+
+def has_request(value: dict[str, Any]) -> bool:
+    return bool(_request(value)[1])
 
 
 def _request(value: dict[str, Any]) -> tuple[str, dict[str, Any]]:
@@ -41,11 +62,13 @@ def _request(value: dict[str, Any]) -> tuple[str, dict[str, Any]]:
         if key and key.partition(".")[0] not in value:
             continue
         body = as_dict(unpacked(dig(value, key))) if key else value
-        if isinstance(body.get("messages"), list) or isinstance(body.get("input"), list):
+        if any(isinstance(body.get(name), list) for name in ("messages", "input", "contents")):
             return key, body
         if isinstance(body.get("input"), str) and (
             key or "model" in body or "response" in body or "object" in body
         ):
+            return key, body
+        if key and "model" in body and isinstance(first(body, "contents", "prompt"), str):
             return key, body
     if is_conversation(value.get("request")):
         return "request", {"messages": value["request"]}
@@ -53,60 +76,53 @@ def _request(value: dict[str, Any]) -> tuple[str, dict[str, Any]]:
 
 
 def _response(value: dict[str, Any]) -> tuple[str, Any]:
-    if "choices" in value or value.get("object") == "response":
+    if "choices" in value or "candidates" in value or value.get("object") == "response":
         return "", value
     for key in _RESPONSES:
         body = unpacked(dig(value, key)) if key.partition(".")[0] in value else None
-        if is_message(body) or is_conversation(body) or as_dict(body).keys() & {"choices", "output"}:
+        if holds_reply(body):
             return key, body
     return ("response", value["response"]) if isinstance(value.get("response"), str) else ("", None)
 
 
-def read(record: Record, file: LogFile) -> Iterator[Piece]:
-    value, source = record
+def read(record: Record, file: LogFile) -> Iterator[Draft | Piece]:
+    (value, source), notes = record, file.notes
     (request_key, request), (response_key, response) = _request(value), _response(value)
-    field = "messages" if "messages" in request else "input"
-    given = request.get(field)
-    asked = [{"role": "user", "content": given}] if isinstance(given, str) else as_list(given)
-    prompt = list(turns(numbered(asked, source, f"{request_key}.{field}".lstrip(".")), file.notes))
-    reply = list(
-        turns(_reply(response, inside(source, response_key) if response_key else source), file.notes)
+    if response is None or isinstance(response, str):
+        response_key, response = "response", unpacked(first(value, "response.body", "response"))
+    field, asked = prompt_in({key: request.get(key) for key in PROMPT_KEYS})
+    messages = numbered(asked, source, f"{request_key}.{field}".lstrip("."))
+    replies = reply_in(response, inside(source, response_key) if response_key else source)
+    prompt, reply = (
+        visible(list(turns(messages, notes, answered=True))),
+        visible(list(turns(replies or [], notes))),
     )
 
     both = as_dict(response) | {key: item for key, item in request.items() if item is not None}
-    made = exchange(prompt, reply, source, as_name(both.get("previous_response_id")))
-    described = {key: both.get(key) for key in ("model", "metadata", "temperature")} | value
-    describe(made.draft, described, file.notes)
+    made = exchange(prompt or [], reply or [], source, as_name(both.get("previous_response_id")))
+    model = first(both, *_MODEL) or first(value, *_MODEL)
+    described = {"model": model} | {key: both.get(key) for key in ("metadata", "temperature")} | value
+    describe(made.draft, described, notes)
     made.draft.id = label(described, *SESSION)
     made.draft.settings["reasoning"] = first(request, "reasoning_effort", "reasoning.effort", "thinking.type")
-    apply_fields(made.draft, file.notes.options)
+    apply_fields(made.draft, notes.options)
+    if prompt is None or reply is None:
+        notes.warn(
+            "no-content", "messages were hidden before they were logged, so steps may be missing.", source
+        )
+    if prompt is None:
+        yield replace(made.draft, steps=[], skip="recorded without content")
+        return
+    if replies is None:  # the next request repeats the reply, if there is one
+        made.draft.skip = f"a response of a shape that eelma does not know ({listed(as_dict(response), 8)})"
     made.session = made.draft.id and (made.draft.id, made.draft.task)
-    made.system = hash(system_prompt(asked) + as_text(first(request, "system", "instructions")))
+    made.in_trace = made.draft.id is not None and made.draft.id == label(described, "trace_id")
+    made.system = hash(system_prompt(asked) + as_text(first(request, *_SYSTEM)))
     made.id = as_name(dig(response, "id"))
     time = first(value, "timestamp", "start_time", "startTime") or first(response, "created", "created_at")
     yield Piece(
         _Call(made, time, as_name(first(both, "conversation.id", "conversation"))), _join, across_files=True
     )
-
-
-def _reply(response: Any, source: Source) -> list[Record]:
-    if isinstance(response, str):
-        streamed = response.lstrip().startswith(("data:", "event:"))  # the next request repeats it
-        return (
-            []
-            if streamed or isinstance(unpacked(response), dict)
-            else [Record({"role": "assistant", "content": response}, source)]
-        )
-    if is_message(response):
-        return [Record(response, source)]
-    if message := dig(response, "choices.0.message"):
-        return [Record(message, source)]
-    items = numbered(
-        as_list(response) or as_list(dig(response, "output")),
-        source,
-        "" if isinstance(response, list) else "output",
-    )
-    return [part for item in items for part in (numbered(*item) if isinstance(item.value, list) else [item])]
 
 
 def _join(calls: list[_Call], notes: Notes) -> Iterator[Draft]:

@@ -1,215 +1,226 @@
-"""OpenTelemetry GenAI and OpenInference traces. `episodes_of` takes spans from anywhere."""
+"""OpenTelemetry GenAI and OpenInference traces. `pieces` and `episodes_of` take spans from anywhere."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 from eelma.episode import Step
 from eelma.readers.chat import history
-from eelma.readers.chat.content import text_of
-from eelma.readers.chat.exchanges import Exchange, exchange
-from eelma.readers.chat.labels import system_prompt
-from eelma.readers.chat.messages import turns
-from eelma.readers.chat.span_messages import CONTENT_KEYS, REDACTED, messages_on
+from eelma.readers.chat.content import is_part, text_of
+from eelma.readers.chat.dialects import is_dialect, plain_messages
+from eelma.readers.chat.exchanges import HIDDEN, Exchange, extend
+from eelma.readers.chat.fold import Act, Seen, Turn
+from eelma.readers.chat.labels import chosen_score
+from eelma.readers.chat.span_tree import MODEL, Node, model_calls, node_of, tree
 from eelma.readers.chat.spans import Span, holds_spans, spans_in
 from eelma.readers.draft import Draft, Piece, Record
 from eelma.readers.files.file import LogFile
+from eelma.readers.log import listed
 from eelma.readers.notes import Notes
 from eelma.readers.overrides import apply_fields
-from eelma.readers.values import as_name, as_text, present
+from eelma.readers.values import as_dict, as_reward, present, unpacked
 
-_MODEL = ("gen_ai.request.model", "llm.model_name", "gen_ai.response.model")
-_SESSION = ("gen_ai.conversation.id", "session.id", "traceloop.association.properties.session_id")
-_RESULT = (
-    "gen_ai.tool.call.result",
-    "output.value",
-    "traceloop.entity.output",
-    "gcp.vertex.agent.tool_response",
+_SESSION = (
+    *("gen_ai.conversation.id", "session.id", "traceloop.association.properties.session_id"),
+    *("langfuse.session.id", "ai.telemetry.metadata.sessionId"),
 )
-_KINDS = {
-    **dict.fromkeys(("chat", "text_completion", "generate_content", "llm"), "model"),
-    **dict.fromkeys(("execute_tool", "tool"), "tool"),
-    **dict.fromkeys(("invoke_agent", "agent"), "agent"),
+_RESULT = (
+    *("gen_ai.tool.call.result", "output.value", "traceloop.entity.output", "gcp.vertex.agent.tool_response"),
+    *("gen_ai.output", "ai.toolCall.result", "langfuse.observation.output"),
+)
+_ABOUT_CONTENT = re.compile("prompt|completion|message|input|output", re.IGNORECASE)
+_FAULTS = {
+    "cut": (
+        "cut-text",
+        "a limit on length cut the messages, so text or steps may be missing. "
+        "Raise OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT and record again.",
+    ),
+    "hidden": (
+        "no-content",
+        "messages were hidden, so steps may be missing. "
+        "Unset the OPENINFERENCE_HIDE_ variables, or whatever else hides them, and record again.",
+    ),
+    "unknown": ("unknown-type", "the reply is of a shape that eelma does not know, so steps may be missing."),
 }
-_DEPTH = 200  # how far up a span's ancestors are followed
+_TURN_CONTENT_ON = (
+    "the trace was recorded without the content of its messages. Set "
+    "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY and "
+    "OTEL_SEMCONV_STABILITY_OPT_IN=gen_ai_latest_experimental, and record again. Older instrumentation "
+    "wants the first set to true, without the second, and writes log records: export those too."
+)
 
 recognises = holds_spans
 
 
-@dataclass(slots=True, eq=False)
-class _Node:
-    """A span, of whose messages only the folded call is kept."""
-
-    span: Span
-    kind: str
-    call: Exchange | None = None
-    above: list["_Node"] = field(default_factory=list)  # the span itself, its parent, and so on
-
-    def get(self, *keys: str) -> str | None:
-        return next(filter(None, (as_name(self.span.attributes.get(key)) for key in keys)), None)
-
-
 def read(record: Record, file: LogFile) -> Iterator[Piece]:
-    for span in spans_in(*record):
-        yield Piece(_node(span, file.notes), _join, across_files=True)
+    return pieces(spans_in(*record), file.notes)
+
+
+def pieces(spans: Iterable[Span], notes: Notes) -> Iterator[Piece]:
+    for span in spans:
+        yield Piece(node_of(span, notes), _join, across_files=True)
 
 
 def episodes_of(spans: Iterable[Span], notes: Notes) -> list[Draft]:
     """The episodes in these spans, which may come in any order and more than once."""
-    return list(_join([_node(replace(span), notes) for span in spans], notes))
+    return list(_join([node_of(replace(span), notes) for span in spans], notes))
 
 
 def session_of(span: Span) -> str | None:
     """The conversation that a span itself names."""
-    return _Node(span, "").get(*_SESSION)
+    return Node(span).get(*_SESSION)
 
 
-def _node(span: Span, notes: Notes) -> _Node:
-    node = _Node(span, "")
-    declared = node.get("gen_ai.operation.name", "openinference.span.kind", "traceloop.span.kind")
-    undeclared = "model" if node.get(*_MODEL) and node.get("llm.request.type") != "embedding" else ""
-    node.kind = _KINDS.get(declared.strip().lower(), "") if declared else undeclared
-    if not span.is_log and node.kind != "tool":
-        _fold(node, notes)
-    return node
-
-
-def _fold(node: _Node, notes: Notes) -> None:
-    span = node.span
-    with notes.reading(span.source):
-        prompt, reply = messages_on(span)
-        if prompt:
-            asked, answered = (
-                list(turns((Record(m, span.source) for m in side), notes)) for side in (prompt, reply)
-            )
-            node.call = exchange(asked, answered, span.source)
-            node.call.system = hash(
-                system_prompt(prompt) + as_text(span.attributes.get("gen_ai.system_instructions"))
-            )
-            node.kind = node.kind or "model"
-            span.attributes = {
-                k: v
-                for k, v in span.attributes.items()
-                if not k.startswith((*CONTENT_KEYS, "input.", "output."))
-            }
-            span.events = []
-
-
-def _join(delivered: list[_Node], notes: Notes) -> Iterator[Draft]:
-    nodes = _tree(delivered, notes)
+def _join(delivered: list[Node], notes: Notes) -> Iterator[Draft]:
+    nodes = tree(delivered, notes)
     sessions = {node.span.trace: name for node in reversed(nodes) if (name := node.get(*_SESSION))}
-    calls = _calls(nodes)
-    for node in nodes:
-        if node.span.dropped and node.kind == "model":
+    calls = model_calls(nodes)
+    for node in (node for node in nodes if node.kind == "model"):
+        if node.fault:
+            notes.warn(*_FAULTS[node.fault], node.span.source)
+        if node.span.dropped:
             notes.warn(
                 "dropped-attributes",
                 "the exporter dropped attributes, so messages may be missing. "
                 "Raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT and record again.",
                 node.span.source,
             )
-    exchanges = {}
+    if longest := _cut_at_one_length(calls):
+        notes.warn(*_FAULTS["cut"], longest.span.source)
+    agents: dict[tuple[str, str | None], list[Node]] = {}
     for node in calls:
-        if node.call is not None:
-            _describe(node, node.call, sessions, notes)
-            exchanges[node] = node.call
-    _add_outcomes(exchanges, [node for node in nodes if node.kind == "tool"])
-    yield from history.merged(list(exchanges.values()), notes)
-    yield from _without_content(nodes, calls, notes)
+        agents.setdefault((node.span.trace, node.owner()), []).append(node)
+    ran = _tools_after(agents, nodes)
+    for own in agents.values():
+        _complete(own, ran, notes)
+    exchanges = [_described(node, node.call, sessions, notes) for node in calls if node.call]
+    yield from history.merged(exchanges, notes)
+    yield from _without_content(nodes, notes)
 
 
-def _tree(delivered: list[_Node], notes: Notes) -> list[_Node]:
-    """Each span once, with its log records and its ancestors, in the order in which they started."""
-    by_id: dict[tuple[str, str | None], _Node] = {}
-    logs: dict[tuple[str, str | None], dict[Any, Span]] = {}
-    for node in delivered:
-        span = node.span
-        if span.is_log:
-            logs.setdefault((span.trace, span.id), {})[span.start, as_text(span.events)] = span
-        elif (known := by_id.get((span.trace, span.id))) is None or known.call is None:
-            by_id[span.trace, span.id] = node
-    for key, records in logs.items():
-        ordered = sorted(records.values(), key=lambda span: span.start)
-        node = by_id.setdefault(key, _Node(ordered[0], "model"))
-        if node.call is None:
-            node.span.events = [event for span in ordered for event in span.events]
-            _fold(node, notes)
-    for node in by_id.values():
-        ancestor: _Node | None = node
-        while node.kind and ancestor is not None and ancestor not in node.above and len(node.above) < _DEPTH:
-            node.above.append(ancestor)
-            ancestor = by_id.get((ancestor.span.trace, ancestor.span.parent))
-    return sorted(by_id.values(), key=lambda node: (node.span.start, node.span.trace, node.span.id))
+def _cut_at_one_length(calls: list[Node]) -> Node | None:
+    """Plain text shows no cut, except that the longest texts differ and have the same round length."""
+    texts = {step.observation: node for node in calls if node.call for step in node.call.draft.steps[-2:]}
+    length = max(map(len, texts), default=0)
+    longest = [node for text, node in texts.items() if len(text) == length]
+    return longest[0] if len(longest) > 1 and length and 0 in (length % 100, length % 128) else None
 
 
-def _calls(nodes: list[_Node]) -> list[_Node]:
-    """The spans that hold a model call. Where layers record the same call, the innermost has it."""
-    outer = set()
-    for node in (node for node in nodes if node.call):
-        for ancestor in node.above[1:]:
-            if ancestor.kind == "tool":
-                break
-            outer.add(ancestor)
-    return [node for node in nodes if node.call and node not in outer]
-
-
-def _owner(node: _Node) -> str | None:
-    """The name of the agent that a span belongs to. A call made inside a tool is not the caller's."""
-    for ancestor in node.above:
-        if ancestor.kind == "tool" and ancestor is not node:
-            return ancestor.get("gen_ai.tool.name", "tool.name") or ancestor.span.name
-        if name := ancestor.get("gen_ai.agent.name", "agent.name"):
-            return name
-        if ancestor.kind == "agent":
-            return as_name(ancestor.span.name.removeprefix("invoke_agent").strip())
-    return None
-
-
-def _describe(node: _Node, call: Exchange, sessions: dict[str, str], notes: Notes) -> None:
-    draft, owner = call.draft, _owner(node)
-    draft.record = {key: item for each in reversed(node.above) for key, item in each.span.attributes.items()}
+def _described(node: Node, call: Exchange, sessions: dict[str, str], notes: Notes) -> Exchange:
+    draft, owner, trace = call.draft, node.owner(), node.span.trace
+    attributes = (item for each in reversed(node.above) for item in each.span.attributes.items())
+    draft.record = {key: value for key, value in attributes if value is not None}
     named = next(filter(None, (each.get(*_SESSION) for each in node.above)), None)
-    draft.id = named or sessions.get(node.span.trace, node.span.trace) or None
-    draft.agent = owner or node.get(*_MODEL)
-    draft.settings = present(model=node.get(*_MODEL), service=node.get("service.name"))
+    draft.id = named or (sessions.get(trace, trace) if trace else None)
+    draft.agent = owner or node.get(*MODEL)
+    draft.settings = present(model=node.get(*MODEL), service=node.get("service.name"))
+    if (scores := node.above[-1].span.scores) and all(each.kind != "tool" for each in node.above):
+        draft.record["scores"] = scores
+        draft.reward = as_reward(chosen_score(dict(sorted(scores.items())), notes, node.span.source.file))
     apply_fields(draft, notes.options)
-    call.session = draft.id, owner
+    call.session = draft.id and (draft.id, owner)
+    call.in_trace = draft.id == trace
+    return call
 
 
-def _add_outcomes(exchanges: dict[_Node, Exchange], tools: list[_Node]) -> None:
-    """Give each call the tool spans that follow it. They say how it went, and what the last call gave."""
-    callers: dict[tuple[str, str | None], list[_Node]] = {}
-    for node in exchanges:
-        callers.setdefault((node.span.trace, _owner(node)), []).append(node)
-    results: dict[_Node, list[_Node]] = {}
-    for tool in tools:
-        earlier = callers.get((tool.span.trace, _owner(tool)), [])
+def _tools_after(
+    agents: dict[tuple[str, str | None], list[Node]], nodes: list[Node]
+) -> dict[Node, list[Node]]:
+    """For each model call, the tool spans that follow it."""
+    ran: dict[Node, list[Node]] = {}
+    for tool in (node for node in nodes if node.kind == "tool"):
+        earlier = agents.get((tool.span.trace, tool.owner()), [])
         if n := bisect_right(earlier, tool.span.start, key=lambda node: node.span.start):
-            results.setdefault(earlier[n - 1], []).append(tool)
-    for node, ran in results.items():
-        outputs = [
-            next((t.span.attributes[key] for key in _RESULT if key in t.span.attributes), REDACTED)
-            for t in ran
-        ]
-        if exchanges[node].open_call:
-            exchanges[node].failed = all(tool.span.failed for tool in ran) or None
-            if REDACTED not in outputs:
-                exchanges[node].outcome = Step("\n".join(map(text_of, outputs)), source=ran[0].span.source)
+            ran.setdefault(earlier[n - 1], []).append(tool)
+    return ran
 
 
-def _without_content(nodes: list[_Node], calls: list[_Node], notes: Notes) -> Iterator[Draft]:
-    recorded = {node.span.trace for node in calls}
+def _complete(calls: list[Node], ran: dict[Node, list[Node]], notes: Notes) -> None:
+    """Add what the tool spans say to one agent's calls: how each went, and what the last one gave.
+
+    A call without its prompt continues the one before it, if the tool spans between them say what it saw.
+    """
+    runs: list[list[Node]] = []
+    for before, node in zip([None, *calls], calls, strict=False):
+        if node.call:
+            runs.append([node])
+        elif runs and runs[-1][-1] is before and _follows(runs[-1][-1], node, ran):
+            runs[-1].append(node)
+        elif runs and not node.fault:
+            message = "the span has no prompt, and nothing says what the model saw, so its step is missing."
+            notes.warn("missing-steps", message, node.span.source)
+    for run in runs:
+        call, tools = run[0].call, ran.get(run[-1], [])
+        if call is not None and len(run) > 1:
+            extend(call, [turn for node in run[:-1] for turn in _round(node, ran)] + run[-1].reply)
+        if call is not None and call.open_call and tools:
+            call.failed = all(tool.span.failed for tool in tools) or None
+            if results := _results(tools):
+                call.outcome = Step("\n".join(seen.text for seen in results), source=results[0].source)
+
+
+def _follows(before: Node, node: Node, ran: dict[Node, list[Node]]) -> bool:
+    """Whether all that the model saw between two calls is known. A prompt that was lost may hold more."""
+    if not before.reply or (before.fault and before.call):
+        return False
+    called = any(isinstance(turn, Act) and turn.calls for turn in before.reply)
+    return bool(_results(ran[before])) if before in ran else not called and not node.fault
+
+
+def _round(node: Node, ran: dict[Node, list[Node]]) -> list[Turn]:
+    return [*node.reply, *_results(ran.get(node, []))]
+
+
+def _results(tools: list[Node]) -> list[Seen]:
+    """What the tools gave. Nothing, if one of them does not say."""
+    outputs = [
+        next((tool.span.attributes[key] for key in _RESULT if key in tool.span.attributes), HIDDEN[0])
+        for tool in tools
+    ]
+    if any(output in HIDDEN for output in outputs):
+        return []
+    return [
+        Seen(tool.span.source, _result_text(output), True, failed=tool.span.failed or None)
+        for tool, output in zip(tools, outputs, strict=True)
+    ]
+
+
+def _result_text(output: Any) -> str:
+    """Frameworks record the result itself, or the part or the message that holds it."""
+    value = unpacked(output)
+    if isinstance(value, dict) and (is_dialect(value) or "tool_call_id" in value):
+        return text_of(next(iter(plain_messages(value)), value).get("content"))
+    parts = value if isinstance(value, list) else [value]
+    wrapped = bool(parts) and all(is_part(part) and as_dict(part).get("type") == "text" for part in parts)
+    return text_of(value if wrapped else output)
+
+
+def _without_content(nodes: list[Node], notes: Notes) -> Iterator[Draft]:
+    recorded = {node.span.trace for node in nodes if node.call}
     bare = {
         node.span.trace: node for node in nodes if node.kind == "model" and node.span.trace not in recorded
     }
     for trace, node in bare.items():
-        notes.warn(
-            "no-content",
-            "the trace was recorded without the content of its messages. Turn content on, for example with "
-            "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=true, and record again.",
-            node.span.source,
-        )
-        agent = _owner(node) or node.get(*_MODEL)
-        yield Draft([], node.span.source, agent=agent, id=trace, skip="recorded without content")
-    if not calls and not bare:
+        if not node.fault:
+            notes.warn("no-content", _why_bare(node), node.span.source)
+        agent = node.owner() or node.get(*MODEL)
+        yield Draft([], node.span.source, agent=agent, id=trace or None, skip="recorded without content")
+    if not recorded and not bare:
         notes.warn("no-content", "no span is a GenAI or OpenInference model call.", nodes[0].span.source.file)
+
+
+def _why_bare(node: Node) -> str:
+    if node.span.stored:
+        return (
+            "the model call has no input that eelma knows. Export inputs and outputs, and do not mask them."
+        )
+    texts = [
+        key
+        for key, value in node.span.attributes.items()
+        if _ABOUT_CONTENT.search(key) and isinstance(value, str) and " " in value
+    ]
+    if texts:
+        return f"no attribute that eelma knows holds the prompt. The span has text in: {listed(texts)}."
+    return _TURN_CONTENT_ON

@@ -1,0 +1,181 @@
+"""The check behind every reader: a file whose texts say nothing was probably misread, and is not measured.
+
+Such a file would score 0 bits whatever its agent did. `load` warns of it and keeps its episodes, so that
+`eelma show` can print what was read, and `measurable` takes them out before any measure sees them.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from eelma.episode import Episode
+from eelma.errors import EelmaError, Notice
+from eelma.readers.log import Log, Skipped, counted
+from eelma.readers.notes import Notes
+from eelma.readers.values import as_dict, as_list, as_text, first, unpacked
+
+_EMPTY = "empty"
+_MEDIA = "marks such as [image], with no text"
+_NAMES = "bare type names"
+_ENVELOPES = "the JSON of a message, and not its text"
+_HIDDEN = "placeholders for hidden text"
+
+# Sound logs have some empty texts: a shell command that works often prints nothing. They are set aside only
+# if nearly all are empty, and a file of a few steps is judged together with its agent's other small files.
+_NEARLY_ALL = 0.9
+_FEW_STEPS = 8
+_NOTHING = {"", "null", "None", "undefined", "{}", '""'}
+_ONLY_MEDIA = re.compile(r"(?:\[(?:image|audio|video|document|file|blob|uri|media)\]\s*)+")
+_PLACEHOLDER = re.compile(r"[\W_]*(?:redacted(?:-by-litellm)?|masked|omitted)[\W_]*", re.IGNORECASE)
+_TYPE_NAME = re.compile(
+    r"text|message|user|assistant|human|ai|tool|function|action|observation|event|request|response|constructor"
+    r"|\[object Object\]|(?:input|output)_text"
+    r"|(?:[a-z]+[_.-])*(?:tool|function)[_.-]?(?:[Uu]se|[Cc]all|[Rr]esult|[Rr]eturn|[Oo]utput|[Rr]esponse)(?:_output)?"
+    r"|(?:user|agent|assistant)[_.]message|(?:[A-Z][A-Za-z]*)(?:Message|Observation|Part|Block)(?:Chunk|Event)?"
+    r"|(?:Action|Observation|Message)Event"
+)
+# These name the events of agent frameworks, but an agent may well say "run" too, or be told "error".
+_VERB = re.compile(
+    r"run(?:_ipython)?|read|write|edit|browse(?:_interactive)?|think|recall|finish|error|command|exec|shell"
+    r"|call|result|output|[A-Z][A-Za-z]*(?:Action|Event|Call|Result)"
+)
+_ROLE_KEYS = ("role", "type", "kind", "part_kind")
+_CONTENT_KEYS = {"content", "parts", "text", "message", "payload", "kwargs", "tool_calls"}
+_CALL_IDS = {"tool_call_id", "tool_use_id", "toolCallId", "toolUseId", "call_id"}
+_ENVELOPE_KEYS = {"candidates", "choices", "functionResponse", "toolResult"}
+_ENVELOPE_MARKS = re.compile("|".join(f'"{key}"' for key in (*_ROLE_KEYS, *_CALL_IDS, *_ENVELOPE_KEYS)))
+_MAY_BE_ENVELOPE = re.compile(r"""\s*(?:\[\s*)?\{\s*["']""")
+_PYTHON_MESSAGE = re.compile(r"""\[?\{'role': '|\[?[A-Za-z]+(?:Message|Block)\((?:content|text|id)=""")
+
+
+@dataclass(frozen=True, slots=True)
+class _Fault:
+    episodes: list[Episode]
+    unusable: list[Episode]
+    cause: str  # such as "most actions are empty"
+
+
+def check(episodes: Sequence[Episode], notes: Notes) -> None:
+    """Warn of each file in which most actions or observations say nothing."""
+    for fault in _faults(episodes):
+        verdict = (
+            "so it was probably misread, and is not measured"
+            if fault.unusable
+            else "which may be a misreading"
+        )
+        advice = "Compare `eelma show` with the file. If the text is in other fields, name them with --field."
+        for file in dict.fromkeys(map(_file, fault.episodes)):
+            notes.warn("no-text", f"{fault.cause}, {verdict}. {advice}", file)
+
+
+def measurable(log: Log) -> Log:
+    """The log without the episodes that were probably misread. Raises EelmaError if that leaves none."""
+    faults = [fault for fault in _faults(log) if fault.unusable]
+    if not faults:
+        return log
+    unusable = {id(episode): fault.cause for fault in faults for episode in fault.unusable}
+    kept = [episode for episode in log if id(episode) not in unusable]
+    if not any(episode.scored() for episode in kept):
+        notes = Notes()
+        check(log, notes)
+        reasons = [notice.message for notice in notes.warnings()[:5]]
+        raise EelmaError("\n  ".join(["The logs hold no text to measure.", *reasons]))
+    groups: dict[tuple[str, str], list[Episode]] = {}
+    for episode in (episode for episode in log if id(episode) in unusable):
+        groups.setdefault((episode.agent, unusable[id(episode)]), []).append(episode)
+    skipped = [
+        Skipped("episode", why, _file(lost[0]), len(lost), agent) for (agent, why), lost in groups.items()
+    ]
+    notices = [
+        Notice(
+            "skipped-episodes", f"Left out {counted(s.count, 'episode')} of {s.agent}: {s.reason}.", s.agent
+        )
+        for s in skipped
+    ]
+    return Log(kept, [*log.warnings, *notices], [*log.skipped, *skipped])
+
+
+def _file(episode: Episode) -> str:
+    return next((step.source.file for step in episode.steps if step.source), "")
+
+
+def _faults(episodes: Sequence[Episode]) -> Iterator[_Fault]:
+    files: dict[Hashable, list[Episode]] = {}
+    for episode in episodes:
+        files.setdefault((_file(episode), episode.agent), []).append(episode)
+    small: dict[str, list[Episode]] = {}
+    for group in files.values():
+        few = sum(len(episode.steps) - 1 for episode in group) < _FEW_STEPS
+        if fault := _fault(group, quiet_is_fine=few):
+            yield fault
+        elif few:
+            small.setdefault(group[0].agent, []).extend(group)
+    yield from filter(None, map(_fault, small.values()))
+
+
+def _fault(episodes: list[Episode], quiet_is_fine: bool = False) -> _Fault | None:
+    pairs = [_flaws(episode) for episode in episodes]
+    steps = sum(map(len, pairs))
+    for side, name in enumerate(("actions", "observations")):
+        flaws = Counter(pair[side] for some in pairs for pair in some)
+        flawed = steps - flaws.pop(None, 0)
+        if 2 * flawed <= steps or (steps < 2 and not all(next(filter(None, pairs))[0])):
+            continue
+        ((flaw, _),) = flaws.most_common(1)
+        cause = f"most {name} are {flaw}"
+        if flaw not in (_EMPTY, _MEDIA) or (
+            flawed >= _NEARLY_ALL * steps and (side == 0 or steps >= _FEW_STEPS)
+        ):
+            return _Fault(episodes, episodes, cause)
+        if side == 0 or not quiet_is_fine:
+            blank = [
+                episode
+                for episode, some in zip(episodes, pairs, strict=True)
+                if all(pair[side] for pair in some) and len(some) >= (_FEW_STEPS if side else 2)
+            ]
+            return _Fault(episodes, blank, cause)
+    return None
+
+
+def _flaws(episode: Episode) -> list[tuple[str | None, str | None]]:
+    """For each scored step, what is wrong with its action and with the observation after it."""
+    found = []
+    for t in episode.scored():
+        texts = (episode.steps[t].action or "").strip(), episode.steps[t + 1].observation.strip()
+        flaws = _flaw(texts[0]), _flaw(texts[1])
+        if all(flaw == _NAMES or _VERB.fullmatch(text[:50]) for flaw, text in zip(flaws, texts, strict=True)):
+            flaws = _NAMES, _NAMES
+        found.append(flaws)
+    return found
+
+
+def _flaw(text: str) -> str | None:
+    if len(text) < 50:
+        if text in _NOTHING:
+            return _EMPTY
+        if _TYPE_NAME.fullmatch(text):
+            return _NAMES
+        if _PLACEHOLDER.fullmatch(text):
+            return _HIDDEN
+    if text[:1] == "[" and _ONLY_MEDIA.fullmatch(text):
+        return _MEDIA
+    if _PYTHON_MESSAGE.match(text):
+        return _ENVELOPES
+    named = _MAY_BE_ENVELOPE.match(text) and _ENVELOPE_MARKS.search(text)
+    return _ENVELOPES if named and _is_envelope(unpacked(text)) else None
+
+
+def _is_envelope(value: Any) -> bool:
+    fields = as_dict(next(iter(as_list(value)), value))
+    kind = as_text(first(fields, *_ROLE_KEYS))
+    if fields.keys() & _CALL_IDS and (kind or fields.keys() & _CONTENT_KEYS):
+        return True
+    if any(
+        key in fields and first(fields, f"{key}.0.message", f"{key}.0.content", f"{key}.name")
+        for key in _ENVELOPE_KEYS
+    ):
+        return True
+    typed = len(kind) < 50 and (kind == "model" or _TYPE_NAME.fullmatch(kind) is not None)
+    return typed and (len(fields) == 1 or bool(fields.keys() & {*_CONTENT_KEYS, "id"}))
