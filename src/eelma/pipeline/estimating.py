@@ -13,6 +13,7 @@ from eelma.pipeline.result import Result, assembled
 from eelma.pipeline.saved import Estimator
 from eelma.progress import shown
 from eelma.readers import load
+from eelma.readers.soundness import measurable
 from eelma.text import hosts
 
 
@@ -75,7 +76,7 @@ def estimate(
     )
     wanted, allowed = chosen(measures), hosts.parse(sandbox)
     with shown(progress):
-        log = load(episodes)
+        log = measurable(load(episodes))
         others, notices = references.read(reference, log, wanted)
         job = Job(ordered(log), settings, others, device, bool(check))
         fits = {measure.name: measure.code.fit(job) for measure in wanted}

@@ -16,6 +16,7 @@ from eelma.pipeline.result import Result
 from eelma.readers import Log, Skipped, load
 from eelma.readers.files.records import CUT_ARCHIVE
 from eelma.readers.log import listed
+from eelma.readers.soundness import measurable
 from eelma.report import gate as words
 
 _FORMAT = 1
@@ -102,7 +103,7 @@ def gate(baseline: Any, candidate: Any, *, margin: float, fail_on: str = "drop",
 def _side(name: str, logs: Any) -> Log:
     """One side's episodes under its own name. Files that name no agent all count as the same one."""
     try:
-        log = load(logs)
+        log = measurable(load(logs))
     except EelmaError as error:
         raise EelmaError(f"The {name}: {error}") from error
     agents = dict.fromkeys(episode.agent for episode in log)

@@ -8,6 +8,7 @@ from eelma.errors import EelmaError, Notice
 from eelma.measures.base import Measure, ordered, task_of
 from eelma.readers import load
 from eelma.readers.log import counted, listed
+from eelma.readers.soundness import measurable
 
 _COPIED = 0.9  # the share of an agent's runs that must match: another agent may well solve a task alike
 
@@ -24,7 +25,7 @@ def read(
             f"Reference runs are of no use to {names}. Add --measure steering, or leave them out."
         )
     try:
-        log = load(logs)
+        log = measurable(load(logs))
     except EelmaError as error:
         raise EelmaError(f"The reference: {error}") from error
     kept = _without_copies(log, measured)

@@ -14,6 +14,7 @@ from eelma.pipeline.result import Result, assembled
 from eelma.pipeline.saved import Estimator
 from eelma.progress import shown
 from eelma.readers import load
+from eelma.readers.soundness import measurable
 from eelma.text import hosts
 
 
@@ -39,7 +40,7 @@ def score(
         if not models:
             raise EelmaError(_lacking(saved, wanted))
         wanted = [measure for measure in wanted if measures is not None or measure.name in models]
-        log = load(episodes)
+        log = measurable(load(episodes))
         others, notices = references.read(reference, log, wanted)
         job = Job(ordered(log), saved.settings, others, device)
         found = {

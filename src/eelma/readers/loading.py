@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from eelma.episode import Episode, Step
 from eelma.errors import EelmaError
-from eelma.readers import identity
+from eelma.readers import identity, soundness
 from eelma.readers.dispatch import joined
 from eelma.readers.draft import Draft
 from eelma.readers.files.frames import is_frame
@@ -86,6 +86,8 @@ def load(
                 [f"There is no usable episode in {where}. Give logs of runs that took steps.", *reasons[:5]]
             )
         )
+    checked = {id(step) for log in logs for episode in log for step in episode.steps[:1]}
+    soundness.check([episode for episode in episodes if id(episode.steps[0]) not in checked], notes)
     if names and not any(episode.scored() for episode in episodes):
         notes.warn(
             "no-steps",

@@ -11,6 +11,7 @@ from eelma.readers.values import as_dict, as_list, as_name, as_text, dig, first,
 Message = dict[str, Any]
 
 CONTENT_KEYS = ("content", "value", "parts", "text")
+PLACE = "eelma.place"  # where a plain message stands within the message that it was a part of
 _LANGCHAIN = {"human": "user", "ai": "assistant", **{role: role for role in ("tool", "system", "function")}}
 _PYDANTIC_PARTS = {
     "text": "text",
@@ -146,20 +147,22 @@ def _vercel(parts: list[Any]) -> Iterator[Message]:
     reply: list[Any] = []
     results: list[Message] = []
     last: Message = {}
-    for part in parts:
+    start = 0
+    for n, part in enumerate(parts):
         tool = (as_dict(part.get("toolInvocation")) or part) if _is_vercel_tool(part) else {}
         if tool:
             ends = tool.get("step") != last.get("step")
         else:
             ends = dig(part, "type") == "step-start" or not divided or bool(last.get("providerExecuted"))
         if ends and results:
-            yield from ({"role": "assistant", "content": reply}, {"role": "user", "content": results})
-            reply, results = [], []
+            yield {"role": "assistant", "content": reply, PLACE: f"parts[{start}]"}
+            yield {"role": "user", "content": results}
+            reply, results, start = [], [], n
         reply.append(_vercel_call(tool) if tool else part)
         results += _vercel_result(tool)
         last = tool or last
     if any(part and dig(part, "type") != "step-start" for part in reply):
-        yield {"role": "assistant", "content": reply}
+        yield {"role": "assistant", "content": reply, PLACE: f"parts[{start}]"}
     if results:
         yield {"role": "user", "content": results}
 

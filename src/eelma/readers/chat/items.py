@@ -7,7 +7,7 @@ from eelma.episode import Source
 from eelma.readers.chat.content import text_of
 from eelma.readers.chat.fold import Act, Call, Seen, Turn
 from eelma.readers.notes import Notes
-from eelma.readers.values import Malformed, as_dict, as_name, as_text, first
+from eelma.readers.values import Malformed, as_name, as_text, first
 
 _SILENT = {
     "compaction",
@@ -63,10 +63,8 @@ def _call(item: dict[str, Any], kind: str, call_id: str | None, source: Source) 
     if arguments is None and "name" not in item:
         arguments = rest
     output = first(item, *_OUTPUTS)
-    if kind == "web_search_call" and "sources" in as_dict(
-        arguments
-    ):  # what it found is filed under its action
-        output = output or arguments["sources"]
+    if kind == "web_search_call" and isinstance(arguments, dict):  # what it found is filed under its action
+        output = output or arguments.get("sources")
         arguments = {key: value for key, value in arguments.items() if key != "sources"}
     yield Act(
         source, calls=[Call(as_text(item.get("name")) or kind.removesuffix("_call"), arguments, call_id)]

@@ -6,11 +6,11 @@ from typing import Any
 from eelma.episode import Source
 from eelma.readers.chat.calls import call_of, json_calls, split_calls
 from eelma.readers.chat.content import is_part, part_text, split_reasoning, text_of
-from eelma.readers.chat.dialects import CONTENT_KEYS, is_dialect, plain_messages
+from eelma.readers.chat.dialects import CONTENT_KEYS, PLACE, is_dialect, plain_messages
 from eelma.readers.chat.fold import Act, Call, Seen, Turn
 from eelma.readers.chat.items import is_item, item_turns, reasoning_of
 from eelma.readers.chat.parts import typed_parts
-from eelma.readers.draft import Record, numbered
+from eelma.readers.draft import Record, inside, numbered
 from eelma.readers.notes import Notes
 from eelma.readers.values import Malformed, as_dict, as_list, as_name, as_text, dig, first, shown, unpacked
 
@@ -94,7 +94,7 @@ def _plain(messages: Iterable[Record]) -> Iterator[tuple[dict[str, Any], Source]
             yield from _plain(numbered(as_list(message.get("output")), source, "output"))
         else:
             for each in plain_messages(message):
-                yield each, source
+                yield each, inside(source, as_text(each[PLACE])) if each.get(PLACE) else source
 
 
 def _content(message: dict[str, Any]) -> Any:

@@ -137,7 +137,7 @@ def _add_logs(
             node.span.events = span.events
         else:  # the calls have no spans of their own
             name = span.id if len(calls) == 1 else f"{span.id}/{n:06}"
-            node = Node(replace(span, id=name, parent=known and span.id), "model")
+            node = Node(replace(span, id=name, parent=span.id if known else None), "model")
             by_id[span.trace, name] = node
         _fold(node, notes)
 

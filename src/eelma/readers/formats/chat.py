@@ -86,7 +86,10 @@ def read_under(key: str, record: Record, file: LogFile) -> Iterator[Piece]:
 
 
 def _episode(messages: list[Record], record: Record, notes: Notes) -> Draft:
-    steps, goal = fold(_after_instructions(list(turns(_after_examples(messages), notes))))
+    conversation = list(turns(_after_examples(messages), notes))
+    if messages and has(messages[0].value, "role", "tool_calls") and messages[0].value["tool_calls"] is None:
+        _unpad(conversation)
+    steps, goal = fold(_after_instructions(conversation))
     draft = Draft(steps, record.source, id=label(record.value, *SESSION, "id"), goal=goal)
     describe(draft, record.value, notes)
     values = [as_dict(unpacked(message)) for message, _ in messages]
@@ -97,6 +100,13 @@ def _episode(messages: list[Record], record: Record, notes: Notes) -> Draft:
         if unknown := dict.fromkeys(repr(kind) for kind in kinds if kind):
             draft.skip = f"messages of a type that eelma does not know: {listed(unknown)}"
     return draft
+
+
+def _unpad(conversation: list[Turn]) -> None:
+    """What has been through Arrow has every message's keys on each message, and every tool's on each call."""
+    for call in (call for turn in conversation if isinstance(turn, Act) for call in turn.calls):
+        if isinstance(call.arguments, dict):
+            call.arguments = {key: value for key, value in call.arguments.items() if value is not None}
 
 
 def _after_examples(messages: list[Record]) -> list[Record]:

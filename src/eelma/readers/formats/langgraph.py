@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from eelma.readers.chat.dialects import plain_messages
+from eelma.readers.chat.messages import role_of
 from eelma.readers.draft import Draft, Piece, Record
 from eelma.readers.files.file import LogFile
 from eelma.readers.formats import chat
@@ -22,12 +24,18 @@ def _holder(value: dict[str, Any]) -> str | None:
     return next((path for path in held if isinstance(dig(value, path), list)), None)
 
 
+def _is_reply(message: Any) -> bool:
+    return any(role_of(each) == "assistant" for each in plain_messages(as_dict(message)))
+
+
 def read(record: Record, file: LogFile) -> Iterator[Draft | Piece]:
     value, source = record
     path = _holder(value)
-    if path and dig(value, path):
+    if value.get("next") and not any(map(_is_reply, dig(value, path) if path else [])):
+        return  # a state before the thread's first reply
+    if path:
         yield from chat.read_under(path, Record(value | {"thread_id": first(value, *_THREAD)}, source), file)
-    elif not value.get("next"):  # otherwise it is the state before the thread's first input
+    else:
         yield Draft(
             [], source, skip="the state has no `messages`. Name them with --field messages=values.NAME"
         )

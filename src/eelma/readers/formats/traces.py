@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -20,7 +21,7 @@ from eelma.readers.files.file import LogFile
 from eelma.readers.log import listed
 from eelma.readers.notes import Notes
 from eelma.readers.overrides import apply_fields
-from eelma.readers.values import as_dict, as_reward, present, unpacked
+from eelma.readers.values import as_dict, as_name, as_reward, present, unpacked
 
 _SESSION = (
     *("gen_ai.conversation.id", "session.id", "traceloop.association.properties.session_id"),
@@ -39,7 +40,7 @@ _FAULTS = {
     ),
     "hidden": (
         "no-content",
-        "messages were hidden, so steps may be missing. "
+        "the trace was recorded without the content of some messages, so steps may be missing. "
         "Unset the OPENINFERENCE_HIDE_ variables, or whatever else hides them, and record again.",
     ),
     "unknown": ("unknown-type", "the reply is of a shape that eelma does not know, so steps may be missing."),
@@ -95,7 +96,8 @@ def _join(delivered: list[Node], notes: Notes) -> Iterator[Draft]:
     ran = _tools_after(agents, nodes)
     for own in agents.values():
         _complete(own, ran, notes)
-    exchanges = [_described(node, node.call, sessions, notes) for node in calls if node.call]
+    scorer = _scorer(nodes, notes)
+    exchanges = [_described(node, node.call, sessions, scorer, notes) for node in calls if node.call]
     yield from history.merged(exchanges, notes)
     yield from _without_content(nodes, notes)
 
@@ -108,7 +110,17 @@ def _cut_at_one_length(calls: list[Node]) -> Node | None:
     return longest[0] if len(longest) > 1 and length and 0 in (length % 100, length % 128) else None
 
 
-def _described(node: Node, call: Exchange, sessions: dict[str, str], notes: Notes) -> Exchange:
+def _scorer(nodes: list[Node], notes: Notes) -> str | None:
+    """One score is the reward of every trace that has it: evaluators often see only a sample of them."""
+    names = Counter(sorted(name for node in nodes for name in node.span.scores))
+    return as_name(
+        chosen_score({name: name for name, _ in names.most_common()}, notes, nodes[0].span.source.file)
+    )
+
+
+def _described(
+    node: Node, call: Exchange, sessions: dict[str, str], scorer: str | None, notes: Notes
+) -> Exchange:
     draft, owner, trace = call.draft, node.owner(), node.span.trace
     attributes = (item for each in reversed(node.above) for item in each.span.attributes.items())
     draft.record = {key: value for key, value in attributes if value is not None}
@@ -118,7 +130,7 @@ def _described(node: Node, call: Exchange, sessions: dict[str, str], notes: Note
     draft.settings = present(model=node.get(*MODEL), service=node.get("service.name"))
     if (scores := node.above[-1].span.scores) and all(each.kind != "tool" for each in node.above):
         draft.record["scores"] = scores
-        draft.reward = as_reward(chosen_score(dict(sorted(scores.items())), notes, node.span.source.file))
+        draft.reward = as_reward(scores.get(scorer or ""), f"the score {scorer}")
     apply_fields(draft, notes.options)
     call.session = draft.id and (draft.id, owner)
     call.in_trace = draft.id == trace
