@@ -35,6 +35,8 @@ class Expected:
 
 
 SAMPLES = {}
+BINARY = ("inspect_deflate", "browsergym", "parquet_table")
+TEXT = []  # the names of all other samples
 
 
 def sample(*args, **kwargs):
@@ -42,6 +44,7 @@ def sample(*args, **kwargs):
 
     def register(write):
         SAMPLES[write.__name__] = write, Expected(*args, **kwargs)
+        TEXT.extend({write.__name__} - set(BINARY))
         return write
 
     return register
@@ -653,7 +656,3 @@ def parquet_table(folder):
 
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist(table_rows()), folder / "log.parquet")
     return folder / "log.parquet"
-
-
-BINARY = ("inspect_deflate", "browsergym", "parquet_table")
-TEXT = tuple(name for name in SAMPLES if name not in BINARY)

@@ -12,6 +12,7 @@ import zstandard
 from eelma import load
 from eelma.readers import write
 
+from . import chat_samples  # noqa: F401  (it adds to SAMPLES)
 from .samples import SAMPLES, SECRETS, TEXT, THOUGHT, pairs
 
 every_format = pytest.mark.parametrize("name", SAMPLES)

@@ -13,6 +13,7 @@ from eelma import EelmaError, Episode, Step, load
 from eelma.readers import to_line
 from eelma.readers.files import streams
 
+from . import chat_samples  # noqa: F401  (it adds to SAMPLES)
 from .samples import SAMPLES, TEXT
 
 ROUNDS = 60

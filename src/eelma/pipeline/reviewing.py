@@ -19,6 +19,7 @@ from eelma.pipeline import reference as references
 from eelma.pipeline.marking import Marking
 from eelma.progress import shown
 from eelma.readers import Skipped, load
+from eelma.readers.soundness import measurable
 from eelma.report import notable_text
 from eelma.report.episodes import totals
 from eelma.report.notable import Notable, NotableStep
@@ -119,7 +120,7 @@ def review(
     measures = [measure for measure in MEASURES.values() if measure.follows]
     with shown(progress):
         settings, models, lacking = _saved(estimator, measures)
-        log = load(episodes)
+        log = measurable(load(episodes))
         others, notices = references.read(reference, log, measures)
         job = Job(ordered(log), settings, others)
         selection.check_agent(job.agents)

@@ -74,6 +74,7 @@ _RECORD_FORMATS: tuple[Any, ...] = (
 _FILE_FORMATS: tuple[Any, ...] = (inspect_eval, browsergym, webarena, opencode_store, openhands_store)
 _WRAPPERS = ("episodes", "data", "results", "trajectories", "runs", "records", "logs", "conversations")
 _OPENS_JSON = re.compile(rb'\s*(\{|\[\s*([\[\]{"]|\d+\s*[,\]]|$)|$)')
+_STORE_COLUMNS = (("traceid", "type", "input", "output"), ("runtype", "inputs"))  # Langfuse and LangSmith
 _ROW_FIELDS = {"observation", "action", "step", "reasoning", "failed", "step_reward"}
 # The table of step values looks like a log, but holds excerpts of steps that a log beside it has in full.
 _OWN_OUTPUT = {"influence", "empowerment", "gain", "file", "position", "format"}
@@ -114,6 +115,7 @@ def _is_header(names: list[str], options: Options) -> bool:
         {"role", "content"} <= keys
         or bool({"messages", "conversations"} & set(names))
         or options.fields.get("messages") in names
+        or any(set(columns) <= keys for columns in _STORE_COLUMNS)
     )
     return chats or is_step_table(find_columns(names, options))
 

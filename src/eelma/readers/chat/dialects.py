@@ -111,6 +111,8 @@ def _pydantic(message: Message) -> Iterator[Message]:
                 yield {"role": "user", "content": [_pydantic_result(part)]}
         elif kind in ("user-prompt", "retry-prompt", "retry-feedback", "speech"):
             content = first(part, "content", "transcript")
+            if kind == "user-prompt" and isinstance(content, list):
+                content = [{"text": item} if isinstance(item, str) else item for item in content]
             yield {"role": "user", "content": content if kind == "user-prompt" else as_text(content)}
         elif not kind.startswith(("system-", "instruction")) and not kind.endswith("-delta"):
             yield {"type": kind or "part"}
