@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint accuracy
+.PHONY: demo test lint accuracy producers
 
 demo: .venv/.core
 	$(BIN)/eelma demo
@@ -35,4 +35,19 @@ accuracy: .venv/.dev .venv/peers/.installed
 .venv/peers/.installed: benchmarks/peers.txt | $(BIN)/python
 	$(PYTHON) -m venv .venv/peers
 	.venv/peers/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
+
+# The readers against what LangChain, LiteLLM and others really write. These are slow to install, and need Node.js.
+producers: .venv/.dev .venv/producers/latest/.installed .venv/producers/older/.installed .venv/producers/node/.installed
+	$(BIN)/pytest tests/producers/check.py $(ARGS)
+
+.venv/producers/%/.installed: tests/producers/%.txt | $(BIN)/python
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
+
+.venv/producers/node/.installed: tests/producers/package.json | $(BIN)/python
+	mkdir -p $(@D)
+	cp $< $(@D)
+	npm install --silent --prefix $(@D)
 	touch $@
