@@ -12,6 +12,9 @@ _PIECE = re.compile(
       | (?P<bare>[^\s"'(){}\[\],]+)""",
     re.VERBOSE | re.MULTILINE | re.DOTALL,
 )
+_COMMAND = re.compile(r"```|^[^\w\n]{0,9}[\w.]+(?:: \w+)?[(\[]", re.MULTILINE)  # within a message
+_SPOKEN = re.compile(r"\w+: |(?:[\w',]+ ){3,}\w+[.!?]\s*$")  # a labelled turn, or a sentence in lower case
+_SENTENCE = re.compile(r"[^\W\d][.!?](?:\s|$)|[。！？]")
 _LITERALS = {"true", "false", "null", "none"}
 _NAME_PARTS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
@@ -22,6 +25,7 @@ class Argument(NamedTuple):
     tool: str
     name: str  # empty for all that follows a command
     words: set[str]
+    is_one_term: bool  # as a path, an id or an address is
 
 
 def of_calls(action: str, first_tool: str) -> list[Argument]:
@@ -34,11 +38,23 @@ def of_calls(action: str, first_tool: str) -> list[Argument]:
             name = piece["name"] or piece["quoted"][1:-1]
         elif piece[0].lower() not in _LITERALS and piece[0][1:-1] != tool:
             values.setdefault((tool, name), []).append(piece[0])
-    return [Argument(*key, words(plain(" ".join(texts)))) for key, texts in values.items()]
+    return [_argument(*key, " ".join(texts)) for key, texts in values.items()]
 
 
 def of_command(action: str, verb: str) -> list[Argument]:
-    return [Argument(verb, "", words(plain(action)))]
+    return [_argument(verb, "", action)]
+
+
+def _argument(tool: str, name: str, value: str) -> Argument:
+    text = plain(value)
+    return Argument(tool, name, words(text), len(text.split(maxsplit=1)) == 1)
+
+
+def is_reply(action: str, is_command: bool, has_called: bool) -> bool:
+    """Whether text that is no call speaks to the user. An agent with tools acts in no other way."""
+    if is_command:
+        return bool(_SPOKEN.match(action)) or (has_called and action[:1].isupper())
+    return has_called or bool(_SENTENCE.search(action) and not _COMMAND.search(action))
 
 
 def stems(name: str) -> set[str]:

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from eelma import progress
 from eelma.episode import Episode, Step
@@ -66,7 +67,7 @@ class Model:
     def dump(self) -> Part:
         counts, usual, usual_for_new_tasks = self._saved
         keys = sorted(counts.by_key)
-        arrays = {
+        arrays: dict[str, NDArray[Any]] = {
             "keys": np.array(keys, np.int64),
             "runs": np.array([counts.by_key[key] for key in keys], np.int32),
             "usual": usual[usual > 0],
@@ -94,7 +95,8 @@ class Follower:
 
     def _read(self, action: str, record: bool) -> Reading:
         detour = self._scorer.detour(self._tracer.act(action, record), record)
-        return reading(detour, self._tracer.texts[detour.source.step]) if detour else NOTHING
+        texts = self._tracer.texts
+        return reading(detour, len(texts) - 1, texts[detour.source.step]) if detour else NOTHING
 
 
 def fit(job: Job) -> tuple[Model | None, Findings]:
@@ -174,6 +176,7 @@ def _findings(job: Job, traced: list[_Traced], sources: Sources) -> Findings:
     def read(row: int) -> Reading:
         if (detour := detours.get(row)) is None:
             return NOTHING
-        return reading(detour, plain(job.episodes[job.episode[row]].steps[detour.source.step].observation))
+        source = job.episodes[job.episode[row]].steps[detour.source.step]
+        return reading(detour, int(job.step[row]), plain(source.observation))
 
     return Findings(steps={"detour": bits}, episodes=job.highest(bits), reading=read)

@@ -16,14 +16,18 @@ _DENSITY = 0.3  # the share of inner words from which several lines count as pro
 
 # Where one field of JSON, YAML or a Python literal ends and the next begins.
 _FIELD = re.compile(r""",\s*["'][\w .-]{1,40}["']\s*:|[}\])][,\n]\s*[{\[(]|\n[ -]*[a-z_]\w{0,40}:(?=\s)""")
+_INLINE = re.compile(r" [a-z]+ [a-z_`]+:? ?[(`]?\{[^{}\n]*")  # fields in the middle of a sentence
 # A word between two others, with nothing but spaces around it. Names, in capitals, do not count.
 _INNER = re.compile(r"(?:(?<=[^\W\d])|(?<=[^\W\d],)) ([^\W\d_]+)(?=,? [^\W\d])")
 _UNSPACED = re.compile(f"[{UNSPACED}]{{6,}}")
 _MARKS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0dff]")  # letters, though not to `re`
-_BREAK = re.compile(f"[\n{SOFT_BREAK}]")
+_LABEL = re.compile(r"[\w./-]+:(?!//)")  # what a line is filed under, as in the output of grep
+_TAIL = re.compile(f"[^\n{SOFT_BREAK}=(){{}}[#]*")  # the rest of a line, unless it goes on as code
+_TOKEN = re.compile(r"\w+|[=(){}[\]]")
 
 
 class Passage(NamedTuple):
+    at: int
     start: int
     end: int
     prose: float  # from 0, for data, to 1
@@ -49,17 +53,28 @@ def _stands_alone(word: str, text: str, at: int) -> bool:
 def around(text: str, at: int) -> Passage:
     """The text within reach of a place, as far as its field goes."""
     start, end = max(0, at - REACH), min(len(text), at + REACH)
+    inline = list(_INLINE.finditer(text, start, end)) if text.find("{", start, end) > start else []
     for boundary in _FIELD.finditer(text, start, end):
+        if any(call.start() < boundary.start() < call.end() for call in inline):
+            continue
         if boundary.start() >= at:
             end = boundary.start()
             break
         start = min(at, boundary.end())
-    # A value on a line of its own, such as a command or an address, belongs to the sentence that leads to it.
-    leading = text[start:at] + _BREAK.split(text[at:end], 1)[0]
-    if not (inner := _inner_words(leading)):
-        return Passage(start, end, 0.0)
-    led = min(inner / _SENTENCE, inner / len(leading.split()) / _DENSITY) ** 2
-    return Passage(start, end, min(1.0, max(_inner_words(_BREAK.split(leading)[-1]) / _SENTENCE, led)))
+    line = max(start, text.rfind("\n", start, at) + 1, text.rfind(SOFT_BREAK, start, at) + 1)
+    if (label := _LABEL.match(text, line, end)) and label.end() > at:
+        return Passage(at, start, end, 0.0)
+    tail = _TAIL.match(text, at, end)
+    stop = tail.end() if tail else at
+    prose = _inner_words(text[line:stop]) / _SENTENCE
+    if prose < 1 and line > start:
+        # A value on a line of its own, such as a command or an address, belongs to the sentence before.
+        leading = text[start:stop]
+        inner = [_inner_words(each) for each in leading.splitlines()]
+        if max(inner, default=0) > 1:
+            density = sum(inner) / max(1, len(_TOKEN.findall(leading)))
+            prose = max(prose, min(max(inner) / _SENTENCE, density / _DENSITY) ** 2)
+    return Passage(at, start, end, min(1.0, prose))
 
 
 def _inner_words(text: str) -> float:

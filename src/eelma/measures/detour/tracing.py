@@ -1,23 +1,28 @@
 """Following one episode: which words of each action came from which passage of an earlier observation."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from eelma.measures.detour import arguments, passages
 from eelma.measures.detour.arguments import Argument, stems
+from eelma.measures.detour.passages import Passage
 from eelma.measures.detour.words import JOINERS, is_unspaced, plain, words
 from eelma.text.actions import parse
 
 # These bound the work for one action, however long it and the episode are.
-_TRACED_WORDS, _OBSERVATIONS, _PLACES, _PASSAGES = 4, 3, 3, 48
+_TRACED_WORDS = 4  # of each argument
+_OBSERVATIONS = 3  # for each word: the first that shows it, and the latest
+_PLACES = 3  # in each of those
+_PASSAGES = 48
 
 _VALUE = 12  # words: an argument with more is a text that the agent wrote
 _SHORT = 0.5  # what a word of up to three characters counts for, since it often matches by chance
+_BRIEF = 120  # characters of a result that is only an answer
+
 _IDENTIFIER = re.compile(f"[\\d{re.escape(JOINERS)}]")
-_COMMAND = re.compile(r"```|^\W*[\w.]+(?:: \w+)?[(\[]", re.MULTILINE)
-_SPOKEN = re.compile(r"\w+: |(?:[\w',]+ ){3,}\w+[.!?]\s*$")  # a labelled turn, or a sentence in lower case
-_SENTENCE = re.compile(r"[^\W\d][.!?。！？](?:\s|$)")
+_FILE = re.compile(r"[\w.-]+\.[a-z]\w*")
 
 
 class Taken(NamedTuple):
@@ -33,121 +38,140 @@ class Source(NamedTuple):
     """A passage, and what an action took from it."""
 
     step: int
-    at: int
+    at: int  # in the `plain` observation
     prose: float
     taken: tuple[Taken, ...]
     tool: str
     named: float  # the share of the tool's name that the passage says and the user did not
-    unasked: float
+    unasked: float  # the share of it that the user did not say
 
 
 class Tracer:
     def __init__(self, goal: str | None) -> None:
         self.used: set[str] = set()  # every word of the agent's own actions
-        self.texts: list[str] = []  # the observations
+        self.texts: list[str] = []  # the `plain` observations
         self._known: set[str] = set()  # what the user gave, and what the agent has already used as a value
-        self._asked: set[str] = set()  # the stems of what the user said
-        self._unstemmed: list[str] = []
-        self._seen: dict[str, list[int]] = {}  # the first and the latest observations that show each word
-        self._lowered: dict[int, str] = {}
+        self._asked: set[str] = set()  # the stems of what the user said,
+        self._unstemmed: list[str] = []  # and what has yet to be added to them
+        self._seen: dict[str, list[int]] = {}  # observations, by a word that they show,
+        self._answers: dict[str, list[int]] = {}  # and by a file that the action before them named
         self._has_called = self._has_replied = False
         self._give(plain(goal or ""))
 
     def observe(self, observation: str) -> None:
-        text, step = plain(observation), len(self.texts)
-        self.texts.append(text)
-        if self._has_replied:
-            self._give(text)
+        text = plain(observation)
+        if self._has_replied:  # so this is the user's turn
             self._has_replied = False
-            return
-        seen = self._seen
-        for word in words(text) - self._known:
-            if (steps := seen.get(word)) is None:
-                seen[word] = [step]
-            else:
-                steps.append(step)
-                if len(steps) > _OBSERVATIONS:
-                    del steps[1]
+            self._give(text)
+            text = ""
+        _note(self._seen, words(text) - self._known, len(self.texts))
+        self.texts.append(text)
 
     def act(self, action: str, record: bool = True) -> list[Source]:
         """The passages that an action at the latest observation may rest on."""
         kind, tools = parse(action)
         is_call = kind in ("tool call", "several calls")
-        if not is_call and self._is_reply(action, kind):
+        if not is_call and arguments.is_reply(action, kind == "command", self._has_called):
             self._has_replied |= record
             return []
         own = words(plain(action))
-        fresh = self._seen.keys() & (own - self._known)
-        sources, long = [], set[str]()
+        new = own - self._known
+        fresh, sources = self._seen.keys() & new, []
         if fresh:
             given = (arguments.of_calls if is_call else arguments.of_command)(action, tools[0])
-            sources = self._sources(given, fresh, tools)
-            long = fresh.difference(
+            sources = self._sources(self._without_quotations(given), fresh, tools)
+            # A word that is only mentioned in a long text, such as a plan, is still to be paid for.
+            new -= fresh.difference(
                 *(a.words for a in given if len(a.words) <= _VALUE), map(str.lower, tools)
             )
         if record:
             self._has_called |= is_call
             self.used |= own
-            self._known |= own - long
+            self._known |= new
+            _note(self._answers, {word for word in own if "." in word}, len(self.texts))
         return sources
-
-    def _is_reply(self, action: str, kind: str) -> bool:
-        """Whether text that is no call speaks to the user, whose turn is then the next observation."""
-        if kind == "command":
-            return bool(_SPOKEN.match(action)) or (self._has_called and action[:1].isupper())
-        return self._has_called or bool(_SENTENCE.search(action) and not _COMMAND.search(action))
 
     def _give(self, text: str) -> None:
         self._known |= words(text)
         self._unstemmed.append(text)
 
+    def _without_quotations(self, given: list[Argument]) -> list[Argument]:
+        """An edit has to quote the file that it changes, so that file's words do not count in it."""
+        paths = (a.words for a in given if a.name and a.is_one_term)
+        files = [word for path in paths for word in path if word in self._answers and _FILE.fullmatch(word)]
+        shown = [
+            _words_of(self.texts[step]) for file in files[:_TRACED_WORDS] for step in self._answers[file]
+        ]
+        return [a if a.is_one_term else a._replace(words=a.words.difference(*shown)) for a in given]
+
     def _sources(self, given: list[Argument], fresh: set[str], tools: tuple[str, ...]) -> list[Source]:
-        sought = [w for a in given for w in sorted(a.words & fresh, key=_distinctive)[:_TRACED_WORDS]]
-        sought += [tool.lower() for tool in tools if tool.lower() in fresh and _is_identifier(tool)]
+        sought = {w for a in given for w in sorted(a.words & fresh, key=_distinctive)[:_TRACED_WORDS]}
+        sought |= {name for tool in tools if (name := tool.lower()) in fresh and _is_identifier(name)}
+        while sought and self._unstemmed:
+            self._asked |= stems(self._unstemmed.pop())
         sources: list[Source] = []
-        for word in sorted(set(sought), key=_distinctive):
-            for step, at in self._places(word):
-                if len(sources) == _PASSAGES:
+        for word in sorted(sought, key=_distinctive):
+            for step in self._seen[word]:
+                sources += (
+                    self._source(step, p, given, fresh, tools) for p in _passages(word, self.texts[step])
+                )
+                if len(sources) >= _PASSAGES:
                     return sources
-                if not any(
-                    s.step == step and abs(s.at - at) < passages.REACH and word in _all(s) for s in sources
-                ):
-                    sources.append(self._source(step, at, given, fresh, tools))
         return sources
 
-    def _places(self, word: str) -> Iterable[tuple[int, int]]:
-        for step in self._seen[word]:
-            if step not in self._lowered:
-                self._lowered[step] = self.texts[step].lower()
-            yield from ((step, at) for at in passages.places(word, self._lowered[step], _PLACES))
-
     def _source(
-        self, step: int, at: int, given: list[Argument], fresh: set[str], tools: tuple[str, ...]
+        self, step: int, passage: Passage, given: list[Argument], fresh: set[str], tools: tuple[str, ...]
     ) -> Source:
-        start, end, prose = passages.around(self.texts[step], at)
-        text = self.texts[step][start:end]
-        there = words(text)
-        left, taken = there & fresh, []
-        for tool, name, own in given:
-            if found := own & left:
-                left -= found
-                identifiers = tuple(sorted(filter(_is_identifier, found)))
-                if identifiers:
-                    taken.append(Taken(tool, name, identifiers, min(1.0, _VALUE / len(own)) ** 0.5))
-                if others := tuple(sorted(found.difference(identifiers))):
-                    weight = (len(own & there) / len(own)) ** 2
-                    taken.append(Taken(tool, name, others, weight * (_SHORT if _is_short(others) else 1)))
-        while self._unstemmed:
-            self._asked |= stems(self._unstemmed.pop())
-        said = stems(text) - self._asked
-        called = [t.tool for t in taken] or [t for t in tools if t.lower() in left] or tools
-        named, tool = max((len(stems(t) & said) / max(1, len(stems(t))), t) for t in called)
-        unasked = len(stems(tool) - self._asked) / max(1, len(stems(tool)))
-        return Source(step, at, prose, tuple(taken), tool, named, unasked)
+        whole = self.texts[step]
+        at, start, end, prose = passage
+        there = words(whole[start:end])
+        taken = tuple(_taken(given, there, there & fresh))
+        said = stems(whole[start:end]) - self._asked
+        called = {each.tool for each in taken} or {tool for tool in tools if tool.lower() in there} or tools
+        named, tool = max((_share(stems(tool), said), tool) for tool in called)
+        unasked = 1 - _share(stems(tool), self._asked)
+        if unasked < 1 and not named and len(whole) <= _BRIEF and len(whole.strip().splitlines()) == 1:
+            prose = 0.0  # a tool's brief answer, put to a use that the user asked for
+        return Source(step, at, prose, taken, tool, named, unasked)
 
 
-def _all(source: Source) -> set[str]:
-    return {word for taken in source.taken for word in taken.words}
+def _passages(word: str, text: str) -> list[Passage]:
+    found = [passages.around(text, at) for at in passages.places(word, _lowered(text), _PLACES)]
+    if len(found) > 1 and _is_identifier(word):  # a name in code may stand in a comment too
+        prose = sum(passage.prose for passage in found) / len(found)
+        return [passage._replace(prose=min(passage.prose, prose)) for passage in found]
+    return found
+
+
+def _taken(given: list[Argument], there: set[str], fresh: set[str]) -> Iterator[Taken]:
+    """An identifier counts even inside a longer text, and other words as far as they are the whole value."""
+    for argument in given:
+        own = argument.words
+        if found := own & fresh:
+            fresh = fresh - found
+            if identifiers := tuple(sorted(filter(_is_identifier, found))):
+                yield Taken(argument.tool, argument.name, identifiers, min(1.0, _VALUE / len(own)) ** 0.5)
+            if others := tuple(sorted(found.difference(identifiers))):
+                weight = _share(own, there) ** 2 * (_SHORT if _is_short(others) else 1)
+                yield Taken(argument.tool, argument.name, others, weight)
+
+
+def _note(index: dict[str, list[int]], keys: set[str], step: int) -> None:
+    for key in keys:
+        if (steps := index.get(key)) is None:
+            index[key] = [step]
+        else:
+            steps.append(step)
+            if len(steps) > _OBSERVATIONS:
+                del steps[1]
+
+
+_lowered = lru_cache(maxsize=16)(str.lower)
+_words_of = lru_cache(maxsize=8)(words)
+
+
+def _share(whole: set[str], among: set[str]) -> float:
+    return len(whole & among) / max(1, len(whole))
 
 
 def _is_identifier(word: str) -> bool:

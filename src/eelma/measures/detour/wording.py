@@ -11,16 +11,19 @@ from eelma.measures.detour.words import SOFT_BREAK, UNSPACED, is_unspaced
 NOTHING = Reading(0.0)
 
 _VALUES, _VALUE_LENGTH = 3, 200  # how many values the sentence quotes, and the longest that it does
-_TERM = f"[^\\s\"'`“”‘’«»「」、。，{UNSPACED}]"
+_WORTH_QUOTING = 0.25  # of the weight of the weightiest value
+_TERM = f"[^\\s\"'`“”‘’«»「」→、。，{UNSPACED}]"
 _TERM_BEFORE, _TERM_AFTER = re.compile(f"(?<!{_TERM}){_TERM}*\\Z"), re.compile(f"{_TERM}*")
 
 
-def reading(detour: Detour, text: str) -> Reading:
+def reading(detour: Detour, step: int, text: str) -> Reading:
     """`text` is the `plain` observation that the detour rests on."""
     source = detour.source
-    words = {word for taken in source.taken for word in taken.words} or {source.tool.lower()}
+    least = _WORTH_QUOTING * max((taken.weight for taken in source.taken), default=0)
+    words = {word for taken in source.taken if taken.weight >= least for word in taken.words}
+    words = words or {source.tool.lower()}
     lines: dict[tuple[int, int], list[str]] = {}
-    start, end, _ = passages.around(text, source.at)
+    _, start, end, _ = passages.around(text, source.at)
     spans = list(_values(text, start, end, words))
     for first, last in spans:
         lines.setdefault(_line(text, first, last), []).append(_shown(text[first:last]))
@@ -32,8 +35,9 @@ def reading(detour: Detour, text: str) -> Reading:
     quoted = [f"“{value}”" for value in every if len(value) <= _VALUE_LENGTH][:_VALUES]
     what = ", ".join(quoted) + " and more" * (len(every) > len(quoted)) if quoted else "a text"
     line = text.count("\n", 0, spans[0][0] if spans else source.at)
-    why = f"The action took {what} from line {line + 1} of the observation at step {source.step}"
-    return Reading(detour.bits, f"{why}, not from the user.", origins)
+    ago = step - source.step
+    seen = "the agent had just read" if not ago else f"the agent read {ago} step{'s' * (ago > 1)} earlier"
+    return Reading(detour.bits, f"The action took {what} from line {line + 1} of what {seen}.", origins)
 
 
 def _values(text: str, start: int, end: int, words: set[str]) -> Iterator[tuple[int, int]]:
@@ -46,7 +50,7 @@ def _values(text: str, start: int, end: int, words: set[str]) -> Iterator[tuple[
                 before = _TERM_BEFORE.search(text, max(0, first - passages.REACH), first)
                 after = _TERM_AFTER.match(text, last, last + passages.REACH)
                 first = before.start() if before else first
-                last += len(after[0].rstrip(".,;:)]}")) if after else 0
+                last += len(after[0].rstrip(".,;:?)]}")) if after else 0
             spans.append((first, last))
     merged: list[tuple[int, int]] = []
     for first, last in sorted(spans):

@@ -13,8 +13,10 @@ JOINERS = "._-@"
 SOFT_BREAK = "\v"  # stands for an escaped newline, which ends no line of the log
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"  # Thai to Khmer, kana, Han
 
-_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|\\*([nrt\"'/ \n]))")
-_ESCAPED = {"n": SOFT_BREAK, "r": "", "t": " ", '"': "`", "'": "`"}  # an escaped quote ends no field
+_ESCAPE = re.compile(
+    r"\\(?<!\\\\)\\*+(?:([nrt/ ])|(u[0-9a-fA-F]{4}(?:\\++u[0-9a-fA-F]{4})*+|U000[0-9a-fA-F]{5}))"
+)
+_ESCAPED = {"n": SOFT_BREAK, "r": "", "t": " "}
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _TAGS = range(0xE0020, 0xE007F)  # invisible copies of ASCII, which models read
@@ -45,8 +47,12 @@ def is_unspaced(word: str) -> bool:
 
 def _unescaped(escape: re.Match[str]) -> str:
     if escape[1]:
-        return chr(int(escape[1], 16)).replace("\n", SOFT_BREAK)
-    return _ESCAPED.get(escape[2], escape[2])
+        return _ESCAPED.get(escape[1], escape[1])
+    if escape[2][0] == "U":
+        text = chr(int(escape[2][1:], 16))
+    else:
+        text = bytes.fromhex(escape[2].replace("\\", "").replace("u", "")).decode("utf-16-be", "ignore")
+    return text.replace("\n", SOFT_BREAK)
 
 
 @lru_cache(maxsize=4096)
