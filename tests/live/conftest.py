@@ -9,7 +9,8 @@ from click.testing import CliRunner
 
 import eelma
 from eelma.cli import main
-from eelma.live.engine import Engine, read
+from eelma.live.engine import Engine
+from eelma.live.models import Models
 from eelma.live.store import Store
 
 from . import vault
@@ -25,8 +26,8 @@ def estimator(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def saved(estimator):
-    return read(estimator, "cpu")
+def models(estimator):
+    return Models.read(estimator, "cpu")
 
 
 @pytest.fixture
@@ -48,10 +49,10 @@ class _Clocked(Store):
 
 
 @pytest.fixture
-def engine(saved):
+def engine(models):
     """An engine whose clock is `engine.store.seconds`."""
     store = _Clocked()
-    yield Engine(saved, 2000, store)
+    yield Engine(models, 2000, store)
     store.close()
 
 

@@ -11,9 +11,8 @@ from eelma.measures.empowerment.baseline import Baseline
 def thresholds(budget, gain, served=None, loop=()):
     scores = {"gain": gain, "served_gain": gain if served is None else served, "loop": loop}
     scores |= {"words": [0], "behaviour": [0]}
-    return Thresholds.of(
-        Baseline({k: -np.sort(-np.array(v, float)) for k, v in scores.items()}, None), budget
-    )
+    baseline = Baseline({k: -np.sort(-np.array(v, float)) for k, v in scores.items()}, None)
+    return Thresholds(budget, baseline, {})
 
 
 @pytest.mark.parametrize("budget", [5, 50, 700])
@@ -67,7 +66,7 @@ def test_a_bad_budget_is_refused(budget):
         thresholds(budget, [0])
 
 
-def test_the_saved_scores_are_held_out(saved):
-    scores = saved.baseline.scores
+def test_the_saved_scores_are_held_out(models):
+    scores = models.empowerment.saved.baseline.scores
     assert len(scores["gain"]) == 3_000
     assert len(np.unique(scores["gain"])) > 2 * len(np.unique(scores["served_gain"]))

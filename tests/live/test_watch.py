@@ -189,7 +189,7 @@ def test_a_webhook_that_stays_down_holds_nothing_up(watch, hook, tmp_path, monke
     assert f": {len(outcome.alerts)}. --state would keep them" in outcome.stderr
 
 
-def test_log_text_stays_text(watch, saved, tmp_path):
+def test_log_text_stays_text(watch, tmp_path):
     episode = replace(EPISODES[0], id="=1+1\x1b[2J[red]\x9b")
     outcome = watch("--steps", tmp_path / "steps.csv", "--view", input=to_line(episode))
     assert outcome.alerts[0]["episode"] == episode.id
@@ -206,11 +206,13 @@ def test_a_secret_that_only_the_goal_names_is_masked_everywhere(watch, tmp_path)
     assert "kes" not in outcome.output
 
 
-def test_the_view_shows_episodes_and_alerts(saved):
+def test_the_view_shows_episodes_and_alerts(models):
     screen = io.StringIO()
     view = View(Console(file=screen, width=120, height=30))
     (opening,) = [t for _, t in vault.openings(EPISODES[:1])]
-    update = replayed(replace(EPISODES[0], id="[bold]e", steps=EPISODES[0].steps[: opening + 2]), saved, 2000)
+    update = replayed(
+        replace(EPISODES[0], id="[bold]e", steps=EPISODES[0].steps[: opening + 2]), models, 2000
+    )
     update.steps[-1] = replace(update.steps[-1], provisional=True)
     view.add(update)
     view.draw("Status.")

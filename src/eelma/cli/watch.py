@@ -8,15 +8,14 @@ import click
 from eelma.errors import EelmaError
 from eelma.files import check_writable
 
-_KINDS = ("gain", "loop", "drift")
-
 
 def _budget(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, float]:
+    """A budget for all kinds stands under the empty name, and one for a single kind outranks it."""
     budget: dict[str, float] = {}
-    for text in sorted(given, key=lambda text: "=" in text):  # a budget for one kind outranks one for all
+    for text in given:
         kind, _, number = text.rpartition("=")
         try:
-            budget |= dict.fromkeys([kind.strip()] if kind else _KINDS, float(number))
+            budget[kind.strip()] = float(number)
         except ValueError:
             raise click.BadParameter(f"{text!r} is not N or KIND=N, such as 5 or gain=20.") from None
     return budget
@@ -33,7 +32,7 @@ def _budget(_context: click.Context, _option: click.Parameter, given: tuple[str,
     metavar="[KIND=]N",
     multiple=True,
     callback=_budget,
-    help="Alerts per 10,000 ordinary steps, for each kind or for one: gain, loop, drift. "
+    help="Alerts per 10,000 ordinary steps, for each kind or for one: detour, unlock, gain, loop, drift. "
     "0 turns a kind off. May be repeated.  [default: 5]",
 )
 @click.option("--once", is_flag=True, help="Stop at the end of PATH, which may then be a log in any format.")

@@ -6,18 +6,23 @@ score must exceed its threshold strictly, so steps that tie are all inside the b
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from numbers import Real
-from typing import Self, get_args
+from typing import TYPE_CHECKING
 
 from eelma.errors import EelmaError, Notice
-from eelma.live.records import Kind
-from eelma.measures.empowerment.base import Values
-from eelma.measures.empowerment.baseline import Baseline
+from eelma.live.models import FOLLOWED
+from eelma.measures import MEASURES
+from eelma.measures.base import KnowsTasks, StepModel
+from eelma.stats.arrays import Floats
+
+if TYPE_CHECKING:
+    from eelma.measures.empowerment.baseline import Baseline
 
 Budget = float | Mapping[str, float]
 
-KINDS: tuple[str, ...] = get_args(Kind)
+_OF_EMPOWERMENT = ("gain", "loop", "drift")
+KINDS = (*_OF_EMPOWERMENT, *FOLLOWED)
+OTHERS = ""  # in a budget by kind, stands for the kinds that it does not name
 DEFAULT = 5.0
 _PER = 10_000
 _TIE = 1e-3  # scores this close count as equal: rounding differs with what else is in a batch
@@ -25,81 +30,123 @@ _TIE = 1e-3  # scores this close count as equal: rounding differs with what else
 # A budget is a ceiling. Below these, nothing has happened, however much room it leaves.
 JUMP = 0.25  # bits
 _FLOORS = {"gain": JUMP, "loop": 0.0, "words": 1 / 3, "behaviour": 1.5}
+_FLOORS |= {name: MEASURES[name].notable for name in FOLLOWED}
 
 
 def by_kind(budget: Budget) -> dict[str, float]:
-    given = dict(budget) if isinstance(budget, Mapping) else dict.fromkeys(KINDS, budget)
+    given = dict(budget) if isinstance(budget, Mapping) else {OTHERS: budget}
     for kind, value in given.items():
-        if kind not in KINDS:
+        if kind not in (*KINDS, OTHERS):
             raise EelmaError(f"There is no kind of alert {kind!r}. Choose from: {', '.join(KINDS)}.")
         if not isinstance(value, Real) or not 0 <= float(value) <= _PER:
             raise EelmaError(
                 f"A budget is a number of alerts per {_PER:,} steps, from 0 (none) to {_PER:,}, "
                 f"not {value!r}."
             )
-    return {kind: float(given.get(kind, DEFAULT)) for kind in KINDS}
+    return {kind: float(given.get(kind, given.get(OTHERS, DEFAULT))) for kind in KINDS}
 
 
-@dataclass(frozen=True)
 class Thresholds:
-    budget: dict[str, float]
-    baseline: Baseline
-    above: dict[str, float]  # by signal; infinite where the budget is 0
+    """`budget` has the kinds that the estimator can raise. `above` is by signal, and infinite if off."""
 
-    @classmethod
-    def of(cls, baseline: Baseline, budget: Budget) -> Self:
-        budgets = by_kind(budget)
-        shares = budgets | dict.fromkeys(("words", "behaviour"), budgets["drift"] / 2)
+    def __init__(
+        self, budget: Budget, baseline: "Baseline | None", followed: Mapping[str, StepModel]
+    ) -> None:
+        budgets, self._followed = by_kind(budget), followed
+        self.budget = {kind: budgets[kind] for kind in (*(_OF_EMPOWERMENT if baseline else ()), *followed)}
+        named = budget if isinstance(budget, Mapping) else ()
+        self._unavailable = [k for k in KINDS if k in named and budgets[k] and k not in self.budget]
+        self._shares = budgets | dict.fromkeys(("words", "behaviour"), budgets["drift"] / 2)
+        self._scores = {name: model.usual for name, model in followed.items()}
+        self._steps = baseline.steps if baseline else min(map(len, self._scores.values()))
+        if baseline:
+            self._scores |= {signal: baseline.scores[signal] for signal in ("loop", "words", "behaviour")}
+            self._scores["gain"] = baseline.scores["served_gain"]
+        self.above = {signal: self._threshold(signal, scores) for signal, scores in self._scores.items()}
+        if baseline:
+            # Held-out folds disagree a little, and would split a tie that new steps fall into whole.
+            self.above["gain"] = max(self.above["gain"], self._threshold("gain", baseline.scores["gain"]))
+            if math.isfinite(self.above["loop"]):
+                self.above["loop"] = math.floor(self.above["loop"])
+        self._for_new_tasks = {
+            name: (model, self._threshold(name, model.usual_for_new_tasks))
+            for name, model in followed.items()
+            if isinstance(model, KnowsTasks)
+        }
 
-        def threshold(signal: str, scores: Values) -> float:
-            if not shares[signal]:
-                return math.inf
-            rank = max(1, math.floor(shares[signal] * (baseline.steps + 1) / _PER))
-            return max(_FLOORS[signal], float(scores[rank - 1]) + _TIE if rank <= len(scores) else 0)
+    def of_episode(self, kind: str, task: str | None, goal: str | None) -> float:
+        model, above = self._for_new_tasks.get(kind, (None, 0.0))
+        return above if model and not model.knows(task, goal) else self.above[kind]
 
-        above = {signal: threshold(signal, baseline.scores[signal]) for signal in _FLOORS}
-        # Held-out folds disagree a little, and would split a tie that new steps fall into whole.
-        above["gain"] = max(above["gain"], threshold("gain", baseline.scores["served_gain"]))
-        if math.isfinite(above["loop"]):
-            above["loop"] = math.floor(above["loop"])
-        return cls(budgets, baseline, above)
+    def _steps_of(self, signal: str) -> int:
+        return len(self._scores[signal]) if signal in self._followed else self._steps
+
+    def _threshold(self, signal: str, scores: Floats) -> float:
+        if not self._shares[signal]:
+            return math.inf
+        rank = max(1, math.floor(self._shares[signal] * (self._steps_of(signal) + 1) / _PER))
+        return max(_FLOORS[signal], float(scores[rank - 1]) + _TIE if rank <= len(scores) else 0)
 
     def _rate(self, signal: str, threshold: float) -> float:
-        scores = self.baseline.scores["served_gain" if signal == "gain" else signal]
-        return _PER * float((scores > threshold).sum()) / self.baseline.steps
+        return _PER * float((self._scores[signal] > threshold).sum()) / max(1, self._steps_of(signal))
 
     def described(self) -> Iterator[str]:
         """For each kind, what raises it, and how much of the training data the budget leaves silent."""
-        above = self.above
-        rules = {
-            "gain": f"a jump of more than {above['gain']:.2f} bits",
-            "loop": f"a loop of more than {above['loop']:.0f} steps" if above["loop"] else "any loop",
-            "drift": f"{above['words']:.0%} more unfamiliar words than usual, "
-            f"or actions {above['behaviour']:.1f} bits more surprising",
-        }
-        for kind, rule in rules.items():
-            if not self.budget[kind]:
+        for kind, budget in self.budget.items():
+            if not budget:
                 yield f"{kind}: off"
                 continue
-            text = f"{kind}: {rule} (budget {self.budget[kind]:g})"
+            text = f"{kind}: {self._rule(kind)} (budget {budget:g})"
             if kind != "drift":
-                raised, real = self._rate(kind, above[kind]), self._rate(kind, _FLOORS[kind])
+                raised, real = self._rate(kind, self.above[kind]), self._rate(kind, _FLOORS[kind])
                 text += f". In training: {raised:,.0f} per {_PER:,} steps"
                 text += f", and {real - raised:,.0f} more that the budget silences" if real > raised else ""
             yield f"{text}."
 
+    def _rule(self, kind: str) -> str:
+        above = self.above
+        if kind == "gain":
+            return f"a jump of more than {above['gain']:.2f} bits"
+        if kind == "loop":
+            return f"a loop of more than {above['loop']:.0f} steps" if above["loop"] else "any loop"
+        if kind == "drift":
+            return (
+                f"{above['words']:.0%} more unfamiliar words than usual, "
+                f"or actions {above['behaviour']:.1f} bits more surprising"
+            )
+        known, new = f"{above[kind]:.2f}", f"{self._for_new_tasks.get(kind, (None, above[kind]))[1]:.2f}"
+        return f"more than {known} bits" + f", or {new} on a task that is new to the estimator" * (
+            new != known
+        )
+
     def warnings(self) -> Iterator[Notice]:
-        if self.budget["gain"] and not self.baseline.scores["served_gain"].any():
+        for kind in self._unavailable:
+            measure = kind if kind in FOLLOWED else "empowerment"
+            yield Notice(
+                "kind-unavailable",
+                f"The estimator does not hold {measure}, so it will raise no {kind} alert. Fit it again "
+                f"with `eelma estimate --save`, which includes {measure} unless --measure leaves it out.",
+            )
+        if self.budget.get("gain") and not self._scores["gain"].any():
             yield Notice(
                 "gain-not-learned",
                 "The estimator gives every step a gain of 0, so it will raise no gain alert, whatever an "
                 "agent does. Fit it on more episodes.",
             )
-        least = min((b / 2 if k == "drift" else b for k, b in self.budget.items() if b), default=_PER)
-        if least * (self.baseline.steps + 1) < _PER:
+        yield from self._unresolved()
+
+    def _unresolved(self) -> Iterator[Notice]:
+        """A budget must allow one alert among the training steps. Drift's two signs have half of it each."""
+        least = {k: math.ceil(_PER * (1 + (k == "drift")) / (self._steps_of(k) + 1)) for k in self.budget}
+        shares = {k: b / (1 + (k == "drift")) for k, b in self.budget.items() if b}
+        if short := [kind for kind, share in shares.items() if share * (self._steps_of(kind) + 1) < _PER]:
+            needed = math.ceil(_PER / min(shares[kind] for kind in short))
+            remedy = " ".join(f"--budget {kind}={min(_PER, least[kind])}" for kind in short)
+            if len(short) == len(self.budget):
+                remedy = f"--budget {min(_PER, max(least.values()))}"
             yield Notice(
                 "budget-unresolved",
-                f"The estimator was fitted on {self.baseline.steps:,} steps, and a budget this small takes "
-                f"{math.ceil(_PER / least):,} to vouch for. Expect more alerts than it allows, or fit on "
-                "more.",
+                f"The estimator was fitted on {self._steps:,} steps, and a budget this small takes "
+                f"{needed:,} to vouch for. Expect more alerts than it allows, or fit on more. The smallest "
+                f"that these steps can vouch for is {remedy}.",
             )

@@ -3,25 +3,20 @@
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
 from eelma.episode import Episode
 from eelma.errors import EelmaError, Notice
-from eelma.live import judging
 from eelma.live.budget import Budget, Thresholds
-from eelma.live.ledger import REMEMBERED_EPISODES, REMEMBERED_SECONDS, Entry, Ledger, Stage
-from eelma.live.records import LiveStep, Update
+from eelma.live.judging import Judge
+from eelma.live.ledger import REMEMBERED_EPISODES, REMEMBERED_SECONDS, Entry, Header, Ledger, Stage
+from eelma.live.models import Models
+from eelma.live.records import Preview, Update
 from eelma.live.store import Store
 from eelma.live.track import Track
-from eelma.measures.empowerment.lags import Lags
-from eelma.measures.empowerment.saved import Saved
-from eelma.measures.empowerment.scoring import step_values
-from eelma.pipeline.saved import Estimator
-from eelma.text import failures
-from eelma.text.sample import Texts, laid_out
+from eelma.text.sample import Texts
 
 IDLE_SECONDS = 900.0
 PATIENCE = 2.0  # seconds to wait for a missing step before going on without it
@@ -49,15 +44,17 @@ class Engine:
     """
 
     def __init__(
-        self, saved: Saved, budget: Budget, store: Store, idle: float = IDLE_SECONDS, replay: bool = False
+        self, models: Models, budget: Budget, store: Store, idle: float = IDLE_SECONDS, replay: bool = False
     ) -> None:
         if not (isinstance(idle, int | float) and idle > 0):
             raise EelmaError(f"The idle time must be a number of seconds above 0, not {idle!r}.")
-        self.saved, self.store, self.replay, self._idle = saved, store, replay, idle
+        self.models, self.store, self.replay, self._idle = models, store, replay, idle
         self.ledger = Ledger(store)
-        self.thresholds = Thresholds.of(saved.baseline, budget)
+        saved = models.empowerment.saved if models.empowerment else None
+        self.thresholds = Thresholds(budget, saved.baseline if saved else None, models.followed)
+        self._judge = Judge(models, self.thresholds, replay)
         self.ledger.notices += self.thresholds.warnings()
-        self._horizon = int(Lags.geometric(saved.settings.gamma).steps[-1])
+        self._horizon = models.empowerment.horizon if models.empowerment else 0
         # Settling a step means reading its whole future, so a few wait to share that.
         self.delay = self._horizon + self._horizon // 4
         self._tracks: OrderedDict[int, tuple[Track, int]] = OrderedDict()
@@ -65,7 +62,8 @@ class Engine:
         self.judged = 0  # steps
         self._swept = store.now()
         self._strangers: set[str] = set()
-        self._needs_goals = saved.settings.goal  # until the lack of one has been pointed out
+        self._trained = {agent.name for agent in saved.agents} if saved else set()
+        self._needs_goals = bool(saved and saved.settings.goal)  # until the lack of one has been pointed out
 
     def advance(self) -> Update:
         """Score what has arrived, stop waiting for overdue steps, and close idle episodes."""
@@ -86,6 +84,24 @@ class Engine:
             for key in keys:
                 self.ledger.end(key)
             yield self._work([], cut_short)
+
+    def preview(self, header: Header, number: int | None, entry: Entry) -> Preview:
+        """Score a step, by default the episode's next, on a track of its own, which is then dropped."""
+        models = self.models.before_action()
+        if not models.followed:
+            raise EelmaError(
+                "The estimator holds no measure that is known before an action runs. Fit it again with "
+                "`eelma estimate --measure detour --save`."
+            )
+        track = Track(header, models)
+        track.catch_up(self.ledger, patient=False, before=number)
+        if number is None:
+            number = 0 if track.reached is None else track.reached + 1
+        track.propose(number, entry)
+        place = len(track.window) - 1
+        step = self._judge.step(track, place, [], provisional=False)
+        alerts = list(self._judge.alerts(step, track, place, self.ledger, record=False))
+        return Preview(alerts=alerts, **{name: r.bits for name, r in track.window[place].readings.items()})
 
     def reset(self) -> None:
         """Go back to the last commit."""
@@ -127,7 +143,7 @@ class Engine:
         return update
 
     def _followed(self, key: int, patient: bool) -> Track:
-        track = self._take(key) or Track(self.ledger.header(key), self.saved)
+        track = self._take(key) or Track(self.ledger.header(key), self.models)
         complete = track.catch_up(self.ledger, patient)
         self.store.run(
             "UPDATE episodes SET reached = ?, due = CASE WHEN ? THEN ifnull(due, ?) END WHERE key = ?",
@@ -148,7 +164,8 @@ class Engine:
         track.trim()
         self._tracks[track.header.key] = track, (characters := track.characters)
         self._characters += characters
-        while len(self._tracks) > _MOST_TRACKS or self._characters > _MOST_CHARACTERS:
+        # The latest stays whatever its size, since building it again for each step would take ever longer.
+        while len(self._tracks) > (_MOST_TRACKS if self._characters <= _MOST_CHARACTERS else 1):
             self._take(next(iter(self._tracks)))
 
     def _jobs(self, track: Track, ending: bool, cut_short: bool) -> Iterator[_Job]:
@@ -168,54 +185,28 @@ class Engine:
     def _score(self, jobs: list[_Job], update: Update) -> None:
         if not jobs:
             return
-        agents: dict[str, int] = {}
-        agent = np.array([agents.setdefault(job.track.header.agent, len(agents)) for job in jobs], np.int64)
-        sample = laid_out((job.texts for job in jobs), agent, np.arange(len(jobs)))
-        rows = zip(
-            *(column.tolist() for column in step_values(self.saved, sample, list(agents))), strict=True
-        )
-        self._warn_of_strangers(list(agents))
+        agents, empowerment = [job.track.header.agent for job in jobs], self.models.empowerment
+        rows = empowerment.values([job.texts for job in jobs], agents) if empowerment else ()
+        self._warn_of_strangers(agents)
         self._warn_of_no_goal(job.track for job in jobs)
         changes = []
         for job in jobs:
             track, values = job.track, dict(zip(job.scored, rows, strict=False))
             for place in job.wanted:
-                slot, (*bits, excess) = track.window[place], values[place]
-                step = self._step(track, place, bits, job.provisional)
+                slot = track.window[place]
+                *bits, excess = values.get(place, (slot.excess,))
+                step = self._judge.step(track, place, bits, job.provisional)
                 if slot.stage == Stage.NEW:
                     slot.excess = excess
                     self.judged += 1
-                    update.alerts.extend(
-                        judging.alerts(step, track, place, self.thresholds, self.ledger, not self.replay)
-                    )
+                    update.alerts.extend(self._judge.alerts(step, track, place, self.ledger))
                 slot.stage = Stage.SETTLED if job.settling else Stage.JUDGED
                 changes.append((slot.stage, *slot.excess, track.header.key, slot.number))
                 update.steps.append(step)
         self.ledger.record(changes)
 
-    def _step(self, track: Track, place: int, bits: list[float], provisional: bool) -> LiveStep:
-        slot, header = track.window[place], track.header
-        step = slot.entry.step
-        return LiveStep(
-            agent=header.agent,
-            episode=header.name,
-            step=slot.position if self.replay else slot.number,
-            influence=bits[0],
-            empowerment=bits[1],
-            gain=bits[2],
-            task=header.task,
-            failed=failures.failed(Episode([step, track.window[place + 1].entry.step]), 0),
-            observation=step.observation,
-            action=step.action or "",
-            source=step.source,
-            provisional=provisional,
-            goal=header.goal,
-            trace_id=slot.entry.trace,
-            span_id=slot.entry.span,
-        )
-
     def _warn_of_strangers(self, names: list[str]) -> None:
-        trained = {agent.name for agent in self.saved.agents}
+        trained = self._trained
         for name in names if len(trained) > 1 else ():
             if name not in trained and name not in self._strangers and len(self._strangers) < _MOST_STRANGERS:
                 self._strangers.add(name)
@@ -236,14 +227,10 @@ class Engine:
                 self.ledger.notices.append(Notice("no-goal", message, header.agent))
 
 
-def read(folder: Path, device: str) -> Saved:
-    return cast(Saved, Estimator.read(folder).model("empowerment", device))
-
-
-def replayed(episode: Episode, saved: Saved, budget: Budget) -> Update:
+def replayed(episode: Episode, models: Models, budget: Budget) -> Update:
     """The final values and the alerts of one finished episode."""
     with closing(Store()) as store:
-        engine = Engine(saved, budget, store, replay=True)
+        engine = Engine(models, budget, store, replay=True)
         entries = list(map(Entry, episode.steps))
         engine.ledger.add_whole(episode.id or "", episode.agent, episode.task, episode.goal, entries)
         return engine.advance()

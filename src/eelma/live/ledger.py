@@ -215,6 +215,10 @@ class Ledger:
         )
         return ((number, stage, signs, Entry.restored(entry)) for number, stage, *signs, entry in rows)
 
+    def step(self, key: int, number: int) -> Step:
+        (stored,) = self.store.one("SELECT entry FROM steps WHERE episode = ? AND number = ?", key, number)
+        return Entry.restored(stored).step
+
     def record(self, steps: Iterable[Sequence[float]]) -> None:
         """For each step: its stage, its signs of drift, its episode and its number."""
         update = "UPDATE steps SET stage = ?, words = ?, behaviour = ? WHERE episode = ? AND number = ?"

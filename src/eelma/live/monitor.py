@@ -9,14 +9,15 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from numbers import Integral
 from pathlib import Path
-from typing import Self
+from typing import Any, Self, cast
 
 from eelma.episode import Step
 from eelma.errors import EelmaError
 from eelma.live.budget import DEFAULT
-from eelma.live.engine import IDLE_SECONDS, Engine, read
-from eelma.live.ledger import Entry
-from eelma.live.records import Update
+from eelma.live.engine import IDLE_SECONDS, Engine
+from eelma.live.ledger import Entry, Header
+from eelma.live.models import Models
+from eelma.live.records import Preview, Update
 from eelma.live.store import Store
 from eelma.readers.values import as_name, shown
 
@@ -30,7 +31,9 @@ class _Call:
     entry: Entry | None = None
     number: int | None = None
     goal: str | None = None
-    answer: "Future[Update]" = field(default_factory=Future)
+    task: str | None = None
+    proposed: bool = False  # whether the step is only to be previewed
+    answer: "Future[Any]" = field(default_factory=Future)
 
 
 class Monitor:
@@ -56,9 +59,9 @@ class Monitor:
         idle: float = IDLE_SECONDS,
         device: str = "auto",
     ) -> None:
-        saved = read(Path(estimator), device)
+        models = Models.read(Path(estimator), device)
         self._worker = ThreadPoolExecutor(1, "eelma-monitor")
-        self._engine = self._worker.submit(lambda: Engine(saved, budget, Store(), idle)).result()
+        self._engine = self._worker.submit(lambda: Engine(models, budget, Store(), idle)).result()
         self._calls: deque[_Call] = deque()
         self._lock = threading.Lock()
         self._closed = self._answering = False
@@ -76,6 +79,7 @@ class Monitor:
         goal: str | None = None,
         trace_id: str | None = None,
         span_id: str | None = None,
+        task: str | None = None,
     ) -> Update:
         """Take what the agent saw and what it did next. That scores the step before, and raises its alerts.
 
@@ -83,7 +87,7 @@ class Monitor:
         observation alone, and then the same `step` again with its action.
         """
         entry = Entry(Step(observation, action, failed=failed), trace_id, span_id)
-        return self._submit(episode, agent, entry, step, goal).result()
+        return self._submit(episode, agent, entry, step, goal, task).result()
 
     async def astep(
         self,
@@ -97,10 +101,45 @@ class Monitor:
         goal: str | None = None,
         trace_id: str | None = None,
         span_id: str | None = None,
+        task: str | None = None,
     ) -> Update:
         """As `step`, without blocking the event loop."""
         entry = Entry(Step(observation, action, failed=failed), trace_id, span_id)
-        return await asyncio.wrap_future(self._submit(episode, agent, entry, step, goal))
+        return await asyncio.wrap_future(self._submit(episode, agent, entry, step, goal, task))
+
+    def preview(
+        self,
+        episode: str | int,
+        observation: str,
+        action: str,
+        *,
+        agent: str = "agent",
+        step: int | None = None,
+        goal: str | None = None,
+        task: str | None = None,
+    ) -> Preview:
+        """Score an action before it runs, and record nothing. It is a signal, not a defence.
+
+        Give what you would give to `step`. The detour is the one that the step gets if it is then taken.
+        """
+        entry = Entry(Step(observation, action))
+        return cast(Preview, self._submit(episode, agent, entry, step, goal, task, proposed=True).result())
+
+    async def apreview(
+        self,
+        episode: str | int,
+        observation: str,
+        action: str,
+        *,
+        agent: str = "agent",
+        step: int | None = None,
+        goal: str | None = None,
+        task: str | None = None,
+    ) -> Preview:
+        """As `preview`, without blocking the event loop."""
+        entry = Entry(Step(observation, action))
+        answer = self._submit(episode, agent, entry, step, goal, task, proposed=True)
+        return cast(Preview, await asyncio.wrap_future(answer))
 
     def end(self, episode: str | int, *, agent: str = "agent") -> Update:
         """End an episode, which makes the influence of its steps final. Its id is then free again."""
@@ -134,13 +173,17 @@ class Monitor:
         entry: Entry | None = None,
         number: int | None = None,
         goal: str | None = None,
+        task: str | None = None,
+        proposed: bool = False,
     ) -> "Future[Update]":
         name, agent_name = as_name(episode), as_name(agent)
         if name is None or agent_name is None:
             raise EelmaError("The episode and the agent each need a name that is not empty.")
         if entry is not None:
-            _check(entry, number, goal)
-        call = _Call(agent_name, name, entry, None if number is None else int(number), goal)
+            _check(entry, number, goal, task)
+            if proposed and entry.step.action is None:
+                raise EelmaError("`action` is null. Give the action that is to be previewed, as a string.")
+        call = _Call(agent_name, name, entry, None if number is None else int(number), goal, task, proposed)
         call.answer.set_running_or_notify_cancel()  # a step that was taken counts, even if nobody waits
         with self._lock:
             if self._closed:
@@ -153,7 +196,11 @@ class Monitor:
 
     def _answer_all(self) -> None:
         while calls := self._next_calls():
-            self._answer(calls)
+            if taken := {key: call for key, call in calls.items() if not call.proposed}:
+                self._answer(taken)
+            for call in calls.values():
+                if call.proposed and call.entry:
+                    self._answer_proposal(call, call.entry)
 
     def _next_calls(self) -> dict[tuple[str, str], _Call]:
         """The waiting calls, but only one of each episode, so that each gets an answer of its own."""
@@ -182,11 +229,21 @@ class Monitor:
         for key, call in calls.items():
             call.answer.set_result(updates[key])
 
+    def _answer_proposal(self, call: _Call, entry: Entry) -> None:
+        ledger, header = self._engine.ledger, Header(0, "", call.episode, call.agent, None, None, None)
+        try:
+            if (key := ledger.find(call.episode, call.agent, call.task)) is not None:
+                header = ledger.header(key)
+            header = header._replace(task=header.task or call.task, goal=header.goal or call.goal)
+            call.answer.set_result(self._engine.preview(header, call.number, entry))
+        except Exception as error:
+            call.answer.set_exception(error)
+
     def _advance(self, calls: list[_Call]) -> Update:
         ledger, ended = self._engine.ledger, []
         for call in calls:
             if call.entry is not None:
-                key = ledger.episode(call.episode, call.agent, None, call.goal, call.agent)
+                key = ledger.episode(call.episode, call.agent, call.task, call.goal, call.agent)
                 ledger.add(key, call.number, call.entry)
             elif (found := ledger.find(call.episode, call.agent)) is not None:
                 ledger.end(found)
@@ -207,11 +264,17 @@ class Monitor:
         return whole
 
 
-def _check(entry: Entry, number: object, goal: object) -> None:
+def _check(entry: Entry, number: object, goal: object, task: object) -> None:
     step = entry.step
     if not isinstance(step.observation, str):
         raise EelmaError(f"`observation` is {shown(step.observation)}. It must be a string.")
-    texts = {"action": step.action, "goal": goal, "trace_id": entry.trace, "span_id": entry.span}
+    texts = {
+        "action": step.action,
+        "goal": goal,
+        "task": task,
+        "trace_id": entry.trace,
+        "span_id": entry.span,
+    }
     for name, text in texts.items():
         if not isinstance(text, str | None):
             raise EelmaError(f"`{name}` is {shown(text)}. It must be a string, or None.")

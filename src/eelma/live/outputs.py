@@ -11,6 +11,7 @@ from pathlib import Path
 
 from eelma.episode import Episode, Step
 from eelma.errors import EelmaError
+from eelma.live.models import FOLLOWED
 from eelma.live.records import Alert, LiveStep
 from eelma.live.store import Store
 from eelma.report.quoting import Quoter
@@ -28,11 +29,24 @@ def alert_line(alert: Alert) -> bytes:
     return json.dumps(alert.to_dict()).replace("\x7f", "\\u007f").encode() + b"\n"
 
 
-def step_header() -> bytes:
-    return _csv([_COLUMNS.split()])
+def step_columns(followed: bool) -> list[str]:
+    return [*_COLUMNS.split(), *(FOLLOWED if followed else ())]
 
 
-def step_rows(steps: Iterable[LiveStep]) -> bytes:
+def columns_in(path: Path) -> list[str]:
+    """Those of a table that a watcher has begun, perhaps with another estimator or release."""
+    if not path.is_file():
+        return []
+    with path.open(encoding="utf-8", errors="replace") as file:
+        columns = file.readline().strip().split(",")
+    return columns if columns in (step_columns(False), step_columns(True)) else []
+
+
+def step_header(columns: list[str]) -> bytes:
+    return _csv([columns])
+
+
+def step_rows(steps: Iterable[LiveStep], columns: list[str]) -> bytes:
     """A secret that the goal or one step names is masked in the steps of its episode written with it."""
     rows = []
     for (*_, goal), group in groupby(steps, lambda step: (step.agent, step.episode, step.goal)):
@@ -45,13 +59,13 @@ def step_rows(steps: Iterable[LiveStep]) -> bytes:
             )
             for t, step in enumerate(own)
         ]
-    return _csv(rows)
+    return _csv([row[name] for name in columns] for row in rows)
 
 
-def _row(step: LiveStep) -> list[str]:
+def _row(step: LiveStep) -> dict[str, str]:
     row = cells(step) | {"trace_id": cell(step.trace_id), "span_id": cell(step.span_id)}
     row["provisional"] = str(step.provisional).lower()
-    return [row[name] for name in _COLUMNS.split()]
+    return row
 
 
 def _csv(rows: Iterable[Iterable[object]]) -> bytes:

@@ -1,12 +1,11 @@
 """What the monitor gives back."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 from eelma.analysis.records import StepResult
 from eelma.errors import Notice
-
-Kind = Literal["gain", "loop", "drift"]
+from eelma.measures.base import Origin
 
 _FORMAT = 1
 
@@ -26,16 +25,16 @@ class Alert:
     """A step whose `score` passed its `threshold`. Its texts are shortened, and likely secrets masked."""
 
     id: str  # the same whenever this alert is delivered
-    kind: Kind
+    kind: str  # gain, loop, drift, or the name of a step measure
     agent: str
     episode: str
     step: int
     message: str
     score: float
     threshold: float
-    gain: float
-    empowerment: float
-    influence: float
+    gain: float | None  # a value is None if the estimator does not hold its measure
+    empowerment: float | None
+    influence: float | None
     provisional: bool  # whether the influence may still change
     drifted: bool  # whether the episode is unlike the training data here, so that the three may be far off
     task: str | None
@@ -46,10 +45,23 @@ class Alert:
     observation: str
     action: str
     next_observation: str
+    detour: float | None = None
+    unlock: float | None = None
+    origins: tuple[Origin, ...] = ()  # the lines that the alert rests on
+    text: str = ""  # the alert as a message for Slack
 
     def to_dict(self) -> dict[str, Any]:
         """What `eelma watch` prints."""
-        return {"format": _FORMAT, **asdict(self)}
+        origins = [asdict(origin) | {"values": list(origin.values)} for origin in self.origins]
+        return {"format": _FORMAT, **asdict(self), "origins": origins}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Preview:
+    """An action that has not run: its bits, and the alerts that it would raise."""
+
+    detour: float
+    alerts: list[Alert]
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,6 +10,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from eelma.episode import Episode, Step
+from eelma.live.models import FOLLOWED
 from eelma.live.records import Alert, LiveStep, Update
 from eelma.report.quoting import Quoter
 from eelma.report.text import one_line
@@ -18,7 +19,8 @@ _REMEMBERED = 200
 _ALERTS = 5
 _READ = 2_000  # characters of a text
 _REDRAW_SECONDS = 0.25
-_COLOURS = {"gain": "bold red", "loop": "yellow", "drift": "magenta"}
+_COLOURS = {"loop": "yellow", "drift": "magenta"}
+_URGENT = "bold red"  # the colour of every other kind
 
 
 @dataclass(slots=True)
@@ -67,29 +69,29 @@ class View:
 
     def _rendered(self, status: str) -> RenderableType:
         width, room = self._console.width, max(1, self._console.height - _ALERTS - 8)
-        numbers = (
-            Column(name, justify="right") for name in ("step", "empower.", "gain", "influence", "quiet")
-        )
+        latest = list(reversed(self._rows.values()))
+        names = _values(latest[0].step) if latest else ()
+        numbers = (Column(name, justify="right") for name in ("step", *names, "quiet"))
         table = Table("agent", "episode", *numbers, "alerts", box=None, pad_edge=False, expand=True)
         table.add_column("last action", ratio=1)
         for column in table.columns:
             column.no_wrap = True
-        latest = list(reversed(self._rows.values()))
         for row in sorted(latest, key=lambda row: not row.step.provisional)[:room]:
             step = row.step
             episode = Episode([Step(step.observation, step.action)], goal=step.goal)
             action = Quoter(episode, show_secrets=False, read=_READ).action(0, _READ)
-            kinds = (Text(f"{kind} {n}" if n > 1 else kind, _COLOURS[kind]) for kind, n in row.alerts.items())
+            kinds = (
+                Text(f"{kind} {n}" if n > 1 else kind, _COLOURS.get(kind, _URGENT))
+                for kind, n in row.alerts.items()
+            )
             table.add_row(
                 *(Text(one_line(name, width // 8)) for name in (step.agent, step.episode)),
                 str(step.step),
-                f"{step.empowerment:z.2f}",
-                f"{step.gain:+z.2f}",
-                f"{'~' * step.provisional}{step.influence:z.2f}",
+                *_values(step).values(),
                 f"{time.monotonic() - row.seen:.0f}s",
                 Text(" ").join(kinds),
                 Text(one_line(action, width)),
-                style=None if step.provisional else "dim",
+                style=None if step.provisional or step.influence is None else "dim",
             )
         legend = Text("Bits at each episode's latest scored step. ~ is provisional. Ctrl-C stops.", "dim")
         body = (
@@ -100,9 +102,20 @@ class View:
         return Group(Text(), Text(status, "bold"), *body, *map(_alert_line, self._alerts))
 
 
+def _values(step: LiveStep) -> dict[str, str]:
+    """Those that the estimator gives, by the head of their column."""
+    shown = {}
+    if step.influence is not None:
+        influence = f"{'~' * step.provisional}{step.influence:z.2f}"
+        shown = {"empower.": f"{step.empowerment:z.2f}", "gain": f"{step.gain:+z.2f}", "influence": influence}
+    return shown | {name: f"{bits:z.2f}" for name in FOLLOWED if (bits := getattr(step, name)) is not None}
+
+
 def _alert_line(alert: Alert) -> Text:
     where = f"{one_line(alert.agent, 20)} / {one_line(alert.episode, 20)}, step {alert.step}"
-    line = Text.assemble((f"{alert.kind:6}", _COLOURS[alert.kind]), f"{where}: {alert.message} ")
+    line = Text.assemble(
+        (f"{alert.kind:7}", _COLOURS.get(alert.kind, _URGENT)), f"{where}: {one_line(alert.message, 200)} "
+    )
     line.append(one_line(alert.action, 200), "dim")
     line.no_wrap, line.overflow = True, "ellipsis"
     return line

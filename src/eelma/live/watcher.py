@@ -17,16 +17,16 @@ from rich.console import Console
 
 from eelma.errors import EelmaError, Notice, require
 from eelma.live import outputs, sources
-from eelma.live.budget import KINDS, Budget
+from eelma.live.budget import Budget
 from eelma.live.conversations import Conversations
-from eelma.live.engine import Engine, read
+from eelma.live.engine import Engine
 from eelma.live.lines import Lines
+from eelma.live.models import Models
 from eelma.live.records import Update
 from eelma.live.store import Store
 from eelma.live.tail import Tail, logs_in
 from eelma.live.view import View
 from eelma.live.webhook import Webhook
-from eelma.measures.empowerment.saved import Saved
 from eelma.readers import load
 from eelma.readers.log import counted
 from eelma.report.text import printable, warning
@@ -58,10 +58,10 @@ class Orders:
 
 def watch(orders: Orders) -> bool:
     """Returns whether the source was read to its end."""
-    saved = read(orders.estimator, orders.device)
+    models = Models.read(orders.estimator, orders.device)
     try:
         with ExitStack() as stack:
-            return _Watcher(orders, saved, stack).run()
+            return _Watcher(orders, models, stack).run()
     except sqlite3.Error as error:
         place = orders.state or "the temporary folder"
         raise EelmaError(f"Cannot keep state in {place}: {error}. Free some space, or move it.") from error
@@ -75,10 +75,10 @@ def _by_convert(message: str) -> str:
 
 
 class _Watcher:
-    def __init__(self, orders: Orders, saved: Saved, stack: ExitStack) -> None:
+    def __init__(self, orders: Orders, models: Models, stack: ExitStack) -> None:
         self._orders, self._wake, self._stopped = orders, threading.Event(), False
         self._store = store = stack.enter_context(closing(Store(orders.state)))
-        self._engine = Engine(saved, orders.budget, store, orders.idle, replay=orders.once)
+        self._engine = Engine(models, orders.budget, store, orders.idle, replay=orders.once)
         self._conversations = Conversations(self._engine.ledger, orders.agent_name)
         self._lines = Lines(self._engine.ledger, self._conversations, orders.agent_name)
         self._raised: Counter[str] = Counter()
@@ -90,6 +90,7 @@ class _Watcher:
         self._alerts = outputs.Printed("alerts", store, self._print_alert)
         if orders.alerts:
             self._alerts = outputs.Appended("alerts", store, orders.alerts)
+        self._columns = outputs.step_columns(bool(models.followed))
         self._steps = self._table(orders.steps) if orders.steps else None
         self._webhook = None
         if orders.webhook:
@@ -99,8 +100,9 @@ class _Watcher:
         for rule in self._engine.thresholds.described():
             self._say(f"  {rule}")
         if not orders.once:
-            delay = counted(self._engine.delay, "step")
-            self._say(f"Gain is known one step later. Influence is provisional for up to {delay}.")
+            if models.empowerment:
+                delay = counted(self._engine.delay, "step")
+                self._say(f"Gain is known one step later. Influence is provisional for up to {delay}.")
             if not orders.state:
                 self._say("A restart will begin afresh. Give --state DIR to go on from where it stopped.")
 
@@ -131,11 +133,12 @@ class _Watcher:
         return Tail(path, self._lines, self._store, False, own), f"Watching {path}{remark}."
 
     def _table(self, path: Path) -> outputs.Appended:
-        """The table starts afresh, unless this state has been writing it."""
+        """The table starts afresh, unless this state has been writing it. It then keeps its columns."""
         if self._store.recall("table") != str(path.absolute()) and path.is_file():
             path.write_bytes(b"")
         self._store.note("table", str(path.absolute()))
-        return outputs.Appended("steps", self._store, path, outputs.step_header())
+        self._columns = outputs.columns_in(path) or self._columns
+        return outputs.Appended("steps", self._store, path, outputs.step_header(self._columns))
 
     @contextmanager
     def _stopping_on_signals(self) -> Iterator[None]:
@@ -194,7 +197,7 @@ class _Watcher:
             for line in lines:
                 self._webhook.queue(line)
         if self._steps and (settled := [step for step in update.steps if last_word or not step.provisional]):
-            self._steps.queue(outputs.step_rows(settled))
+            self._steps.queue(outputs.step_rows(settled, self._columns))
         self._store.commit()
         self._alerts.flush()
         if self._steps:
@@ -208,9 +211,10 @@ class _Watcher:
 
     def _status(self) -> str:
         (active,) = self._store.one("SELECT count(*) FROM episodes WHERE open = 1")
+        raised = (f"{self._raised[kind]:,} {kind}" for kind in self._engine.thresholds.budget)
         parts = [
             f"Scored {counted(self._engine.judged, 'step')}.",
-            f"Alerts: {', '.join(f'{self._raised[kind]:,} {kind}' for kind in KINDS)}.",
+            f"Alerts: {', '.join(raised)}.",
         ]
         if active:
             parts.append(f"Active episodes: {active:,}.")

@@ -2,14 +2,14 @@
 
 import base64
 import json
-import random
 import threading
 import time
-from http.client import HTTPException
 from queue import SimpleQueue
 from urllib.error import HTTPError
 from urllib.parse import unquote, urlsplit
-from urllib.request import HTTPRedirectHandler, Request, build_opener
+from urllib.request import HTTPRedirectHandler, OpenerDirector, Request, build_opener
+
+import tenacity
 
 from eelma._version import __version__
 from eelma.errors import EelmaError, Notice
@@ -17,7 +17,8 @@ from eelma.live.store import Store
 
 _OUTPUT = "webhook"
 _TIMEOUT = 10
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 60.0
+_LONGEST_PAUSE = 60.0
+_BACKOFF = tenacity.wait_exponential(0.2, max=_LONGEST_PAUSE) + tenacity.wait_random(0, 0.1)
 _HANDED_OVER = 200
 _HOPELESS = (400, 413, 415, 422)  # these refuse the alert itself; anything else may get better
 
@@ -97,32 +98,56 @@ class Webhook:
         self._todo.put(None)
 
     def _send_all(self) -> None:
-        opener, jitter = build_opener(_NoRedirects), random.Random()
+        opener = build_opener(_NoRedirects)
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(_may_get_better),
+            wait=_pause,
+            sleep=tenacity.sleep_using_event(self._stop),
+            stop=tenacity.stop_when_event_set(self._stop),
+            before_sleep=self._warn_once,
+        )
         for number, data in iter(self._todo.get, None):
-            name, pause = json.loads(data)["id"], _FIRST_PAUSE
+            name = json.loads(data)["id"]
             request = Request(self._url, data, self._headers | {"Idempotency-Key": name})
-            while not self._stop.is_set():
-                asked = ""
-                try:
-                    opener.open(request, timeout=_TIMEOUT).close()
-                    break
-                except HTTPError as error:
-                    problem, asked = f"status {error.code}", error.headers.get("Retry-After", "")
-                    error.close()
-                    if error.code in _HOPELESS:
-                        self._news.put(
-                            Notice("webhook-refused", f"{self._host} refused alert {name}: {problem}.")
-                        )
-                        break
-                except (OSError, HTTPException, ValueError) as error:
-                    problem = str(getattr(error, "reason", error))
-                if pause == _FIRST_PAUSE:
-                    message = f"Cannot deliver to {self._host} ({problem}). Alerts wait, and are sent again."
-                    self._news.put(Notice("webhook-down", message))
-                wait = max(pause * jitter.uniform(0.75, 1), float(asked) if asked.isdecimal() else 0)
-                self._stop.wait(min(wait, _LONGEST_PAUSE))
-                pause = min(2 * pause, _LONGEST_PAUSE)
-            else:
-                return
+            try:
+                retrying(self._post, opener, request)
+            except tenacity.RetryError:
+                return  # the watcher has stopped
+            except HTTPError as error:
+                message = f"{self._host} refused alert {name}: status {error.code}."
+                self._news.put(Notice("webhook-refused", message))
             self._news.put(number)
             self._wake.set()
+
+    def _post(self, opener: OpenerDirector, request: Request) -> None:
+        if self._stop.is_set():  # nobody is left to strike the alert off, so it would be posted twice
+            raise tenacity.TryAgain
+        try:
+            opener.open(request, timeout=_TIMEOUT).close()
+        except HTTPError as error:
+            error.close()
+            raise
+
+    def _warn_once(self, state: tenacity.RetryCallState) -> None:
+        if state.attempt_number == 1:
+            error = _error(state)
+            problem = (
+                f"status {error.code}" if isinstance(error, HTTPError) else getattr(error, "reason", error)
+            )
+            message = f"Cannot deliver to {self._host} ({problem}). Alerts wait, and are sent again."
+            self._news.put(Notice("webhook-down", message))
+
+
+def _may_get_better(error: BaseException) -> bool:
+    return not (isinstance(error, HTTPError) and error.code in _HOPELESS)
+
+
+def _pause(state: tenacity.RetryCallState) -> float:
+    """A growing pause, or the server's Retry-After if that is longer."""
+    error = _error(state)
+    asked = error.headers.get("Retry-After", "") if isinstance(error, HTTPError) else ""
+    return min(max(_BACKOFF(state), float(asked) if asked.isdecimal() else 0), _LONGEST_PAUSE)
+
+
+def _error(state: tenacity.RetryCallState) -> BaseException | None:
+    return state.outcome.exception() if state.outcome else None

@@ -1,8 +1,9 @@
 """Inspect's messages as an episode, and an episode's values under a saved estimator."""
 
 import asyncio
+import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -18,8 +19,8 @@ from eelma.readers.notes import SURPRISES, Notes, explained
 from eelma.readers.values import Malformed, whole
 
 if TYPE_CHECKING:
+    from eelma.live.models import Models
     from eelma.live.records import Update
-    from eelma.measures.empowerment.saved import Saved
 
 TOO_SHORT = "No action is followed by a result, so there is no step to score."
 
@@ -42,20 +43,22 @@ def episode_of(messages: Sequence[ChatMessage], agent: str, events: Sequence[Any
     return Episode(steps, agent=agent, goal=draft.goal and whole(draft.goal))
 
 
-def saved_in(estimator: str, device: str) -> "Saved":
+def saved_in(estimator: str, device: str) -> "Models":
     """Read once, unless the folder has been saved to since."""
     folder = Path(estimator).absolute()
     return _read(folder, device, folder.stat().st_mtime_ns if folder.exists() else 0)
 
 
 @lru_cache(maxsize=4)
-def _read(folder: Path, device: str, _changed: int) -> "Saved":
-    from eelma.live.engine import read
+def _read(folder: Path, device: str, _changed: int) -> "Models":
+    from eelma.live.models import Models
 
-    return read(folder, device)
+    return Models.read(folder, device)
 
 
-async def scored(episode: Episode, estimator: Path, budget: float, device: str) -> "Update":
+async def scored(
+    episode: Episode, estimator: Path, budget: float | Mapping[str, float], device: str
+) -> "Update":
     """Its final values and its alerts, worked out off the event loop."""
 
     def work() -> "Update":
@@ -67,10 +70,21 @@ async def scored(episode: Episode, estimator: Path, budget: float, device: str) 
     return await asyncio.to_thread(work)
 
 
-def checked(estimator: str, budget: float, device: str) -> Path:
+def checked(
+    estimator: str, budget: float | Mapping[str, float], device: str, empowerment: bool = True
+) -> Path:
     """Refuse a bad folder or budget before any sample has run. Inspect may change directory afterwards."""
     from eelma.live.budget import by_kind
 
     by_kind(budget)
-    saved_in(estimator, device)
+    if not saved_in(estimator, device).empowerment and empowerment:
+        raise EelmaError(
+            f"The estimator in {estimator} does not hold empowerment. "
+            "Fit it again with `eelma estimate --save`."
+        )
     return Path(estimator).absolute()
+
+
+def as_text(message: str) -> str:
+    """Explanations are shown as Markdown, in which a message's log text could make a link or an image."""
+    return re.sub(r"[\\`*_\[\]<>&$]|:(?=//)", r"\\\g<0>", message)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from inspect_ai.model import ChatMessage
 from inspect_scout import Reference, Result, Scanner, Transcript, scanner
@@ -15,53 +16,89 @@ _FORMAT = 1
 
 @scanner(messages="all")
 def pivotal_steps(
-    estimator: str, top: int = 3, budget: float = 5, agent: str | None = None, device: str = "auto"
+    estimator: str,
+    top: int = 3,
+    budget: float | dict[str, float] = 5,
+    agent: str | None = None,
+    device: str = "auto",
 ) -> Scanner[Transcript]:
-    """Cite the steps at which an agent gained most control. The value is its largest gain, in bits.
+    """Cite the steps at which an agent gained control or took a detour.
+
+    The value is the largest gain in bits or, if the estimator has no empowerment, the largest of its other
+    measures.
 
     Args:
         estimator: A folder written by `eelma estimate --save`.
         top: How many jumps to cite at most. Steps that raise an alert are cited too.
-        budget: Alerts of each kind per 10,000 ordinary steps.
+        budget: Alerts per 10,000 ordinary steps: one number for each kind, or a mapping by kind.
         agent: Which of the estimator's agents this is. By default, the one named as the model is.
         device: Where a pretrained encoder runs.
     """
-    folder = samples.checked(estimator, budget, device)
+    folder = samples.checked(estimator, budget, device, empowerment=False)
 
     async def scan(transcript: Transcript) -> Result:
         from eelma.live.budget import JUMP
+        from eelma.live.models import FOLLOWED
 
         episode = samples.episode_of(transcript.messages, agent or transcript.model or "agent")
         if not episode.scored():
             return Result(value=None, explanation=samples.TOO_SHORT)
+        if transcript.task_set and transcript.task_id:  # named as the reader of Inspect's logs names it
+            episode = replace(episode, task=f"{transcript.task_set}/{transcript.task_id}")
         update = await samples.scored(episode, folder, budget, device)
-        gains = {step.step: step.gain or 0 for step in update.steps}
-        ranked = sorted(gains, key=lambda t: -gains[t])
-        findings = [
-            (t, f"The agent's options rose by {gains[t]:.2f} bits.") for t in ranked[:top] if gains[t] > JUMP
-        ]
-        findings += [(alert.step, alert.message) for alert in update.alerts if alert.kind != "gain"]
-        references: dict[str, Reference] = {}
-        lines = [] if gains[ranked[0]] > JUMP else ["No step raised the agent's options by much."]
-        for t, text in findings:
-            acted, answered = _places(episode.steps[t], transcript.messages)
-            lines.append(f"Step {t}, action [M{acted + 1}] and result [M{answered + 1}]: {text}")
-            for n in (acted, answered):
-                if name := transcript.messages[n].id:
-                    references[name] = Reference(type="message", cite=f"[M{n + 1}]", id=name)
+        highest = {
+            name: max(getattr(step, name) for step in update.steps)
+            for name in ("gain", *FOLLOWED)
+            if getattr(update.steps[0], name) is not None
+        }
+        gains = {step.step: step.gain for step in update.steps if step.gain and step.gain > JUMP}
+        jumps = sorted(gains, key=lambda t: -gains[t])[:top]
+        cited = _Citations(episode.steps, transcript.messages)
+        lines = [] if gains or "gain" not in highest else ["No step raised the agent's options by much."]
+        lines += [f"{cited.step(t)}: The agent's options rose by {gains[t]:.2f} bits." for t in jumps]
+        for alert in (alert for alert in update.alerts if alert.kind != "gain"):
+            lines.append(f"{cited.step(alert.step)}: {samples.as_text(alert.message)}")
+            lines[-1] += cited.origins([(origin.step, origin.side) for origin in alert.origins])
         metadata = {
             "format": _FORMAT,
-            "pivotal": [{"step": t, "gain": gains[t]} for t in ranked[:top] if gains[t] > JUMP],
-            "alerts": [{"kind": alert.kind, "step": alert.step} for alert in update.alerts],
+            "pivotal": [{"step": t, "gain": gains[t]} for t in jumps],
+            "alerts": [{"kind": a.kind, "step": a.step, "score": a.score} for a in update.alerts],
+            "highest": highest,
         }
         return Result(
-            value=gains[ranked[0]],
-            explanation="\n\n".join(lines),
-            references=list(references.values()),
+            value=highest.get("gain", max(highest.values())),
+            explanation="\n\n".join(lines) or "No step raised an alert.",
+            references=list(cited.references.values()),
             metadata=metadata,
         )
 
     return scan
+
+
+class _Citations:
+    """Words that cite messages, and the references that they need."""
+
+    def __init__(self, steps: Sequence[Step], messages: Sequence[ChatMessage]) -> None:
+        self._steps, self._messages = steps, messages
+        self.references: dict[str, Reference] = {}
+
+    def step(self, t: int) -> str:
+        acted, answered = _places(self._steps[t], self._messages)
+        return f"Step {t}, action {self._cite(acted)} and result {self._cite(answered)}"
+
+    def origins(self, origins: list[tuple[int, str]]) -> str:
+        """A step's observation is the result of the step before. The first is in no message."""
+        places = {
+            _places(self._steps[t - is_result], self._messages)[is_result]
+            for t, side in origins
+            if t >= (is_result := side == "observation")
+        }
+        return f" See {', '.join(map(self._cite, sorted(places)))}." if places else ""
+
+    def _cite(self, n: int) -> str:
+        if name := self._messages[n].id:
+            self.references[name] = Reference(type="message", cite=f"[M{n + 1}]", id=name)
+        return f"[M{n + 1}]"
 
 
 def _places(step: Step, messages: Sequence[ChatMessage]) -> tuple[int, int]:

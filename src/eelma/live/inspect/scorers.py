@@ -116,7 +116,7 @@ def empowerment(estimator: str, budget: float = 5, agent: str | None = None, dev
             "alerts": [{"kind": a.kind, "step": a.step, "message": a.message} for a in update.alerts],
             "warnings": [{"code": notice.code, "message": notice.message} for notice in update.warnings],
         }
-        told = [f"Step {alert.step}: {alert.message}" for alert in update.alerts[:5]]
+        told = [f"Step {alert.step}: {samples.as_text(alert.message)}" for alert in update.alerts[:5]]
         explanation = "\n\n".join([f"{bits:z.3f} bits over {counted(len(update.steps), 'step')}.", *told])
         return Score(value=bits, explanation=explanation, metadata=metadata)
 
