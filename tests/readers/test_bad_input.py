@@ -89,6 +89,8 @@ def test_records_of_an_unknown_type(log_of):
         ('{"steps": []}', "no steps"),
         ('[\n {"steps":\n', "not valid JSON"),
         ("hello", "line 1 is not valid JSON"),
+        ('// café\n{\n "steps": []\n}', "line 1 is not valid JSON"),
+        ('{\n "steps": [],\n}', r"line [23] is not valid JSON \(.*\)\. Mend it"),
     ],
 )
 def test_nothing_to_read_is_an_error(log_of, text, message):

@@ -27,6 +27,8 @@ def read(tmp_path):
         '1, 0, "a, b\nc", go, 0.5\n1, 1, d, ,\n2, 9, e, stay, -1\n2, 10, f, ,\n',
         'Run of Monday,,,,\n"Notes: state, action",,,,\n\n' + CLEAN + ",,,,\nTotal,,,,-0.5\n",
         "sep=,\n" + CLEAN,
+        f"```csv\n{CLEAN}```\n",
+        CLEAN.replace("-1", "1-").replace("0.5", "\uff10\uff0e\uff15"),
         CLEAN.replace("\n1,", "\n1.0,") + "Total,20,,,-0.5\nExported on Monday\n",
         CLEAN.replace("reward\n", "reward,note,note\n-,-,,,-\n"),
         CLEAN.replace("\n", "\r"),
@@ -244,3 +246,8 @@ def test_an_outcome_that_changes_within_an_episode(read, column, cells, reward, 
     assert (log[0].reward, codes(log)) == (reward, ["episode-reward"] * warned)
     told = read(text, fields={"reward": column})
     assert (told[0].reward, codes(told)) == (cells[-1], [])
+
+
+def test_an_agent_whose_accent_is_saved_both_ways_is_one(read):
+    log = read("agent,episode,obs,action\nZo\u00eb,1,a,\nZoe\u0308,2,b,\n")
+    assert [episode.agent for episode in log] == ["Zo\u00eb"] * 2

@@ -74,6 +74,7 @@ _RECORD_FORMATS: tuple[Any, ...] = (
 _FILE_FORMATS: tuple[Any, ...] = (inspect_eval, browsergym, webarena, opencode_store, openhands_store)
 _WRAPPERS = ("episodes", "data", "results", "trajectories", "runs", "records", "logs", "conversations")
 _OPENS_JSON = re.compile(rb'\s*(\{|\[\s*([\[\]{"]|\d+\s*[,\]]|$)|$)')
+_JSON_NAME = re.compile(r"\.(json|ndjson|traj)", re.IGNORECASE)
 _STORE_COLUMNS = (("traceid", "type", "input", "output"), ("runtype", "inputs"))  # Langfuse and LangSmith
 _ROW_FIELDS = {"observation", "action", "step", "reasoning", "failed", "step_reward"}
 # The table of step values looks like a log, but holds excerpts of steps that a log beside it has in full.
@@ -98,7 +99,7 @@ def read_file(file: LogFile, plugins: Sequence[Any] = ()) -> list[Draft | Piece]
             if set(header[2]) >= _OWN_OUTPUT:
                 raise Unrecognised(file.name, "a table that --steps wrote", "Name the logs that it came from")
             return read_records(tables.csv_records(file, *header), file, tabular=True)
-        if is_json or b'\n{"' in head or (".json" in PurePath(file.name).name and head.isascii()):
+        if is_json or b'\n{"' in head or (_JSON_NAME.search(PurePath(file.name).name) and b"\0" not in head):
             return read_records(json_records(file, _is_one_record), file)
         raise _unknown_text(file, head)
     except OSError as error:

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from eelma.readers.draft import Draft
 from eelma.readers.log import listed
@@ -54,6 +55,7 @@ def name_agents(drafts: list[Draft], paths: dict[str, Path], notes: Notes) -> se
             f"The logs do not name their agents, so files and folders do: {listed(sorted(labels.values()))}. "
             "To group them otherwise, use --agent-name or --agent-by.",
         )
+    _join_spellings(drafts)
     _tell_apart(drafts)
     if notes.options.agent_by is None:
         _warn_if_pooled([draft for draft in drafts if draft.source.file in paths], notes)
@@ -99,6 +101,14 @@ def _labels(homes: set[Path], taken: set[str | None]) -> dict[Path, str]:
             if (counts[end] == 1 and end not in taken) or depth >= len(home.parts)
         }
     return labels
+
+
+def _join_spellings(drafts: list[Draft]) -> None:
+    """macOS may save an accent as a character of its own. A name that is spelled both ways is one."""
+    names = {draft.agent for draft in drafts}
+    for draft in drafts:
+        if draft.agent and (composed := normalize("NFC", draft.agent)) in names:
+            draft.agent = composed
 
 
 def _tell_apart(drafts: Iterable[Draft]) -> None:

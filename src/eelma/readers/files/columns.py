@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
+from unicodedata import normalize
 
 from eelma.readers.options import Options
 from eelma.readers.values import Malformed, as_reward, shown
@@ -114,7 +115,7 @@ def number(cell: Any, column: str, mark: str | None = None) -> float | None:
 
 @lru_cache(maxsize=4096)
 def _written_number(cell: str, column: str, mark: str | None) -> float | None:
-    text = re.sub(r"[\s'’]", "", cell).replace("−", "-").casefold()
+    text = re.sub(r"[\s'’]", "", normalize("NFKC", cell)).replace("−", "-").casefold()
     if text in _FLAGS:
         return _FLAGS[text]
     if mark is None and "," in text and _EITHER.fullmatch(text):
@@ -127,6 +128,8 @@ def _written_number(cell: str, column: str, mark: str | None) -> float | None:
         text = text.replace(",", "")
     if text.startswith("(") and text.endswith(")"):
         text = "-" + text[1:-1]
+    elif text.endswith("-"):
+        text = "-" + text[:-1]
     try:
         value = as_reward(text.removesuffix("%"), column)
     except Malformed:

@@ -102,7 +102,8 @@ def _run_of_documents(text: str, file: LogFile) -> Iterator[Record]:
         except RecursionError:
             raise too_deep() from None
         except json.JSONDecodeError as error:
-            cut = _ran_out(error) or len(text[error.pos :].strip()) < len("Infinity")
+            rest = text[error.pos :].strip()
+            cut = _ran_out(error) or (len(rest) < len("Infinity") and not rest.endswith(("}", "]")))
             if end and cut:
                 file.notes.lose("cut-line", "the last record is incomplete", source)
                 return

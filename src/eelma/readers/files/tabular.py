@@ -50,7 +50,7 @@ def csv_records(file: LogFile, delimiter: str, header_line: int, names: list[str
     any_short = False
     with _long_cells():
         for cells, source, ended in file.limited(_rows(file, delimiter, header_line, width)):
-            if not "".join(cells).strip("\x1a\ufeff\0 \t\n") or (
+            if "".join(cells).strip("\x1a\ufeff\0 \t\n") in ("", "```") or (
                 names[0] in cells[0] and [cell.strip("\ufeff ") for cell in cells] == names
             ):
                 continue
