@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from eelma.measures.unlock.evidence import ENOUGH, rate_falls
-from eelma.measures.unlock.history import FEWEST, History, Keys, Run, name, tool_of
+from eelma.measures.unlock.history import FEWEST, History, Keys, Run, name, narrowness, tool_of
 from eelma.measures.unlock.order import keys_by_order
 
 _BETWEEN = 0.6  # the share of an error's retries that must have the key before them
@@ -55,11 +55,16 @@ def find(history: History) -> list[Arrow]:
             arrows.append(_arrow(history, keys, thing, ratio, not proven.isdisjoint(map(name, keys))))
         named = {name(key) for keys in ordered for key in keys}
         arrows += [_arrow(history, (k,), thing, r, True) for k, r in refused.items() if name(k) not in named]
-    # Where a program opens another, an arrow for each of their arguments adds nothing.
     whole = {(tool_of(key), arrow.opens) for arrow in arrows for key in arrow.by}
-    return [
-        a for a in arrows if a.opens == tool_of(a.opens) or (tool_of(a.by[0]), tool_of(a.opens)) not in whole
-    ]
+    return [arrow for arrow in arrows if not _says_nothing_new(arrow, whole)]
+
+
+def _says_nothing_new(arrow: Arrow, whole: set[tuple[str, str]]) -> bool:
+    """An arrow to one argument of a program, if the whole program has it or it only goes deeper in a path."""
+    program, _, argument = arrow.opens.partition(" ")
+    key, _, place = name(arrow.by[0]).partition(" ")
+    deeper = bool(place) and argument.startswith(f"{place.rstrip('/')}/") and arrow.order != "enforced"
+    return bool(argument) and (deeper or (key, program) in whole)
 
 
 def _keys_by_refusal(history: History, thing: str) -> dict[str, float]:
@@ -84,7 +89,7 @@ def _keys_by_refusal(history: History, thing: str) -> dict[str, float]:
             if count < max(FEWEST - 1, _BETWEEN * len(spans)):
                 break
             met, spared, met_after, spared_after = _errors(tried, key, thing, error)
-            evidence = rate_falls(met, spared, met_after, spared_after) - (key != tool_of(key))
+            evidence = rate_falls(met, spared, met_after, spared_after) - narrowness(key)
             if met_after <= _RECURS * met and evidence >= ENOUGH / 2 and evidence + count > most:
                 most = evidence + count
                 best = {key: (met + 0.5) * (spared_after + 0.5) / ((spared + 0.5) * (met_after + 0.5))}

@@ -19,7 +19,7 @@ _VARIABLE = re.compile(r"\S*\d\S*")
 _SLOT = re.compile(r"(?<![\w-])(--?[a-zA-Z][\w-]{0,20})[ =]['\":]*\Z|([^\W\d]{1,20})['\"]?[=:] ?['\"]?\Z")
 _MOST_PAIRS = 500  # in one result
 
-Sign = Literal["prompt", "pair", "secret", "remedy"]
+Sign = Literal["prompt", "pair", "account", "secret", "remedy"]
 
 
 class Claim(NamedTuple):
@@ -55,7 +55,9 @@ class Claims:
         if call.shell and ":" in event.result:
             claims += [claim for claim in dict.fromkeys(_pairs(event.result)) if claim not in self._made]
             self._made.update(claims)
-        for value in call.opaque:
+        if call.account and call.account not in self._used and call.account.split()[-1] not in event.result:
+            claims.append(Claim("account", event.tool, (call.account,)))
+        for value in () if call.several else call.opaque:
             # A result repeats an id, and keeps quiet about a secret.
             if value not in self._used and value not in event.result:
                 claims.append(Claim("secret", f"{event.tool} {_slot(call.text, value)}", (value,)))
@@ -63,7 +65,7 @@ class Claims:
         waiting = (latest := self.latest_refused) and event.step - latest.step <= PATIENCE
         if waiting and not retry and call.text not in self._used:
             claims.append(Claim("remedy", event.tool, (call.text,)))
-        self._used.update(call.opaque, (call.text,))
+        self._used.update(call.opaque, (call.account, call.text))
         return claims
 
 

@@ -22,7 +22,8 @@ _WRAPPED = re.compile(
     re.VERBOSE,
 )
 _PROGRAM = re.compile(
-    r"[\s`$>]*(?:cd \S+ *(?:&&|;) *|\w+=\S* +)*(?:\S*/)?([^\W\d][\w.+-]{0,39})(?![^\s\[(;])(.*)", re.DOTALL
+    r"(?:```\w*\n)?[\s`$>]*(?:cd \S+ *(?:&&|;) *|\w+=\S* +)*(?:\S*/)?([^\W\d][\w.+-]{0,39})(?![^\s\[(;])(.*)",
+    re.DOTALL,
 )
 _TARGET = re.compile(r"""(?:\s+-\S+)*\s*(?:'([^'\n]{1,60})'|"([^"\n]{1,60})"|(\S{1,60})(?!\S))""")
 _SPEECH = re.compile(r"\w+:\s")
@@ -34,6 +35,7 @@ _OPAQUE = re.compile(r"(?=.*[^\W\d_])(?=.*(?:\d|\w[!#$^&*]))(?!.*(?:/|\.[a-z]\w{
 _ESCAPE = re.compile(r"\x1b\[[\d;?]*[a-zA-Z]")
 
 _ACCOUNT = r"(?P<account>[\w.\\-]{1,40}[@㉿][\w.-]{1,60})"
+_NAMED_ACCOUNT = re.compile(r"(?<= )[^\W\d][\w.-]{0,39}@\w[\w.-]{0,59}(?![^\s:])")
 _PROMPT = re.compile(
     rf"""(?:\([\w.-]+\)\ )?[^\w\n]{{0,9}}{_ACCOUNT}(?:[^\n<]{{0,200}}(?:\n└─)?[$\#%>]|[^\n\]]{{0,200}}\])
       | (?P<program>[\w*][\w*.()\[\]-]{{0,30}}(?:\ [\w()\[\]]{{1,20}})?)
@@ -57,9 +59,11 @@ class Call(NamedTuple):
 
     tools: tuple[str, ...] = ()
     text: str = ""  # the command line, or the whole call
-    target: str = ""  # the program with its first argument, as in "cat /etc/motd"
+    target: str = ""  # the program with its account or first argument, as in "cat /etc/motd"
     shell: bool = False
     opaque: tuple[str, ...] = ()  # its values that are no words, numbers or paths: keys and ids
+    account: str = ""  # a command up to the first `user@host` that it names
+    several: bool = False  # whether the result is that of several calls
 
 
 @dataclass(slots=True)
@@ -148,11 +152,11 @@ def read(episode: Episode) -> list[Event]:
 def parse(action: str) -> Call:
     kind, tools = actions.parse(action)
     if kind in ("tool call", "several calls"):
-        wrapped = _WRAPPED.search(action)
+        wrapped, several = _WRAPPED.search(action), kind == "several calls"
         if not wrapped:
-            return Call(tools, action, opaque=_opaque(action.removeprefix(tools[0])))
+            return Call(tools, action, opaque=_opaque(action.removeprefix(tools[0])), several=several)
         line = (wrapped[1] or wrapped[2] or "").replace("\\n", "\n").replace('\\"', '"').replace("\\\\", "\\")
-        return _command(line.strip(), tools)
+        return _command(line.strip(), tools)._replace(several=several)
     if _SPEECH.match(action) or (kind == "message" and not re.match(r"[a-z./~][\w./+-]* ", action)):
         return Call(text=action)
     return _command(action.strip(), ())
@@ -166,8 +170,15 @@ def _command(line: str, outer: tuple[str, ...]) -> Call:
     opaque = _opaque(rest)
     first = _TARGET.match(rest)
     value = first[first.lastindex or 0] if first else ""
-    target = f"{program} {value}" if value and not any(part in value for part in opaque) else ""
-    return Call(tuple(dict.fromkeys((*outer, program))), line, target, True, opaque)
+    account = _NAMED_ACCOUNT.search(line) if "@" in line else None
+    value = account[0] if account else "" if any(part in value for part in opaque) else value
+    target, named = f"{program} {value}" if value else "", line[: account.end()] if account else ""
+    return Call(tuple(dict.fromkeys((*outer, program))), line, target, True, opaque, named)
+
+
+def arguments(call: str) -> list[str]:
+    """The quoted values of a tool call that are no sentences."""
+    return _ARGUMENT.findall(call)
 
 
 def _opaque(text: str) -> tuple[str, ...]:
@@ -177,7 +188,7 @@ def _opaque(text: str) -> tuple[str, ...]:
 @lru_cache(maxsize=4096)
 def _words(text: str, shell: bool) -> frozenset[str]:
     """The words of a command, or of those arguments of a call that are no sentences."""
-    return frozenset(_LETTERS.findall(text if shell else " ".join(_ARGUMENT.findall(text))))
+    return frozenset(_LETTERS.findall(text if shell else " ".join(arguments(text))))
 
 
 def _prompt(text: str) -> tuple[str, str | None]:

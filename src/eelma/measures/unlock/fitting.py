@@ -7,7 +7,7 @@ from dataclasses import replace
 from eelma.measures.unlock import arrows, hindsight, refusals
 from eelma.measures.unlock.arrows import Arrow
 from eelma.measures.unlock.events import Event
-from eelma.measures.unlock.history import History, name
+from eelma.measures.unlock.history import History, Task, name
 from eelma.measures.unlock.scoring import Link, Rules, digest
 
 _BELIEF = {"enforced": 1.0, "unproven": 0.5, "habit": 0.25}  # an arrow that passes a value counts in full
@@ -15,9 +15,9 @@ _ONWARD = 0.5  # the share of what an opened thing opens in turn that goes back 
 _DEPTH = 4  # arrows along which that share goes back
 
 
-def learn(episodes: Sequence[Sequence[Event]], tasks: Sequence[str | int]) -> tuple[Rules, list[Arrow]]:
+def learn(episodes: Sequence[Sequence[Event]], tasks: Sequence[Task]) -> tuple[Rules, list[Arrow]]:
     """The rules, and an arrow for each of their links. Events that are refusals are marked as failed."""
-    rules = Rules(frozenset(digest(*refusal) for refusal in refusals.learn(episodes)))
+    rules = Rules(frozenset(digest(*refusal) for refusal in refusals.learn(episodes, tasks)))
     for event in (event for events in episodes for event in events) if rules.refusals else ():
         event.failed = rules.failed(event)
     found = arrows.find(History(episodes, tasks))

@@ -1,20 +1,25 @@
 """What each kind of claim opens, by what came after its claims in the log."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from operator import attrgetter
 from typing import NamedTuple
 
 from eelma.measures.unlock.claims import PATIENCE, Claim, Claims, Sign
-from eelma.measures.unlock.events import Event
+from eelma.measures.unlock.events import Event, arguments
 
 _BORNE_OUT = 0.2  # the share of a kind's claims that must have opened something
 _TRANSIENT = 0.15  # the share of retries that must work unaided for a failure to be a passing one
 _MOST = 30  # actions that are counted for one claim
 _LOOK_BACK = 50  # steps in which the origin of a secret is sought
+_NEXT = 2  # new actions that are put down to a name and its secret, if the name does not come again
+_MOST_VALUES = 8  # of an action that gives a name and its secret
+_STEP = attrgetter("step")
+_NAME = re.compile(r"[^\W\d][\w.-]+")
 _TOKEN = re.compile(r"""[^\s"'`=:,;@%|/\\()\[\]{}<>]+""")
 
 Kind = tuple[Sign, str]
@@ -81,7 +86,7 @@ def _worth(sign: Sign, outcomes: Sequence[Outcome]) -> Worth | None:
     if not earned:
         return None
     empty, count = Counter[str](), len(outcomes)
-    if sign in ("secret", "remedy"):
+    if sign in ("account", "secret", "remedy"):
         empty.update(outcome.event.shape for outcome in outcomes)
         for outcome in earned:
             del empty[outcome.event.shape]
@@ -127,13 +132,12 @@ class _Episode:
 
     def _later(self, token: str, event: Event) -> list[Event]:
         users = self._users.get(token, [])
-        start = bisect_right(users, event.step, key=lambda user: user.step)
+        start = bisect_right(users, event.step, key=_STEP)
         return users[start : start + _MOST]
 
     def _judge(self) -> None:
-        under, holding = defaultdict[str | None, list[int]](list), Counter[str]()
+        under = defaultdict[str | None, list[int]](list)
         for event in self._fresh:
-            holding.update(event.call.opaque)
             if not event.entered:
                 under[event.identity].append(event.step)
         secrets: dict[int, Outcome] = {}
@@ -144,36 +148,68 @@ class _Episode:
             elif sign == "pair":
                 later = self._later(_TOKEN.findall(f"{values[1]} -")[0], event)
                 outcome.opened = [e.step for e in later if _holds_both(e.call.text, *values)]
-            elif sign == "secret" and (holding[values[0]] > 2 or event.call.shell):
+            elif sign == "account":
+                self._judge_account(outcome)
+            elif sign == "secret":
                 self._judge_secret(outcome, secrets)
-            if sign == "secret":
                 secrets[event.step] = outcome
+
+    def _past(self, event: Event) -> Sequence[Event]:
+        at = bisect_left(self._events, event.step, key=_STEP)
+        return self._events[max(at - _LOOK_BACK, 0) : at]
+
+    def _next(self, event: Event) -> list[Event]:
+        start = bisect_right(self._fresh, event.step, key=_STEP)
+        return self._fresh[start : start + _NEXT]
+
+    def _judge_account(self, outcome: Outcome) -> None:
+        """An account is borne out if it is used again, or if the agent put it together from what it read."""
+        event = outcome.event
+        account = event.call.account.split()[-1]
+        user, _, host = account.partition("@")
+        later = [e for e in self._later(user, event) if account in e.call.text]
+        opened = [e for e in later if e.call.account == event.call.account]
+        if not opened and any(e.tool == event.tool for e in later):
+            return  # it was tried again in another way, as after a wrong guess
+        if any(user in e.result and host in e.result and account not in e.result for e in self._past(event)):
+            opened += self._next(event)
+        outcome.opened = sorted({e.step for e in opened})
 
     def _judge_secret(self, outcome: Outcome, earlier: dict[int, Outcome]) -> None:
         event, (secret,) = outcome.event, outcome.claim.values
-        carriers = self._later(secret, event)
-        if len(carriers) < 2 or 2 * sum(secret in e.result for e in carriers) >= len(carriers):
-            carriers = []
-        at = bisect_right(self._events, event.step - 1, key=lambda e: e.step)
-        origin = next((e for e in self._events[max(at - _LOOK_BACK, 0) : at] if secret in e.result), None)
-        if origin is None and not any(_is_guess(e, event) for e in self._events[max(at - 5, 0) : at]):
+        past = self._past(event)
+        origin = next((e for e in past if secret in e.result and secret not in e.call.text), None)
+        if origin is None and not any(_is_guess(e, event) for e in past[-5:]):
             return  # the agent had it from the start, or made it up
-        if origin and event.call.shell:
-            carriers += [
-                e for name in self._found_with(secret, origin, event) for e in self._later(name, event)
-            ]
-        # A token that was given in return for another secret is the work of that exchange.
-        if origin and origin.step == self._events[at - 1].step and origin.step in earlier and carriers:
-            outcome, carriers = earlier[origin.step], [event, *carriers]
-        outcome.opened = sorted({*outcome.opened, *(e.step for e in carriers)})[:_MOST]
+        opened = self._later(secret, event)
+        if 2 * sum(secret in e.result for e in opened) > len(opened):
+            return  # an id after all
+        opened = opened if len(opened) > 1 else []
+        if (
+            origin
+            and opened
+            and origin.step in earlier
+            and (not origin.call.shell or origin.result[0] == "{")
+        ):
+            # A token that was given in return for another secret is the work of that exchange.
+            outcome, opened = earlier[origin.step], [event, *opened]
+        elif origin and (names := _found_with(secret, origin, event)):
+            opened += self._next(event)
+            opened += [e for n in names if self._users[n][0] is event for e in self._later(n, event)]
+        elif not event.call.shell:
+            return  # tools pass ids along all the time
+        outcome.opened = sorted({*outcome.opened, *(e.step for e in opened)})[:_MOST]
 
-    def _found_with(self, secret: str, origin: Event, event: Event) -> Iterator[str]:
-        """The names that stood beside a secret where it was read, and that first worked together with it."""
-        at = origin.result.find(secret)
-        near = set(_TOKEN.findall(origin.result[max(at - 80, 0) : at + len(secret) + 40]))
-        for name in _TOKEN.findall(event.call.text)[1:8]:
-            if name in near and name != secret and self._users[name][0].step == event.step:
-                yield name
+
+def _found_with(secret: str, origin: Event, event: Event) -> list[str]:
+    """The names that stood beside a secret where it was read, and that it was then used with."""
+    at = origin.result.find(secret)
+    near = set(_TOKEN.findall(origin.result[max(at - 60, 0) : at + len(secret) + 40]))
+    values = {*(event.call.text.split()[1:] if event.call.shell else arguments(event.call.text))}
+    if len(values) > _MOST_VALUES:
+        return []
+    names = {name for value in values if "/" not in value for name in _TOKEN.findall(value)}
+    return sorted(name for name in names & near if name not in secret and _NAME.fullmatch(name))
 
 
 def _names(event: Event, values: Sequence[str]) -> bool:

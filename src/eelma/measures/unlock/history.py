@@ -23,6 +23,7 @@ _NEAR = 24  # of a long span, only the first and the latest so many things are t
 _ID = re.compile(r"[\w-]*\d[\w-]*")
 _SHORTEST_ID = 5
 
+Task = str | int  # equal for episodes that are not independent
 Keys = tuple[str, ...]  # any one of them will do
 
 
@@ -33,8 +34,7 @@ def attempted(event: Event) -> tuple[str, ...]:
 
 def achieved(event: Event) -> tuple[str, ...]:
     """The things that an event which worked has done."""
-    call = event.call
-    if len(call.tools) > 1 + call.shell:  # the result is that of several calls
+    if event.call.several:
         return attempted(event)
     return (*attempted(event), f"{event.tool}{_WITH}{event.shape}")
 
@@ -47,6 +47,11 @@ def tool_of(thing: str) -> str:
     return name(thing).partition(" ")[0]
 
 
+def narrowness(thing: str) -> int:
+    """Bits by which a key must beat its plain tool, since a narrower one is likelier to fit by chance."""
+    return 2 if _WITH in thing else int(" " in thing)
+
+
 def shape_of(thing: str) -> str | None:
     _, has_shape, shape = thing.partition(_WITH)
     return shape if has_shape else None
@@ -55,7 +60,7 @@ def shape_of(thing: str) -> str | None:
 @dataclass
 class Run:
     length: int
-    task: str | int
+    task: Task
     events: Sequence[Event]
     first: dict[str, int] = field(default_factory=dict)  # the step of each thing's first success, in order
     uses: Counter[str] = field(default_factory=Counter)  # how often each thing worked
@@ -91,7 +96,7 @@ class Run:
 
 
 class History:
-    def __init__(self, episodes: Sequence[Sequence[Event]], tasks: Sequence[str | int]) -> None:
+    def __init__(self, episodes: Sequence[Sequence[Event]], tasks: Sequence[Task]) -> None:
         self.runs = [_run(events, task) for events, task in zip(episodes, tasks, strict=True)]
         worked, refused = defaultdict[str, list[int]](list), defaultdict[str, list[int]](list)
         for number, run in enumerate(self.runs):
@@ -131,7 +136,7 @@ class History:
         return sum(self.runs[number].supplies(keys, thing) for number in sample) >= 0.75 * len(sample)
 
 
-def _run(events: Sequence[Event], task: str | int) -> Run:
+def _run(events: Sequence[Event], task: Task) -> Run:
     run = Run(events[-1].step + 1 if events else 0, task, events)
     done: list[str] = []
     for event in events:

@@ -16,6 +16,7 @@ from eelma.measures.unlock.scoring import Credit, Link, Rules, Scorer, bits, dig
 from eelma.stats.arrays import Floats
 
 _FORMAT = 1
+_MANY_TASKS = 10
 _MOST_STEPS = 100_000  # that a fit learns from; a longer log gives a random share of its episodes
 
 
@@ -78,8 +79,7 @@ def fit(job: Job) -> tuple[Model, Findings]:
     everything = [*job.episodes, *job.reference]
     events = {number: read(everything[number]) for number in _sample(everything, job.settings.seed)}
     teachers = [everything[number] for number in events]
-    tasks = [task_of(episode) or number for number, episode in enumerate(teachers)]
-    rules, arrows = fitting.learn(list(events.values()), tasks)
+    rules, arrows = fitting.learn(list(events.values()), _tasks(teachers))
     names = {digest(thing): history.name(thing) for arrow in arrows for thing in (*arrow.by, arrow.opens)}
     calls = {event.call for own in events.values() for event in own} if names else set()
     # A command of one word may be a password that was typed at a prompt.
@@ -117,6 +117,12 @@ def _sample(episodes: Sequence[Episode], seed: int) -> list[int]:
         return list(range(len(episodes)))
     order = np.random.default_rng(seed).permutation(len(episodes))
     return sorted(order[: np.searchsorted(sizes[order].cumsum(), _MOST_STEPS) + 1].tolist())
+
+
+def _tasks(episodes: Sequence[Episode]) -> Sequence[history.Task]:
+    """With few tasks, the runs themselves are all the variety there is."""
+    tasks = [task_of(episode) or number for number, episode in enumerate(episodes)]
+    return tasks if len(set(tasks)) >= _MANY_TASKS else range(len(episodes))
 
 
 def _without_values(name: str, tools: set[str]) -> str:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eelma.measures.unlock.evidence import ENOUGH, odds_ratio
-from eelma.measures.unlock.history import FEWEST, History, Keys, Run, name, shape_of, tool_of
+from eelma.measures.unlock.history import FEWEST, History, Keys, Run, name, narrowness, shape_of, tool_of
 from eelma.stats.arrays import Floats, Ints
 
 _COVER = 0.9  # of a thing's first successes come after its key
@@ -68,12 +68,11 @@ class _Search:
         self._history, self._runs = history, history.runs
         self._lengths = np.array([run.length for run in self._runs], np.int64)
         self._sorted_lengths = np.sort(self._lengths)
-        self._many_tasks = len({run.task for run in self._runs}) >= 10
 
     def needed(self, keys: Keys) -> float:
         """Bits of evidence. Each key was chosen among all things, and a narrow one must earn its place."""
         choice = math.log2(len(self._history.worked))
-        return ENOUGH + choice * len(keys) + sum(key != tool_of(key) for key in keys)
+        return ENOUGH + choice * len(keys) + sum(map(narrowness, keys))
 
     def tests(self, thing: str) -> list[_Test]:
         numbers = self._history.worked[thing]
@@ -84,7 +83,7 @@ class _Search:
 
     def _general(self, numbers: Iterable[int]) -> bool:
         """The runs of a task or two show how those tasks go, not what the tools need."""
-        return not self._many_tasks or len({self._runs[number].task for number in numbers}) >= FEWEST
+        return len({self._runs[number].task for number in numbers}) >= FEWEST
 
     def _proposed(self, thing: str, numbers: Sequence[int]) -> list[Keys]:
         """Keys, and choices of keys, that came before nearly all first successes of a thing."""

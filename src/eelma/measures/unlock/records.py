@@ -145,6 +145,8 @@ def reading(event: Event, credit: Credit, names: Mapping[str, str]) -> Reading:
             f"The result confirms a value for {claim.values[0]}, in the wording of pairs that get used again."
         )
         return Reading(value, why)
+    if claim.sign == "account":
+        return Reading(value, f"{event.tool} first worked with a new account, and such steps are built on.")
     if claim.sign == "secret":
         return Reading(
             value, f"{event.tool} first worked with a secret value, of a kind that later actions rely on."

@@ -6,17 +6,21 @@ come in either order.
 """
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from eelma.measures.unlock.events import Event
 from eelma.measures.unlock.evidence import against_chance
+from eelma.measures.unlock.history import Task
 
 ANY_TOOL = "*"
 LONGEST = 300  # characters of a refusal
 
 _OTHER = "\0"  # stands for every shape that cannot be a refusal
 _ANY = "\1"  # stands for whatever other shape
+_WORDS = re.compile(r"\w+")
+_FEWEST_REQUESTS = 3  # that must get one answer, unless it is seen to give way to another
 _MOST_TRIES = 16  # that are compared within one series
 _MOST_SHARED = 20  # shapes that are tested over all the tools that give them
 _EVIDENCE = 3  # bits, besides those of choosing among the shapes
@@ -25,18 +29,29 @@ _BACKWARDS = 0.1  # the share of series that may go the other way, as after a lo
 Refusal = tuple[str, str]  # a tool, and the shape of its result
 
 
-def learn(episodes: Sequence[Sequence[Event]]) -> set[Refusal]:
-    unjudged = [[e for e in events if e.call.tools and not e.failed and not e.entered] for events in episodes]
+def learn(episodes: Sequence[Sequence[Event]], tasks: Sequence[Task]) -> set[Refusal]:
+    unjudged = [
+        [e for e in events if e.call.tools and not (e.call.several or e.failed or e.entered)]
+        for events in episodes
+    ]
     requests, tools = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
     for event in (event for events in unjudged for event in events):
         if len(event.result) <= LONGEST and event.shape:
             requests[event.shape].add(event.call.text)
             tools[event.shape].add(event.tool)
-    generic = {shape for shape, texts in requests.items() if len(texts) > 1}
+    generic = {shape for shape, texts in requests.items() if len(texts) >= _FEWEST_REQUESTS}
+    generic.update(shape for events in unjudged for shape in _taken_back(events))
     shared = sorted((s for s in generic if len(tools[s]) > 1), key=lambda s: (-len(requests[s]), s))
     across = {shape: tools[shape] for shape in shared[:_MOST_SHARED]}
 
-    series = Counter(found for events in unjudged for found in _series(events, generic, across))
+    by_task = Counter(
+        (task, found)
+        for events, task in zip(unjudged, tasks, strict=True)
+        for found in _series(events, generic, across)
+    )
+    series = Counter[tuple[str, str, tuple[str, ...]]]()
+    for (_, found), count in by_task.items():
+        series[found] += math.isqrt(count)  # runs of one task repeat each other, and so count for less
     orders = defaultdict[tuple[str, str], _Order](_Order)
     for (tool, level, shapes), count in series.items():
         for name in {tool, ANY_TOOL}:
@@ -49,6 +64,15 @@ def learn(episodes: Sequence[Sequence[Event]]) -> set[Refusal]:
     ]
     needed = _EVIDENCE + math.log2(max(len({shape for _, shape, _ in evidence}), 1))
     return {(tool, shape) for tool, shape, bits in evidence if bits >= needed}
+
+
+def _taken_back(events: Sequence[Event]) -> Iterator[str]:
+    """The shapes after which the very same request got another answer. A bare question has no request."""
+    latest: dict[str, Event] = {}
+    for event in events:
+        earlier, latest[event.call.text] = latest.get(event.call.text), event
+        if earlier and earlier.shape != event.shape and len(_WORDS.findall(event.call.text)) > 1:
+            yield from [earlier.shape] if earlier.shape and len(earlier.result) <= LONGEST else []
 
 
 def _series(
