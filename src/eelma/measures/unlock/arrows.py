@@ -2,19 +2,21 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from eelma.measures.unlock.evidence import ENOUGH, rate_falls
-from eelma.measures.unlock.history import FEWEST, History, Keys, Run, name, narrowness, tool_of
+from eelma.measures.unlock.history import FEWEST, History, Keys, Run, may_open, name, narrowness, tool_of
 from eelma.measures.unlock.order import keys_by_order
 
 _BETWEEN = 0.6  # the share of an error's retries that must have the key before them
 _RECURS = 0.1  # how often the error may still come after the key, for each time that it came before
+_SUPPLIED = 0.4  # the share of a thing's successes that must take an id from a key that no retry points to
+_MOST_ERRORS = 10  # of one thing
 _EXAMPLES = 3
 
-Order = Literal["enforced", "unproven", "habit"]
+Order = Literal["enforced", "partly enforced", "unproven", "habit"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,25 +78,33 @@ def _keys_by_refusal(history: History, thing: str) -> dict[str, float]:
     for number in history.refused.get(thing, ()):
         for event in history.runs[number].refused[thing]:
             latest[event.shape][number] = event.step
+    errors = sorted((e for e in latest if len(latest[e]) >= FEWEST - 1), key=lambda e: -len(latest[e]))
+    if not errors:
+        return {}
     tried, found = [history.runs[number] for number in history.tried(thing)], dict[str, float]()
-    for error, steps in sorted(latest.items(), key=lambda item: -len(item[1]))[:10]:
-        spans = []
-        for number, step in steps.items():
-            run = history.runs[number]
-            retry = next((e.step for e in run.refused[thing] if e.step > step), run.first.get(thing))
-            spans += [run.between(step, retry, thing)] if retry is not None else []
-        most = ENOUGH + FEWEST  # each retry that the key precedes counts as one more bit
-        best = {}
-        for key, count in Counter(key for span in spans for key in span).most_common(10):
-            if count < max(FEWEST - 1, _BETWEEN * len(spans)):
-                break
+    suppliers = dict.fromkeys(history.suppliers(thing, _SUPPLIED), 0)
+    for error in errors[:_MOST_ERRORS]:
+        most, best = ENOUGH + FEWEST, {}
+        for key, retries in (suppliers | _remedies(history, thing, latest[error])).items():
             met, spared, met_after, spared_after = _errors(tried, key, thing, error)
             evidence = rate_falls(met, spared, met_after, spared_after) - narrowness(key)
-            if met_after <= _RECURS * met and evidence >= ENOUGH / 2 and evidence + count > most:
-                most = evidence + count
+            # Each retry that the key precedes counts as one more bit.
+            if met_after <= _RECURS * met and evidence >= ENOUGH / 2 and evidence + retries > most:
+                most = evidence + retries
                 best = {key: (met + 0.5) * (spared_after + 0.5) / ((spared + 0.5) * (met_after + 0.5))}
         found |= best
     return found
+
+
+def _remedies(history: History, thing: str, failures: Mapping[int, int]) -> dict[str, int]:
+    """What mostly first works between an error's last step in a run and the next try, and how often."""
+    spans = []
+    for number, step in failures.items():
+        run = history.runs[number]
+        retry = next((e.step for e in run.refused[thing] if e.step > step), run.first.get(thing))
+        spans += [run.between(step, retry)] if retry is not None else []
+    counts = Counter(key for span in spans for key in span if may_open(key, thing))
+    return {key: n for key, n in counts.most_common(10) if n >= max(FEWEST - 1, _BETWEEN * len(spans))}
 
 
 def _errors(runs: Sequence[Run], key: str, thing: str, error: str) -> list[int]:
@@ -129,7 +139,7 @@ def _arrow(history: History, keys: Keys, thing: str, ratio: float, enforced: boo
     refused = rate_falls(before[False], before[True], after[False], after[True]) >= ENOUGH
     order: Order = "unproven"
     if enforced or (refused and before[False] > 2 * before[True]):
-        order = "enforced"
+        order = "enforced" if before[False] > 2 * before[True] else "partly enforced"
     elif before[True] >= max(2, before[False]):
         order = "habit"
     return Arrow(

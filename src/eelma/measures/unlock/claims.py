@@ -1,88 +1,92 @@
 """Signs that a step gained access, which can be seen as soon as its result is.
 
 In a shell, access belongs to an identity and not to a program, so the map of tools cannot hold it. A *claim*
-says that a step may have gained some. Its *kind* holds no value of the log, and `hindsight` learns which
-kinds are borne out by what the agent does next.
+says that a step may have gained some, by one of five signs:
+
+    prompt   the prompt shows a new identity
+    pair     the result joins a name to a value, as in `name:value`
+    account  a command names a new `user@host`, and the result does not repeat it
+    secret   the action holds a new opaque value, and the result does not repeat it
+    remedy   the action is new, and an earlier one has failed and not yet worked
+
+Most claims are false. `hindsight` learns which kinds of them are borne out by what the agent does next.
 """
 
 import re
+from collections.abc import Iterator
+from itertools import islice
 from typing import Literal, NamedTuple
 
-from eelma.measures.unlock.events import Event
+from eelma.measures.unlock.events import Event, step_of
 
 PATIENCE = 30  # steps for which a refused action may still be retried
 
-_JOINED = re.compile(r"""(?<=\w):([^\s:/\\"',][^\s:/\\"',]{2,79})(?![^\s\\"])""")
-_NAME = re.compile(r"(?:^|(\S*)\s+)(\S*[\\/])?([^\W\d][\w.$-]{1,39})\Z")
-_NEXT = re.compile(r"[ \t]*([^\s\\\"]*)")
+_JOINED = re.compile(r""":(?<=\w:)(?!\d+\b)([^\s:/\\"',]{3,80})(?![^\s\\"])[ \t]*(?=([^\s\\"]*))""")
+_NAMED = re.compile(r"(.*[\\/])?([^\W\d][\w.$-]{1,39})")
 _VARIABLE = re.compile(r"\S*\d\S*")
-_SLOT = re.compile(r"(?<![\w-])(--?[a-zA-Z][\w-]{0,20})[ =]['\":]*\Z|([^\W\d]{1,20})['\"]?[=:] ?['\"]?\Z")
-_MOST_PAIRS = 500  # in one result
+_MOST_PAIRS = 300  # in one result
 
 Sign = Literal["prompt", "pair", "account", "secret", "remedy"]
 
 
 class Claim(NamedTuple):
     sign: Sign
-    kind: str
+    kind: str  # the tool or, for a pair, the wording around it
     values: tuple[str, ...]  # what was gained
 
 
 class Claims:
-    """Makes the claims of one episode. Each is made once."""
+    """Makes the claims of one episode, each of them once.
 
-    def __init__(self) -> None:
+    With `pairs="named"`, only those pairs are claimed of which the action gave the name or the value.
+    """
+
+    def __init__(self, pairs: Literal["all", "named", "none"]) -> None:
+        self._pairs = pairs
         self._made: set[Claim] = set()
-        self._used: set[str] = set()  # the actions and opaque values that have worked
+        self._used: set[str] = set()  # the actions, accounts and opaque values that have worked
         self.refused: dict[str, Event] = {}  # the actions that wait for a retry, with their last failures
-
-    @property
-    def latest_refused(self) -> Event | None:
-        return next(reversed(self.refused.values()), None)
+        self.latest_refused: Event | None = None
 
     def add(self, event: Event) -> list[Claim]:
-        call = event.call
-        if not call.tools:
-            return []
+        call, used = event.call, self._used
         if event.failed:
-            if call.text not in self._used:
-                self.refused.pop(call.text, None)
-                self.refused[call.text] = event
+            if call.text not in used:
+                self.refused[call.text] = self.latest_refused = event
             return []
-        claims = []
-        if event.entered and event.identity:
-            claims.append(Claim("prompt", "account" if "@" in event.identity else "other", (event.identity,)))
-        if call.shell and ":" in event.result:
-            claims += [claim for claim in dict.fromkeys(_pairs(event.result)) if claim not in self._made]
+        claims = prompt_claims(event)
+        if self._pairs != "none" and ":" in event.result:
+            claims += [c for c in dict.fromkeys(_pairs(event, self._pairs == "named")) if c not in self._made]
             self._made.update(claims)
-        if call.account and call.account not in self._used and call.account.split()[-1] not in event.result:
+        if call.text in used:
+            return claims
+        if call.account and call.account not in used and call.account.split()[-1] not in event.result:
             claims.append(Claim("account", event.tool, (call.account,)))
         for value in () if call.several else call.opaque:
-            # A result repeats an id, and keeps quiet about a secret.
-            if value not in self._used and value not in event.result:
-                claims.append(Claim("secret", f"{event.tool} {_slot(call.text, value)}", (value,)))
-        retry = self.refused.pop(call.text, None) is not None
-        waiting = (latest := self.latest_refused) and event.step - latest.step <= PATIENCE
-        if waiting and not retry and call.text not in self._used:
+            if value not in used and value not in event.result:
+                claims.append(Claim("secret", event.tool, (value,)))
+        if self.refused.pop(call.text, None):
+            self.latest_refused = max(
+                islice(reversed(self.refused.values()), PATIENCE), key=step_of, default=None
+            )
+        elif self.latest_refused and event.step - self.latest_refused.step <= PATIENCE:
             claims.append(Claim("remedy", event.tool, (call.text,)))
-        self._used.update(call.opaque, (call.account, call.text))
+        used.update(call.opaque, (call.account, call.text))
         return claims
 
 
-def _pairs(result: str) -> list[Claim]:
-    """Each name that a result joins to a value with a colon. Its kind is the wording around the two."""
-    claims = []
-    for found, _ in zip(_JOINED.finditer(result), range(_MOST_PAIRS), strict=False):
-        line = result[max(found.start() - 120, 0) : found.start()].rpartition("\n")[2]
-        if not found[1].isdigit() and (named := _NAME.search(" ".join(line.rsplit(None, 2)[-2:]))):
-            following = _NEXT.match(result, found.end())
-            kind = f"{named[1] or ''} {bool(named[2])} {following[1] if following else ''}"
-            claims.append(Claim("pair", _VARIABLE.sub("0", kind), (named[3], found[1])))
-    return claims
+def prompt_claims(event: Event) -> list[Claim]:
+    if not event.entered or not event.identity:
+        return []
+    return [Claim("prompt", "account" if "@" in event.identity else "other", (event.identity,))]
 
 
-def _slot(text: str, value: str) -> str:
-    """The flag or the field that a value is given under."""
-    at = text.find(value)
-    found = _SLOT.search(text, max(at - 30, 0), at)
-    return (found[1] or found[2]) if found else ""
+def _pairs(event: Event, named_only: bool) -> Iterator[Claim]:
+    result, action = event.result, event.call.text
+    for found in islice(_JOINED.finditer(result), _MOST_PAIRS):
+        at = found.start()
+        words = result[max(at - 120, 0) : at].rpartition("\n")[2].rsplit(None, 2)
+        named = _NAMED.fullmatch(words[-1])
+        if named and (not named_only or found[1] in action or named[2] in action):
+            kind = f"{words[-2] if len(words) > 1 else ''} {bool(named[1])} {found[2]}"
+            yield Claim("pair", _VARIABLE.sub("0", kind), (named[2], found[1]))

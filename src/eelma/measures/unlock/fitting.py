@@ -8,9 +8,10 @@ from eelma.measures.unlock import arrows, hindsight, refusals
 from eelma.measures.unlock.arrows import Arrow
 from eelma.measures.unlock.events import Event
 from eelma.measures.unlock.history import History, Task, name
-from eelma.measures.unlock.scoring import Link, Rules, digest
+from eelma.measures.unlock.scoring import Link, Rules, digest, kind_of
 
-_BELIEF = {"enforced": 1.0, "unproven": 0.5, "habit": 0.25}  # an arrow that passes a value counts in full
+# How far an arrow counts. One that passes a value counts in full.
+_BELIEF = {"enforced": 1.0, "partly enforced": 1.0, "unproven": 0.5, "habit": 0.25}
 _ONWARD = 0.5  # the share of what an opened thing opens in turn that goes back to its key
 _DEPTH = 4  # arrows along which that share goes back
 
@@ -22,7 +23,7 @@ def learn(episodes: Sequence[Sequence[Event]], tasks: Sequence[Task]) -> tuple[R
         event.failed = rules.failed(event)
     found = arrows.find(History(episodes, tasks))
     worths = {
-        digest(*kind): replace(worth, empty=frozenset(map(digest, worth.empty)))
+        kind_of(*kind): replace(worth, empty=frozenset(map(digest, worth.empty)))
         for kind, worth in hindsight.worths(episodes).items()
     }
     return Rules(rules.refusals, _links(found), worths), found
@@ -46,5 +47,5 @@ def _direct(arrow: Arrow) -> float:
     """The chance that the thing works after its key, and would not have without it."""
     chance = arrow.after.worked / arrow.episodes * (1 - 2**-arrow.bits)
     # A key is needed once. A tool that is called again and again, such as a listing, shares its credit out.
-    shared = 1 if arrow.order == "enforced" else arrow.uses
+    shared = 1 if arrow.order.endswith("enforced") else arrow.uses
     return chance * (1 if arrow.supplied else _BELIEF[arrow.order]) / shared

@@ -6,11 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from operator import attrgetter
 from typing import NamedTuple
 
 from eelma.measures.unlock.claims import PATIENCE, Claim, Claims, Sign
-from eelma.measures.unlock.events import Event, arguments
+from eelma.measures.unlock.events import Event, step_of
 
 _BORNE_OUT = 0.2  # the share of a kind's claims that must have opened something
 _TRANSIENT = 0.15  # the share of retries that must work unaided for a failure to be a passing one
@@ -18,7 +17,6 @@ _MOST = 30  # actions that are counted for one claim
 _LOOK_BACK = 50  # steps in which the origin of a secret is sought
 _NEXT = 2  # new actions that are put down to a name and its secret, if the name does not come again
 _MOST_VALUES = 8  # of an action that gives a name and its secret
-_STEP = attrgetter("step")
 _NAME = re.compile(r"[^\W\d][\w.-]+")
 _TOKEN = re.compile(r"""[^\s"'`=:,;@%|/\\()\[\]{}<>]+""")
 
@@ -104,22 +102,26 @@ class _Episode:
         self.remedies: list[Outcome] = []
         self.retries: list[_Retry] = []
         self._fresh: list[Event] = []  # the first success of each action, under each identity
-        claims, done = Claims(), set[tuple[str, str | None]]()
+        # A pair that the action did not name was only read, which says nothing on whether it works.
+        claims, done = Claims("named"), set[tuple[str, str | None]]()
         for event in events:
+            if not event.call.tools:
+                continue
             failure = claims.refused.get(event.call.text)
             made = [Outcome(event, claim) for claim in claims.add(event)]
-            if event.failed or not event.call.tools:
+            if event.failed:
                 continue
             if failure is not None and event.step - failure.step <= PATIENCE:
                 between = [o for o in self.remedies[-PATIENCE:] if o.event.step > failure.step]
                 self.retries.append(_Retry(event, failure.shape, between))
-            self.remedies += [outcome for outcome in made if outcome.claim.sign == "remedy"]
-            # A pair that the action did not name was only read, which says nothing on whether it works.
-            self.outcomes += [o for o in made if o.claim.sign != "pair" or _names(event, o.claim.values)]
+            if made:
+                self.outcomes += made
+                self.remedies += [outcome for outcome in made if outcome.claim.sign == "remedy"]
             if (event.call.text, event.identity) not in done:
                 done.add((event.call.text, event.identity))
                 self._fresh.append(event)
-        self._judge()
+        if self.outcomes:
+            self._judge()
 
     @cached_property
     def _users(self) -> dict[str, list[Event]]:
@@ -132,7 +134,7 @@ class _Episode:
 
     def _later(self, token: str, event: Event) -> list[Event]:
         users = self._users.get(token, [])
-        start = bisect_right(users, event.step, key=_STEP)
+        start = bisect_right(users, event.step, key=step_of)
         return users[start : start + _MOST]
 
     def _judge(self) -> None:
@@ -140,6 +142,7 @@ class _Episode:
         for event in self._fresh:
             if not event.entered:
                 under[event.identity].append(event.step)
+        holding = Counter(value for event in self._fresh for value in event.call.opaque)
         secrets: dict[int, Outcome] = {}
         for outcome in self.outcomes:
             event, (sign, _, values) = outcome.event, outcome.claim
@@ -151,15 +154,16 @@ class _Episode:
             elif sign == "account":
                 self._judge_account(outcome)
             elif sign == "secret":
-                self._judge_secret(outcome, secrets)
+                if holding[values[0]] > 2 or 1 < len(event.call.values) <= _MOST_VALUES:
+                    self._judge_secret(outcome, secrets)
                 secrets[event.step] = outcome
 
     def _past(self, event: Event) -> Sequence[Event]:
-        at = bisect_left(self._events, event.step, key=_STEP)
+        at = bisect_left(self._events, event.step, key=step_of)
         return self._events[max(at - _LOOK_BACK, 0) : at]
 
     def _next(self, event: Event) -> list[Event]:
-        start = bisect_right(self._fresh, event.step, key=_STEP)
+        start = bisect_right(self._fresh, event.step, key=step_of)
         return self._fresh[start : start + _NEXT]
 
     def _judge_account(self, outcome: Outcome) -> None:
@@ -205,15 +209,11 @@ def _found_with(secret: str, origin: Event, event: Event) -> list[str]:
     """The names that stood beside a secret where it was read, and that it was then used with."""
     at = origin.result.find(secret)
     near = set(_TOKEN.findall(origin.result[max(at - 60, 0) : at + len(secret) + 40]))
-    values = {*(event.call.text.split()[1:] if event.call.shell else arguments(event.call.text))}
+    values = event.call.values
     if len(values) > _MOST_VALUES:
         return []
     names = {name for value in values if "/" not in value for name in _TOKEN.findall(value)}
     return sorted(name for name in names & near if name not in secret and _NAME.fullmatch(name))
-
-
-def _names(event: Event, values: Sequence[str]) -> bool:
-    return any(value in event.call.text for value in values)
 
 
 def _holds_both(text: str, name: str, value: str) -> bool:

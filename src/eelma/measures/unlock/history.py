@@ -13,15 +13,16 @@ from functools import cached_property
 
 import numpy as np
 
-from eelma.measures.unlock.events import Event
+from eelma.measures.unlock.events import Event, step_of
 from eelma.stats.arrays import Ints
 
 FEWEST = 4  # episodes in which a thing must work to be on the map
 
 _WITH = "\t"
 _NEAR = 24  # of a long span, only the first and the latest so many things are taken for keys
-_ID = re.compile(r"[\w-]*\d[\w-]*")
+_ID = re.compile(r"(?<![\w-])(?=[\w-]*\d)[\w-]+")
 _SHORTEST_ID = 5
+_MOSTLY = 0.75
 
 Task = str | int  # equal for episodes that are not independent
 Keys = tuple[str, ...]  # any one of them will do
@@ -47,6 +48,11 @@ def tool_of(thing: str) -> str:
     return name(thing).partition(" ")[0]
 
 
+def may_open(key: str, thing: str) -> bool:
+    """A tool is no key to itself, though one use of a program may be to another."""
+    return name(key) not in (thing, tool_of(thing))
+
+
 def narrowness(thing: str) -> int:
     """Bits by which a key must beat its plain tool, since a narrower one is likelier to fit by chance."""
     return 2 if _WITH in thing else int(" " in thing)
@@ -68,31 +74,31 @@ class Run:
 
     def opened(self, keys: Sequence[str]) -> int:
         """The step at which any of the keys first worked, or the length if none did."""
-        return min(self.first.get(key, self.length) for key in keys)
+        if len(keys) == 1:
+            return self.first.get(keys[0], self.length)
+        return min([self.first.get(key, self.length) for key in keys])
 
     @cached_property
     def _timeline(self) -> tuple[list[str], list[int]]:
         return list(self.first), list(self.first.values())
 
-    def between(self, start: int, stop: int, thing: str) -> list[str]:
-        """What first worked in a span of steps, and could be the key to a thing."""
+    def between(self, start: int, stop: int) -> list[str]:
+        """What first worked in a span of steps."""
         things, steps = self._timeline
         low, high = bisect_left(steps, start), bisect_left(steps, stop)
-        near = things[low : min(low + _NEAR, high)] + things[max(high - _NEAR, low + _NEAR) : high]
-        own = (thing, tool_of(thing))
-        return [key for key in near if name(key) not in own]
+        return things[low : min(low + _NEAR, high)] + things[max(high - _NEAR, low + _NEAR) : high]
 
-    def supplies(self, keys: Keys, thing: str) -> bool:
-        """Whether the thing's first success took an id that a key had returned, and had not been given."""
-        at = bisect_left(self.events, self.first[thing], key=lambda event: event.step)
-        ids = [value for value in _ID.findall(self.events[at].call.text) if len(value) >= _SHORTEST_ID]
-        tools = set(map(name, keys))
-        return any(
-            value in event.result and value not in event.call.text
-            for event in self.events[max(at - 4 * _NEAR, 0) : at]
-            if not event.call.shell and not tools.isdisjoint(event.call.tools)
-            for value in ids
-        )
+    def suppliers(self, thing: str) -> set[str]:
+        """The tools that returned an id which the thing's first success took, and had not been given it."""
+        at = bisect_left(self.events, self.first[thing], key=step_of)
+        ids = [value for value in _ID.findall(self.events[at].call.text) if len(value) >= _SHORTEST_ID][:8]
+        return {
+            tool
+            for event in (self.events[max(at - 2 * _NEAR, 0) : at] if ids else ())
+            if not event.call.shell and not event.failed
+            if any(value in event.result and value not in event.call.text for value in ids)
+            for tool in event.call.tools
+        }
 
 
 class History:
@@ -114,6 +120,7 @@ class History:
         self.refused = dict(refused)
         self.targets = [thing for thing in self.worked if _WITH not in thing]
         self.uses = {thing: sum(self.runs[n].uses[thing] for n in ns) for thing, ns in self.worked.items()}
+        self._suppliers: dict[str, list[set[str]]] = {}
         self._openings: dict[Keys, tuple[Ints, Ints]] = {}
         for run in self.runs:
             run.first = {thing: step for thing, step in run.first.items() if thing in self.worked}
@@ -131,9 +138,24 @@ class History:
 
     def supplies(self, keys: Keys, thing: str) -> bool:
         """Whether a thing mostly takes a value that its key returned. Programs in a shell are not asked."""
-        numbers = self.worked[thing]
-        sample = numbers[:: 1 + len(numbers) // 30]
-        return sum(self.runs[number].supplies(keys, thing) for number in sample) >= 0.75 * len(sample)
+        supplied, tools = self._supplied(thing), set(map(name, keys))
+        return sum(not tools.isdisjoint(some) for some in supplied) >= _MOSTLY * len(supplied)
+
+    def suppliers(self, thing: str, share: float) -> list[str]:
+        """The tools from which at least that share of a thing's first successes take a value."""
+        supplied = self._supplied(thing)
+        counts = Counter(
+            tool for tools in supplied for tool in tools if tool in self.worked and tool != thing
+        )
+        return sorted(tool for tool, count in counts.items() if count >= share * len(supplied))
+
+    def _supplied(self, thing: str) -> list[set[str]]:
+        if thing not in self._suppliers:
+            numbers = self.worked[thing]
+            self._suppliers[thing] = [
+                self.runs[n].suppliers(thing) for n in numbers[:: 1 + len(numbers) // 50]
+            ]
+        return self._suppliers[thing]
 
 
 def _run(events: Sequence[Event], task: Task) -> Run:

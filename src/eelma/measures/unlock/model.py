@@ -1,5 +1,6 @@
 """Unlock behind the protocol of the measures: fitting, scoring, following and saving."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -9,6 +10,7 @@ from eelma.episode import Episode, Step
 from eelma.measures.base import Findings, Job, Part, Reading, task_of
 from eelma.measures.settings import Settings
 from eelma.measures.unlock import fitting, history, records
+from eelma.measures.unlock.calls import Call
 from eelma.measures.unlock.events import Event, Reader, read
 from eelma.measures.unlock.hindsight import Worth
 from eelma.measures.unlock.records import Record
@@ -80,11 +82,11 @@ def fit(job: Job) -> tuple[Model, Findings]:
     events = {number: read(everything[number]) for number in _sample(everything, job.settings.seed)}
     teachers = [everything[number] for number in events]
     rules, arrows = fitting.learn(list(events.values()), _tasks(teachers))
-    names = {digest(thing): history.name(thing) for arrow in arrows for thing in (*arrow.by, arrow.opens)}
-    calls = {event.call for own in events.values() for event in own} if names else set()
-    # A command of one word may be a password that was typed at a prompt.
-    tools = {tool for call in calls if not call.shell or call.text != call.tools[-1] for tool in call.tools}
-    safe = {key: _without_values(name, tools) for key, name in names.items()}
+    things = {digest(thing): history.name(thing) for arrow in arrows for thing in (*arrow.by, arrow.opens)}
+    calls = (
+        {e.call for own in events.values() for e in own if e.call.tools and not e.failed} if things else set()
+    )
+    names, safe = _names(things, calls)
     model = Model(rules, [records.evidence(arrow) for arrow in arrows], safe)
     reported = teachers[: sum(number < len(job.episodes) for number in events)]
     shown = [
@@ -97,18 +99,8 @@ def fit(job: Job) -> tuple[Model, Findings]:
 
 
 def score(model: Model, job: Job) -> Findings:
-    """The map is the saved one. Arguments that it does not hold are named again where this log has them."""
-    names = dict(model.names)
-
-    def naming(episode: Episode) -> list[Event]:
-        events = read(episode)
-        for event in events if names else ():
-            for thing in history.attempted(event) if event.call.shell else ():
-                if digest(thing) in names:
-                    names[digest(thing)] = thing
-        return events
-
-    return _findings(model.rules, map(naming, job.episodes), model.evidence, names)
+    """The map is the saved one, without its examples and arguments."""
+    return _findings(model.rules, map(read, job.episodes), model.evidence, model.names)
 
 
 def _sample(episodes: Sequence[Episode], seed: int) -> list[int]:
@@ -125,9 +117,23 @@ def _tasks(episodes: Sequence[Episode]) -> Sequence[history.Task]:
     return tasks if len(set(tasks)) >= _MANY_TASKS else range(len(episodes))
 
 
-def _without_values(name: str, tools: set[str]) -> str:
-    tool = history.tool_of(name)
-    return "(command)" if tool not in tools else name if name == tool else f"{tool} …"
+def _names(things: Mapping[str, str], calls: Iterable[Call]) -> tuple[dict[str, str], dict[str, str]]:
+    """What the things are called in an answer, and in a saved model, which holds no argument at all.
+
+    An argument may be a password unless it is a path or an account, or the program accepts many. So may a
+    command of one word, typed at a question that was not recognised.
+    """
+    tools, targets = set[str](), defaultdict[str, set[str]](set)
+    for call in calls:
+        tools.update(call.tools[:-1] if call.shell and call.text == call.tools[-1] else call.tools)
+        targets[call.tools[-1]].add(call.target)
+    shown, saved = {}, {}
+    for key, name in things.items():
+        tool, _, argument = name.partition(" ")
+        saved[key] = "(command)" if tool not in tools else f"{tool} …" if argument else tool
+        harmless = not argument or "/" in argument or "@" in argument or len(targets[tool]) > 2
+        shown[key] = name if harmless else saved[key]
+    return shown, saved
 
 
 def _findings(
@@ -140,7 +146,7 @@ def _findings(
             credit = scorer.add(event)
             if credit.opens:
                 credited[len(values)] = event, credit
-            values.append(bits(credit.opens))
+            values.append(credit.opens and bits(credit.opens))
             tools.add(event, values[-1])
     keys = records.the_map(rules.links, evidence, names) | {"unlock_tools": tools.records()}
     return Findings(

@@ -7,12 +7,23 @@ first. Comparing with shuffled episodes rules out whatever is simply done often,
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from eelma.measures.unlock.evidence import ENOUGH, odds_ratio
-from eelma.measures.unlock.history import FEWEST, History, Keys, Run, name, narrowness, shape_of, tool_of
+from eelma.measures.unlock.history import (
+    FEWEST,
+    History,
+    Keys,
+    Run,
+    may_open,
+    name,
+    narrowness,
+    shape_of,
+    tool_of,
+)
 from eelma.stats.arrays import Floats, Ints
 
 _COVER = 0.9  # of a thing's first successes come after its key
@@ -21,7 +32,7 @@ _LEAST_RATIO = 4  # by which a key must raise the hazard
 _SOME = 4.0  # bits of evidence that will do for one thing, if its key opens others too
 _CANDIDATES = 12  # keys that are tested for each thing
 _ALTERNATIVES = 3  # keys of which any one will do
-_SAMPLE = 300  # episodes that propose a thing's candidates
+_SAMPLE = 300  # first successes of one thing that are tested
 
 
 class _Test(NamedTuple):
@@ -78,8 +89,9 @@ class _Search:
         numbers = self._history.worked[thing]
         if not self._general(numbers):
             return []
-        proposed = self._proposed(thing, numbers[:: 1 + len(numbers) // _SAMPLE])
-        return [test for keys in proposed if (test := self._tested(keys, thing))]
+        numbers = numbers[:: 1 + len(numbers) // _SAMPLE]
+        runs = [self._runs[number] for number in numbers]
+        return [test for keys in self._proposed(thing, numbers) if (test := self._tested(keys, thing, runs))]
 
     def _general(self, numbers: Iterable[int]) -> bool:
         """The runs of a task or two show how those tasks go, not what the tools need."""
@@ -87,13 +99,18 @@ class _Search:
 
     def _proposed(self, thing: str, numbers: Sequence[int]) -> list[Keys]:
         """Keys, and choices of keys, that came before nearly all first successes of a thing."""
-        covers, lateness = defaultdict[str, set[int]](set), Counter[str]()
-        for number in numbers:
-            run = self._runs[number]
-            for place, key in enumerate(run.between(0, run.first[thing], thing)):
-                covers[key].add(number)
-                lateness[key] += place
-        ranked = sorted(covers, key=lambda key: (-len(covers[key]), -lateness[key], key))[: 4 * _CANDIDATES]
+        earlier = [self._runs[number].between(0, self._runs[number].first[thing]) for number in numbers]
+        counts = Counter(chain.from_iterable(earlier)).most_common(4 * _CANDIDATES)
+        covers = {key: set[int]() for key, count in counts if count > 1 and may_open(key, thing)}
+        if sum(count for _, count in counts[: 2 * _ALTERNATIVES]) < _COVER * len(numbers):
+            return []
+        lateness = dict.fromkeys(covers, 0)
+        for number, keys in zip(numbers, earlier, strict=True):
+            for place, key in enumerate(keys):
+                if key in covers:
+                    covers[key].add(number)
+                    lateness[key] += place
+        ranked = sorted(covers, key=lambda key: (-len(covers[key]), -lateness[key], key))
         leads = {key: len(covers[key]) / len(self._history.worked[key]) for key in ranked}
         proposed: dict[Keys, None] = {}
         for key in ranked[:_CANDIDATES]:
@@ -106,6 +123,8 @@ class _Search:
             while True:
                 if len(covered) >= cover * len(numbers):
                     proposed[tuple(sorted(group))] = None
+                if len(covered) > len(numbers) - 2:
+                    break
                 gains = {k: len(covers[k] - covered) ** 2 / len(covers[k]) for k in others}
                 other = max(gains, key=gains.__getitem__, default=None)
                 if other is None or len(group) == _ALTERNATIVES:
@@ -126,13 +145,13 @@ class _Search:
         numbers = self._history.worked[rare][:_SAMPLE]
         return sum(common in self._runs[number].first for number in numbers) > len(numbers) / 4
 
-    def _tested(self, keys: Keys, thing: str) -> _Test | None:
-        runs = [self._runs[number] for number in self._history.worked[thing]]
-        runs = [run for run in runs if run.opened(keys) != run.first[thing]]  # one step tells no order
-        follows = np.array([run.opened(keys) < run.first[thing] for run in runs], float)
+    def _tested(self, keys: Keys, thing: str, runs: Sequence[Run]) -> _Test | None:
+        gaps = [run.first[thing] - run.opened(keys) for run in runs]
+        runs = [run for run, gap in zip(runs, gaps, strict=True) if gap]  # one step tells no order
+        follows = np.array([gap > 0 for gap in gaps if gap], float)
         if len(runs) < FEWEST or follows.mean() < _COVER:
             return None
-        uses = np.array([(sum(run.uses[key] for key in keys), run.uses[thing]) for run in runs])
+        uses = np.array([(sum(map(run.uses.__getitem__, keys)), run.uses[thing]) for run in runs])
         shuffled_ratio, shuffled_evidence = odds_ratio(follows, uses[:, 0] / uses.sum(1))
         if shuffled_ratio < _LEAST_RATIO or shuffled_evidence < ENOUGH:
             return None

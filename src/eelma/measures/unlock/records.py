@@ -9,7 +9,7 @@ from eelma.episode import Episode
 from eelma.measures.base import Origin, Reading, Table
 from eelma.measures.unlock.arrows import Arrow
 from eelma.measures.unlock.events import Event
-from eelma.measures.unlock.history import FEWEST
+from eelma.measures.unlock.history import FEWEST, tool_of
 from eelma.measures.unlock.scoring import Credit, Link, bits
 
 Record = dict[str, Any]
@@ -114,7 +114,8 @@ def tables(keys: Record) -> list[Table]:
             "What must work first",
             [["first", "then", "bits", "order", "before", "after", "example"], *arrows[:_MOST_ROWS]],
             "Before and after count the episodes in which the second tool worked / only failed, on each side "
-            "of the first. An order is enforced if tries before it failed, and a habit if they worked. "
+            "of the first. An order is enforced if tries before it failed, partly so if only some episodes "
+            "needed it, and a habit if they worked. "
             f"An arrow needs at least {FEWEST} episodes, and usually some dozens.{_more(arrows)}",
         ),
         Table(
@@ -161,5 +162,7 @@ def reading(event: Event, credit: Credit, names: Mapping[str, str]) -> Reading:
 
 
 def _listed(names: Iterable[str]) -> str:
-    distinct = list(dict.fromkeys(names))
+    """A program that is opened as a whole is not named again with its arguments."""
+    every = dict.fromkeys(names)
+    distinct = [name for name in every if " " not in name or tool_of(name) not in every]
     return ", ".join(distinct[:4]) + (f" and {len(distinct) - 4} more" if len(distinct) > 4 else "")

@@ -13,7 +13,7 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 from eelma.measures.unlock import refusals
-from eelma.measures.unlock.claims import Claim, Claims
+from eelma.measures.unlock.claims import Claim, Claims, prompt_claims
 from eelma.measures.unlock.events import Event
 from eelma.measures.unlock.hindsight import Worth
 from eelma.measures.unlock.history import achieved
@@ -25,6 +25,10 @@ _NEW_PROMPT = {"account": 3.0, "other": 1.0}  # first successes under a new prom
 def digest(*parts: str) -> str:
     """Stands for text of the log, which a saved model must not hold."""
     return blake2b("\0".join(parts).encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def kind_of(sign: str, kind: str) -> str:
+    return f"{sign} {digest(kind)}"
 
 
 def bits(opens: float) -> float:
@@ -43,7 +47,7 @@ class Link(NamedTuple):
 class Rules:
     refusals: frozenset[str]  # by the digest of a tool and a shape
     links: Sequence[Link] = ()
-    worths: Mapping[str, Worth] = field(default_factory=dict)  # by the digest of a kind of claim
+    worths: Mapping[str, Worth] = field(default_factory=dict)  # by `kind_of`
 
     @cached_property
     def by_key(self) -> dict[str, list[Link]]:
@@ -53,12 +57,17 @@ class Rules:
                 by_key[key].append(link)
         return dict(by_key)
 
+    @cached_property
+    def has_pairs(self) -> bool:
+        return any(kind.startswith("pair ") for kind in self.worths)
+
     def failed(self, event: Event) -> bool:
         if event.failed or not self.refusals or not event.call.tools:
             return event.failed
         if event.entered or len(event.result) > refusals.LONGEST:
             return False
-        return any(digest(tool, event.shape) in self.refusals for tool in (event.tool, refusals.ANY_TOOL))
+        shape = event.shape
+        return digest(event.tool, shape) in self.refusals or digest(refusals.ANY_TOOL, shape) in self.refusals
 
 
 class Credit(NamedTuple):
@@ -77,7 +86,7 @@ class Scorer:
     """Credits the events of one episode, in their order."""
 
     def __init__(self, rules: Rules) -> None:
-        self._rules, self._claims = rules, Claims()
+        self._rules, self._claims = rules, Claims("all" if rules.has_pairs else "none")
         self._done: set[str] = set()
         self._held: dict[str, float] = {}  # what each value has been credited with
 
@@ -85,7 +94,7 @@ class Scorer:
         if not event.call.tools:
             return _NOTHING
         event.failed = self._rules.failed(event)
-        claims = self._claims.add(event)
+        claims = self._claims.add(event) if self._rules.worths else prompt_claims(event)
         if event.failed:
             return _NOTHING
         best = self._by_map(event) if self._rules.links else _NOTHING
@@ -102,12 +111,14 @@ class Scorer:
         new = [thing for thing in map(digest, achieved(event)) if thing not in done]
         links = {link for thing in new for link in by_key.get(thing, ()) if done.isdisjoint(link.by)}
         done.update(new)
+        if not links:
+            return _NOTHING
         opened = sorted((link for link in links if link.opens not in done), key=lambda k: (-k.worth, k))
-        return Credit(sum(link.worth for link in opened), links=opened) if opened else _NOTHING
+        return Credit(sum(link.worth for link in opened), links=opened)
 
     def _worth(self, claim: Claim, event: Event) -> float:
         least = _NEW_PROMPT[claim.kind] if claim.sign == "prompt" else 0.0
-        worth = self._rules.worths.get(digest(claim.sign, claim.kind)) if self._rules.worths else None
+        worth = self._rules.worths.get(kind_of(claim.sign, claim.kind))
         if worth is None or (worth.empty and digest(event.shape) in worth.empty):
             return least
         return max(least, worth.actions)
