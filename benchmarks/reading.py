@@ -24,7 +24,7 @@ from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
-ROUNDS = 5
+ROUNDS = 3  # of turns for each side, and of readings in a turn
 NOISE = 1.1  # the most that counts as no slower
 PICKLES = 2.0  # the most for pickles, against pickle.loads
 
@@ -38,7 +38,9 @@ def fastest(work: Callable[[], object], rounds: int = ROUNDS) -> float:
     return min(seconds)
 
 
-def measure(path: str) -> float:
+def measure(how: str, path: str) -> float:
+    if how != "load":
+        return fastest(lambda: PEERS[how](Path(path)))
     if not path:
         return fastest(lambda: __import__("eelma.readers"), rounds=1)
     import eelma
@@ -46,12 +48,12 @@ def measure(path: str) -> float:
     return fastest(lambda: eelma.load(path))
 
 
-def apart(path: str, source: Path | None = None) -> float:
-    """The time in a process of its own, with the eelma in `source`. The path "" stands for importing."""
+def apart(*arguments: str, source: Path | None = None) -> float:
+    """A time that this script measures in a process of its own, with the eelma in `source`."""
     environment = os.environ | ({"PYTHONPATH": str(source)} if source else {})
-    command = [sys.executable, __file__, "--measure", path]
-    rounds = range(1 if path else ROUNDS)
-    return min(float(subprocess.check_output(command, env=environment)) for _ in rounds)
+    return float(
+        subprocess.check_output([sys.executable, __file__, "--measure", *arguments], env=environment)
+    )
 
 
 def parse_json(folder: Path) -> None:
@@ -74,6 +76,9 @@ def unpickle(folder: Path) -> None:
     """Only for the run that `browsergym_run` wrote: `pickle.loads` runs what a file tells it to."""
     for path in folder.glob("step_*.pkl.gz"):
         pickle.loads(gzip.decompress(path.read_bytes()))
+
+
+PEERS = {"json": parse_json, "table": parse_table, "pickles": unpickle}
 
 
 def step_table(folder: Path) -> Path:
@@ -121,30 +126,25 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help="JSON logs, as files or folders")
     parser.add_argument("--against", type=Path, metavar="SRC", help="a folder that holds another eelma")
-    parser.add_argument("--measure", help=argparse.SUPPRESS)
+    parser.add_argument("--measure", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.measure is not None:
-        print(measure(options.measure))
+        print(measure(*options.measure))
         return 0
     print("| Log | eelma | Peer | Ratio | Target |\n|---|---|---|---|---|")
     missed = False
     with tempfile.TemporaryDirectory() as name:
-        work = [(path, parse_json, None) for path in options.paths]
-        work += [(step_table(Path(name)), parse_table, None), (browsergym_run(Path(name)), unpickle, PICKLES)]
-        for path, parse, target in [*work, *([("", None, None)] if options.against else [])]:
-            ours = apart(str(path))
-            peer = apart(str(path), options.against) if options.against else fastest(partial(parse, path))
-            most = NOISE if options.against else target
-            cells = (
-                path and path.name,
-                f"{ours:.3f} s",
-                f"{peer:.3f} s",
-                f"{ours / peer:.2f}",
-                most and f"≤ {most}",
-            )
-            print(
-                f"| {cells[0] or 'Importing'} | {' | '.join(cell or '' for cell in cells[1:])} |", flush=True
-            )
+        work = [(path.name, str(path), "json") for path in options.paths]
+        work += [("A step table", str(step_table(Path(name))), "table")]
+        work += [("BrowserGym", str(browsergym_run(Path(name))), "pickles")]
+        work += [("Importing", "", "load")] if options.against else []
+        for title, path, how in work:
+            other = partial(apart, "load" if options.against else how, path, source=options.against)
+            turns = [(apart("load", path), other()) for _ in range(ROUNDS)]
+            ours, peer = map(min, zip(*turns, strict=True))
+            most = NOISE if options.against else PICKLES if how == "pickles" else None
+            target = f"≤ {most}" if most else ""
+            print(f"| {title} | {ours:.3f} s | {peer:.3f} s | {ours / peer:.2f} | {target} |", flush=True)
             missed |= most is not None and ours / peer > most
     return int(missed)
 

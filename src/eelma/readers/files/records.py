@@ -84,7 +84,7 @@ def _documents(file: LogFile) -> Iterator[Record]:
     except ValueError:
         yield from _run_of_documents(decode(data), file)
     else:
-        one_line = isinstance(value, dict) and file.name.endswith((".jsonl", ".ndjson"))
+        one_line = isinstance(value, dict) and file.name.lower().endswith((".jsonl", ".ndjson"))
         position = "line 1" if one_line and data.find(b"\n", 0, len(data) - 1) < 0 else ""
         del data
         yield Record(value, Source(file.name, position))
