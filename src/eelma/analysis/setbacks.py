@@ -1,7 +1,6 @@
 """Recoveries and loops, which one episode shows with no fit."""
 
 import re
-from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -87,19 +86,16 @@ def loops(episode: Episode, failed: set[int]) -> list[Loop]:
     A loop's `start` counts scored steps.
     """
     scored = episode.scored()
-    done = [episode.steps[t].action or "" for t in scored]
+    done = (episode.steps[t].action or "" for t in scored)
     tried = [_attempt(a[:_HEAD]).name if t in failed else a for t, a in zip(scored, done, strict=True)]
-    counts = Counter(tried)
-    if len(counts) == len(tried):
+    if len(set(tried)) > len(tried) - 4:  # the shortest loop has four repeats
         return []
-
-    def result(t: int, action: Hashable) -> Hashable:
-        if counts[action] < 3:  # it is in no loop, so its result need not be read
-            return t
-        text = episode.steps[t + 1].observation
-        return without_ids(text) if t in failed else _FRESH.sub("", text)
-
-    return find_loops((result(t, action), action) for t, action in zip(scored, tried, strict=True))
+    # Results are slow to compare, so they are read only where the actions repeat.
+    results: list[Hashable] = list(scored)
+    for loop in find_loops((None, action) for action in tried):
+        for at in range(loop.start, loop.start + loop.length):
+            results[at] = _gist(episode.steps[scored[at] + 1].observation, scored[at] in failed)
+    return find_loops(zip(results, tried, strict=True))
 
 
 def error_line(result: str) -> tuple[int, str]:
@@ -107,6 +103,11 @@ def error_line(result: str) -> tuple[int, str]:
     lines = [(number, line) for number, line in enumerate(result.split("\n")) if line.strip()]
     errors = [entry for entry in lines[-20:] if failures.is_error(entry[1])]
     return errors[-1] if errors else (0, result)
+
+
+@lru_cache(maxsize=64)
+def _gist(result: str, failed: bool) -> str:
+    return without_ids(result) if failed else _FRESH.sub("", result)
 
 
 def _prints_error(result: str) -> bool:
