@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from eelma.analysis import setbacks
+from eelma.analysis import attempts, setbacks
 from eelma.analysis.grouping import ALIKE, PER_EPISODE, Terms, ends, grouped, likeness, terms
 from eelma.analysis.selection import Selection
 from eelma.episode import Episode
@@ -17,6 +17,7 @@ from eelma.text import actions
 from eelma.text.loops import Loop
 
 RECOVERY, LOOP = "recovery", "loop"
+BITS = "bits"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -26,7 +27,7 @@ class Signal:
     values: Floats  # for each row
     notable: float  # the value from which a step is worth reading
     reading: Callable[[int], Reading]
-    in_bits: bool = False  # otherwise a value counts steps
+    unit: str = BITS
     before_action: bool = False  # whether a step's result has no part in its value
 
     @cached_property
@@ -41,7 +42,7 @@ class Signals:
 
     def __init__(self, job: Job, found: Mapping[str, Findings]) -> None:
         self.job, self.found = job, found
-        self._failed = [setbacks.failed_steps(episode) for episode in job.episodes]
+        self._failed = [{t for t in e.scored() if attempts.failed(e, t)} for e in job.episodes]
         self.failures = sum(map(len, self._failed))
         measured = {name: findings for name, findings in found.items() if MEASURES[name].follows}
         self.untold = {name: findings.reason for name, findings in measured.items() if findings.reason}
@@ -71,6 +72,8 @@ class Signals:
 
         def alike(a: int, b: int) -> bool:
             (tools, action, result), (other_tools, other_action, other_result) = key(a), key(b)
+            if not signal.before_action and signal.unit == BITS and signal.values[a] == signal.values[b]:
+                return not set(tools).isdisjoint(other_tools)  # the measure saw one thing in both
             closest = max(likeness(action, other_action), likeness(result, other_result))
             return tools == other_tools and closest >= ALIKE
 
@@ -87,6 +90,7 @@ class Signals:
             meaning="A recovery is the first success after repeated failures.",
             values=self._spread({row: len(recovery.failures) for row, recovery in found.items()}),
             notable=setbacks.REPEATED,
+            unit="failures",
             reading=lambda row: _recovery(self.place(row)[0], found[row].failures),
         )
 
@@ -106,6 +110,7 @@ class Signals:
             meaning="In a loop the agent goes through the same steps again and again, and sees nothing new.",
             values=self._spread({row: loop.length for row, loop in found.items()}),
             notable=1,
+            unit="steps",
             reading=reading,
         )
 
@@ -124,7 +129,6 @@ def _of_measure(name: str, findings: Findings) -> Signal:
         values=values,
         notable=measure.notable,
         reading=findings.reading or (lambda row: Reading(float(values[row]))),
-        in_bits=True,
         before_action=measure.before_action,
     )
 
@@ -140,7 +144,7 @@ def _features(episode: Episode, t: int, signal: Signal) -> tuple[tuple[str, ...]
 
 def _recovery(episode: Episode, failures: tuple[int, ...]) -> Reading:
     first, last = (
-        Origin(t + 1, "observation", *setbacks.error_line(episode.steps[t + 1].observation))
+        Origin(t + 1, "observation", *attempts.error_line(episode.steps[t + 1].observation))
         for t in (failures[0], failures[-1])
     )
     tried = Origin(failures[-1], "action", 0, episode.steps[failures[-1]].action or "")

@@ -14,7 +14,7 @@ _COPIED = 0.9  # the share of an agent's runs that must match: another agent may
 
 
 def read(
-    logs: Any, measured: Sequence[Episode], measures: Sequence[Measure]
+    logs: Any, measured: Sequence[Episode], measures: Sequence[Measure], same_tasks: bool = True
 ) -> tuple[list[Episode], list[Notice]]:
     """The reference episodes, without any that are the measured ones again, and the warnings about them."""
     if logs is None:
@@ -35,7 +35,7 @@ def read(
             "itself. Give other runs of the same tasks: those of other agents, or other trials."
         )
     own, theirs = (dict.fromkeys(filter(None, map(task_of, some))) for some in (measured, kept))
-    if own and not own.keys() & theirs.keys():
+    if same_tasks and own and not own.keys() & theirs.keys():
         here, there = (listed(task[:40] for task in some) or "none" for some in (own, theirs))
         raise EelmaError(
             f"The reference shares no task with the logs. The logs have {here}, and the reference has "

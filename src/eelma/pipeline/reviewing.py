@@ -21,12 +21,15 @@ from eelma.progress import shown
 from eelma.readers import Skipped, load
 from eelma.readers.soundness import measurable
 from eelma.report import notable_text
-from eelma.report.episodes import totals
 from eelma.report.notable import Notable, NotableStep
 from eelma.report.plain import plain, plain_warnings
-from eelma.report.text import one_line
 
 _FORMAT = 1
+_ENOUGH_RUNS = 10
+_FEW_RUNS = (
+    "So few runs say little of what is usual, so a detour may be routine and most unlocks cannot be seen. "
+    "--reference or --estimator adds other runs."
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -35,6 +38,7 @@ class Review:
 
     warnings: tuple[Notice, ...]
     skipped: tuple[Skipped, ...]
+    caveat: str | None = None  # what limits this review
     marks: Marks | None = None  # how well each measure finds the steps that `marked` was given
     _notable: Notable = field(compare=False)
 
@@ -61,6 +65,7 @@ class Review:
             "version": __version__,
             "episodes": len(signals.job.episodes),
             "scored_steps": len(signals.job.step),
+            "caveat": self.caveat,
             **self._notable.as_dict(self.marks),
             **{key: None for name in signals.found for key in MEASURES[name].keys},
             **plain({key: value for found in signals.found.values() for key, value in found.keys.items()}),
@@ -77,15 +82,11 @@ class Review:
         if is_among(Path(path), {step.source.file for step in steps if step.source}):
             raise EelmaError(f"{path} is one of the logs that were read. Give the report another name.")
         with replacing(Path(path)) as draft:
-            page = review_page.render(self._notable, self.marks, self.warnings, title)
+            page = review_page.render(self._notable, self.marks, self.warnings, self.caveat, title)
             draft.write_text(page, encoding="utf-8")
 
     def __repr__(self) -> str:
-        episodes = self._notable.signals.job.episodes
-        lines = [f"Read {totals(episodes)}.", notable_text.as_text(self._notable)]
-        if len(episodes) == 1 and (goal := self._notable.quoter(0).text(episodes[0].goal, 1000)):
-            lines.insert(1, f"Task: {one_line(goal, 110)}")
-        return "\n".join(lines + ([f"\n{notable_text.marks_as_text(self.marks)}"] if self.marks else []))
+        return notable_text.as_review(self._notable, self.marks, self.caveat)
 
 
 def review(
@@ -121,13 +122,14 @@ def review(
     with shown(progress):
         settings, models, lacking = _saved(estimator, measures)
         log = measurable(load(episodes))
-        others, notices = references.read(reference, log, measures)
+        others, notices = references.read(reference, log, measures, same_tasks=False)
         job = Job(ordered(log), settings, others)
         selection.check_agent(job.agents)
         found = {measure.name: _findings(measure, models.get(measure.name), job) for measure in measures}
     return Review(
         warnings=(*log.warnings, *notices, *lacking, *(n for f in found.values() for n in f.warnings)),
         skipped=tuple(log.skipped),
+        caveat=_FEW_RUNS if len(log) + len(others) < _ENOUGH_RUNS and not models else None,
         _notable=Notable(Signals(job, found), selection, show_secrets),
     )
 

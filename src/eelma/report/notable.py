@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from eelma.analysis.marks import Marks
 from eelma.analysis.selection import Selection
-from eelma.analysis.signals import Signal, Signals
+from eelma.analysis.signals import BITS, Signal, Signals
 from eelma.episode import Source
 from eelma.report.plain import plain
 from eelma.report.quoting import Quoter
@@ -54,6 +54,7 @@ class Kind(NamedTuple):
 
     name: str
     meaning: str
+    unit: str
     found: int
     steps: tuple[NotableStep, ...]
 
@@ -91,7 +92,9 @@ class Notable:
     def _kind(self, signal: Signal) -> Kind:
         rows = self.signals.admitted(signal, self.selection)
         groups = self.signals.top(signal, rows, self.selection.top)
-        return Kind(signal.kind, signal.meaning, len(rows), tuple(self._step(signal, g) for g in groups))
+        return Kind(
+            signal.kind, signal.meaning, signal.unit, len(rows), tuple(self._step(signal, g) for g in groups)
+        )
 
     def _step(self, signal: Signal, group: list[int]) -> NotableStep:
         row = group[0]
@@ -114,8 +117,8 @@ class Notable:
             agent=episode.agent,
             episode=episode.id or "",
             step=t,
-            bits=value if signal.in_bits else None,
-            count=None if signal.in_bits else int(value),
+            bits=value if signal.unit == BITS else None,
+            count=None if signal.unit == BITS else int(value),
             reason=reading.why,
             origins=tuple(origins),
             duplicates=len(group) - 1,

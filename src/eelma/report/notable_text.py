@@ -9,6 +9,7 @@ from itertools import groupby, pairwise
 
 from eelma.analysis.marks import Cut, Marks
 from eelma.readers.log import counted
+from eelma.report.episodes import totals
 from eelma.report.notable import Kind, Notable, NotableStep, Quote
 from eelma.report.text import one_line
 
@@ -73,8 +74,26 @@ def pieces(origin: Quote) -> list[str]:
     return re.split(f"({'|'.join(map(re.escape, values))})", origin.text) if values else [origin.text]
 
 
+def as_review(notable: Notable, marks: Marks | None, caveat: str | None) -> str:
+    """What `eelma review` prints."""
+    episodes, width = notable.signals.job.episodes, _width()
+    head = f"Read {totals(episodes)}."
+    if len(episodes) == 1 and episodes[0].goal:
+        head += "\n" + one_line(f"Task: {notable.quoter(0).text(episodes[0].goal, 4 * width)}", width)
+    parts = [
+        f"{head}\n{as_text(notable)}",
+        marks and marks_as_text(marks),
+        textwrap.fill(caveat or "", width),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _width() -> int:
+    return max(shutil.get_terminal_size((120, 24)).columns, 60)
+
+
 def as_text(notable: Notable) -> str:
-    width = max(shutil.get_terminal_size((120, 24)).columns, 60)
+    width = _width()
     parts = ["\n".join([summary(notable), *untold(notable)])]
     several = len(notable.signals.job.episodes) > 1
     for kind in (kind for kind in notable.kinds if kind.steps):

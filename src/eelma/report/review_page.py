@@ -9,7 +9,9 @@ from eelma.report.episodes import totals
 from eelma.report.notable import Notable
 
 
-def render(notable: Notable, marks: Marks | None, warnings: Sequence[Notice], title: str) -> str:
+def render(
+    notable: Notable, marks: Marks | None, warnings: Sequence[Notice], caveat: str | None, title: str
+) -> str:
     return pages.fill(
         "review.html",
         ("theme.js",),
@@ -17,6 +19,7 @@ def render(notable: Notable, marks: Marks | None, warnings: Sequence[Notice], ti
         totals=totals(notable.signals.job.episodes),
         notable=notable,
         marks=marks,
+        caveat=caveat,
         words=notable_text,
         tables=[table for findings in notable.signals.found.values() for table in findings.tables],
         warnings=warnings,
