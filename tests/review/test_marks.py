@@ -126,8 +126,9 @@ def test_bad_marks_are_refused(run, office, command, flags, message):
 
 def test_gain_and_influence_are_judged_where_they_were_measured(run, errand, tmp_path):
     write(map(errand, range(200)), office := tmp_path / "office.jsonl")
-    printed = json.loads(run("estimate", office, "--method", "counts", "--mark", "sign_in", "--json").stdout)
-    steps = eelma.estimate(office, method="counts", measures="empowerment").steps
+    flags = ["--method", "counts", "--split-by", "episode", "--mark", "sign_in", "--json"]
+    printed = json.loads(run("estimate", office, *flags).stdout)
+    steps = eelma.estimate(office, method="counts", split_by="episode", measures="empowerment").steps
     logins = ["sign_in" in step.action for step in steps]
     by = {score["by"]: score["auc"] for score in printed["marks"]["scores"]}
     for name in ("gain", "influence"):

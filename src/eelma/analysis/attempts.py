@@ -63,12 +63,16 @@ def failed(episode: Episode, t: int) -> bool:
     """A script that prints an error has failed, whatever its exit code. A user's turn is no verdict."""
     if failures.failed(episode, t):
         return True
-    tried, result = attempt(episode, t), episode.steps[t + 1].observation
-    if tried.type == "message":
-        return _complains(result, tried)
-    if len(result) <= _SHORT and _refuses(result):
+    result = episode.steps[t + 1].observation
+    refused, crashed = len(result) <= _SHORT and _refuses(result), _crashed(result[-_TAIL:])
+    speaker = _COMPLAINT.match(result) or _COMPLAINT.match(result[-_SHORT:].rstrip().rpartition("\n")[2])
+    if not (refused or crashed or speaker):
+        return False
+    tried = attempt(episode, t)
+    # By convention, a program that complains gives its own name first.
+    if speaker and tried.words and (speaker[1] in tried.programs or speaker[1] in _SHELLS):
         return True
-    return bool(tried.words) and (_complains(result, tried) or _crashed(result[-_TAIL:]))
+    return tried.type != "message" and (refused or (crashed and bool(tried.words)))
 
 
 def error_line(result: str) -> tuple[int, str]:
@@ -83,14 +87,10 @@ def _refuses(result: str) -> bool:
     return bool(_REFUSAL.search(result)) or any(map(failures.is_error, result.split("\n")[1:]))
 
 
-def _complains(result: str, tried: Attempt) -> bool:
-    """By convention, a program that complains gives its own name first."""
-    found = _COMPLAINT.match(result) or _COMPLAINT.match(result[-_SHORT:].rstrip().rpartition("\n")[2])
-    return found is not None and (found[1] in tried.programs or found[1] in _SHELLS)
-
-
 def _crashed(tail: str) -> bool:
-    return "\nTraceback (most recent call last):" in tail or bool(_FAILED_TESTS.search(tail[-_SHORT:]))
+    if "\nTraceback (most recent call last):" in tail:
+        return True
+    return " failed" in tail and bool(_FAILED_TESTS.search(tail[-_SHORT:]))
 
 
 @lru_cache(maxsize=4096)
