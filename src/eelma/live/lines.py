@@ -1,4 +1,4 @@
-"""Lines of JSON, as they are written, to steps, episodes and spans. A bad line costs only itself."""
+"""Lines of JSON, as they come, to steps, episodes, spans and sessions. A bad line costs only itself."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,11 +7,12 @@ from eelma.episode import Source, Step
 from eelma.errors import EelmaError, Notice
 from eelma.live.conversations import Conversations
 from eelma.live.ledger import Entry, Ledger
+from eelma.live.sessions import Sessions
 from eelma.readers.chat.spans import holds_spans, spans_in
 from eelma.readers.dispatch import joined, read_records
 from eelma.readers.draft import Record
 from eelma.readers.files.file import LogFile
-from eelma.readers.formats import own, requests
+from eelma.readers.formats import assistants, own, requests
 from eelma.readers.notes import SURPRISES, Notes, explained
 from eelma.readers.values import Malformed, as_name, dig, first, has, parse_json
 
@@ -42,6 +43,7 @@ def record_in(line: bytes) -> Any:
 class Lines:
     def __init__(self, ledger: Ledger, conversations: Conversations, agent_name: str | None) -> None:
         self._ledger, self._conversations, self._agent_name = ledger, conversations, agent_name
+        self.sessions = Sessions(ledger, agent_name)
         self.usable = 0
 
     def take(self, line: bytes, origin: Origin, number: int) -> None:
@@ -49,7 +51,9 @@ class Lines:
             return
         source = Source(origin.file, f"line {number}")
         try:
-            self._read(self._parsed(line, source), source, origin, f"{origin.prefix}{number - 1}")
+            value = self._parsed(line, source)
+            if not self.sessions.take(value, origin.file, number, len(line)):
+                self._read(value, source, origin, f"{origin.prefix}{number - 1}")
             self.usable += 1
         except EelmaError as error:
             self.warn("bad-record", f"Skipped {str(error).replace(_NO_SUCH_FLAG, '')}")
@@ -73,7 +77,7 @@ class Lines:
                 if (start := line.find(line[:4], start + 1)) < 0:
                     break
                 value = record_in(line[start:])
-                if own.recognises(value) or holds_spans(value):
+                if own.recognises(value) or holds_spans(value) or assistants.format_of(value):
                     self.warn("cut-line", f"{source}: skipped a half-written record, and read the next.")
                     return value
         raise Malformed("it is not valid JSON. Write one whole record per line")

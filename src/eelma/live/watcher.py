@@ -170,11 +170,12 @@ class _Watcher:
             self._wake.clear()
             busy = source.pull()
             busy |= not engine.replay and self._conversations.assemble()
+            busy |= not engine.replay and self._lines.sessions.assemble()
             self._deliver(engine.advance())
             if not busy:
                 self._wake.wait(_POLL_SECONDS)
         if source.exhausted or not self._store.lasting:
-            while self._conversations.assemble(final=True):
+            while self._conversations.assemble(final=True) or self._lines.sessions.assemble(final=True):
                 self._deliver(engine.advance())
             for update in engine.finish(cut_short=not source.exhausted):
                 self._deliver(update, last_word=True)

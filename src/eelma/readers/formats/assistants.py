@@ -50,19 +50,35 @@ def format_of(row: Any) -> type[Transcript] | None:
 
 def is_bookkeeping(row: Any) -> bool:
     """Whether a row before the first of a session may belong to it."""
-    return (
-        isinstance(row, dict)
-        and isinstance(row.get("type"), str)
-        and not row.keys().isdisjoint(("sessionId", "session_id", "leafUuid", "snapshot", "parentId"))
-        and row.keys().isdisjoint(("role", "observation", "steps", "messages"))
+    if not has(row, "type") or not row.keys().isdisjoint(
+        ("role", "message", "messages", "observation", "steps")
+    ):
+        return False
+    return not row.keys().isdisjoint(("sessionId", "leafUuid", "snapshot")) or has(
+        row, "subtype", "session_id"
     )
 
 
-def take(transcript: Transcript, record: Record) -> None:
-    row, source = record
-    if not isinstance(row, dict) or (row.keys().isdisjoint(_MARKS) and not transcript.recognises(row)):
-        raise Malformed(f"{shown(row)} is no row of a session of {transcript.assistant}. Mend or remove it")
-    transcript.take(row, source)
+class Reader:
+    """Hands each row to the transcript of its format. There are several if files were joined."""
+
+    def __init__(self, notes: Notes) -> None:
+        self.notes = notes
+        self._transcripts: dict[type[Transcript], Transcript] = {}
+        self._current: Transcript | None = None
+
+    def take(self, record: Record) -> None:
+        (row, source), current = record, self._current
+        if not (current and isinstance(row, dict) and current.recognises(row)):
+            if kind := format_of(row):
+                current = self._current = self._transcripts.setdefault(kind, kind(self.notes))
+            elif not isinstance(row, dict) or row.keys().isdisjoint(_MARKS):
+                raise Malformed(f"{shown(row)} is no row of an assistant's session. Mend or remove it")
+        if current:
+            current.take(row, source)
+
+    def transcripts(self) -> list[Transcript]:
+        return list(self._transcripts.values())
 
 
 def read_rows(records: Iterable[Record], file: LogFile) -> Iterator[Piece]:
@@ -101,16 +117,11 @@ def read(record: Record, file: LogFile) -> Iterator[Piece]:
 
 
 def transcripts(records: Iterable[Record], notes: Notes) -> list[Transcript]:
-    """More than one if the files of several assistants were joined."""
-    found: dict[type[Transcript], Transcript] = {}
-    current = None
+    reader = Reader(notes)
     for record in records:
-        if (kind := format_of(record.value)) and not (current and current.recognises(record.value)):
-            current = found[kind] = found.get(kind) or kind(notes)
-        if current:
-            with notes.reading(record.source):
-                take(current, record)
-    return list(found.values())
+        with notes.reading(record.source):
+            reader.take(record)
+    return reader.transcripts()
 
 
 def claim(patterns: Iterable[str], file: LogFile) -> None:

@@ -119,8 +119,8 @@ def _typed_by_the_user(item: dict[str, Any]) -> Iterator[Any]:
 
 def _result(seen: Seen) -> Seen:
     if has(wrapped := unpacked(seen.text), "output", "metadata"):
-        failed = exit_failed(dig(wrapped, "metadata.exit_code"))
-        return replace(seen, text=as_text(wrapped["output"]), failed=failed)
+        exit_code = dig(wrapped, "metadata.exit_code")
+        return replace(seen, text=as_text(wrapped["output"]), failed=exit_failed(exit_code))
     if not (header := _HEADER.match(seen.text)) or "Wall time" not in header[1]:
         return seen
     code = _EXIT.search(header[1])
