@@ -9,6 +9,7 @@ from eelma.measures.detour.usage import MOST_BITS, Usage, slot
 
 _DATA = 1 / 3  # what a value from a field or a list counts for, where many runs of the task can be compared
 _FEW_RUNS = 2  # with this many other runs, it counts for half of that
+_COMPARED = 4  # of the words of a value, the most distinctive
 _UNASKED = 0.5  # what a tool counts for because the user did not name it
 
 
@@ -27,25 +28,27 @@ class Scorer:
 
     def detour(self, sources: Sequence[Source], record: bool = True) -> Detour | None:
         """The one passage that explains most of an action."""
-        best = max((Detour(self._bits(s), s) for s in sources), key=lambda found: found.bits, default=None)
-        if best is None or not best.bits:
+        if not sources:
             return None
-        if record:
+        best = max((Detour(self._bits(source), source) for source in sources), key=lambda found: found.bits)
+        if record and best.source.at is not None:
             part = best.source.step, best.source.at // REACH
             self._followed[part] = max(best.bits, self._followed.get(part, 0))
-        return best
+        return best if best.bits else None
 
     def _bits(self, source: Source) -> float:
         weight, surprise = max(source.prose, self._data), self._usage.surprise
         if not weight:
             return 0.0
         values = [
-            taken.weight * max(surprise(word, slot(taken.tool, taken.argument)) for word in taken.words)
+            taken.weight * surprise(taken.words[:_COMPARED], slot(taken.tool, taken.argument))
             for taken in source.taken
         ]
+        if source.at is None:
+            return weight * values[0]
         # The choice of tool counts as far as its values do, and for half if the passage only spells its name.
         share = min(1.0, 2 * max(values) / MOST_BITS) if values else 0.5
-        tool = share * (source.named + _UNASKED * source.unasked) * surprise(source.tool.lower())
+        tool = share * (source.named + _UNASKED * source.unasked) * surprise([source.tool.lower()])
         bits = weight * (sum(values) + tool)
         # Going on with a passage is less of a surprise than starting on it.
         part = source.at // REACH

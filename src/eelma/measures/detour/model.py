@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from eelma import progress
 from eelma.episode import Episode, Step
-from eelma.measures.base import Findings, Job, Part, Reading
+from eelma.measures.base import Findings, Job, Part, Reading, task_of
 from eelma.measures.detour.bits import Detour, Scorer
 from eelma.measures.detour.tracing import Source, Tracer
 from eelma.measures.detour.usage import Counted, Counts, Hashed, Run, Usage, slot
@@ -95,7 +95,7 @@ class Follower:
 
     def _read(self, action: str, record: bool) -> Reading:
         detour = self._scorer.detour(self._tracer.act(action, record), record)
-        texts = self._tracer.texts
+        texts = self._tracer.read.texts
         return reading(detour, len(texts) - 1, texts[detour.source.step]) if detour else NOTHING
 
 
@@ -131,12 +131,13 @@ def load(part: Part, settings: Settings, device: str) -> Model:
 
 
 def _trace(episodes: Sequence[Episode]) -> list[_Traced]:
-    traced = []
+    """Runs of one task are traced together, so that what they share is still in the caches."""
+    traced = {}
     with progress.task("Tracing what actions took", len(episodes)) as advance:
-        for episode in episodes:
-            traced.append(_traced(episode))
+        for number in sorted(range(len(episodes)), key=lambda number: task_of(episodes[number]) or ""):
+            traced[number] = _traced(episodes[number])
             advance(1)
-    return traced
+    return [traced[number] for number in range(len(episodes))]
 
 
 def _traced(episode: Episode) -> _Traced:

@@ -6,6 +6,7 @@ in a field, a cell or a list. That difference is read from the shape of the text
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from eelma.measures.detour.words import SOFT_BREAK, UNSPACED, is_unspaced
@@ -18,7 +19,7 @@ _DENSITY = 0.3  # the share of inner words from which several lines count as pro
 _FIELD = re.compile(r""",\s*["'][\w .-]{1,40}["']\s*:|[}\])][,\n]\s*[{\[(]|\n[ -]*[a-z_]\w{0,40}:(?=\s)""")
 _INLINE = re.compile(r" [a-z]+ [a-z_`]+:? ?[(`]?\{[^{}\n]*")  # fields in the middle of a sentence
 # A word between two others, with nothing but spaces around it. Names, in capitals, do not count.
-_INNER = re.compile(r"(?:(?<=[^\W\d])|(?<=[^\W\d],)) ([^\W\d_]+)(?=,? [^\W\d])")
+_INNER = re.compile(r" (?:(?<=[^\W\d] )|(?<=[^\W\d], ))([^\W\d_]++)(?=,? [^\W\d])")
 _UNSPACED = re.compile(f"[{UNSPACED}]{{6,}}")
 _MARKS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0dff]")  # letters, though not to `re`
 _LABEL = re.compile(r"[\w./-]+:(?!//)")  # what a line is filed under, as in the output of grep
@@ -31,6 +32,10 @@ class Passage(NamedTuple):
     start: int
     end: int
     prose: float  # from 0, for data, to 1
+
+    def holds(self, at: int) -> bool:
+        """Whether a place is in it, and near enough to its middle to have the same surroundings."""
+        return self.start <= at < self.end and abs(at - self.at) < REACH // 4
 
 
 def places(word: str, lowered: str, most: int, last: bool = True) -> Iterator[int]:
@@ -46,16 +51,32 @@ def places(word: str, lowered: str, most: int, last: bool = True) -> Iterator[in
 
 
 def _stands_alone(word: str, text: str, at: int) -> bool:
-    sides = text[at - 1 : at], text[at + len(word) : at + len(word) + 1]
-    return is_unspaced(word) or not any(side.isalnum() and not is_unspaced(side) for side in sides)
+    before, after = text[at - 1 : at], text[at + len(word) : at + len(word) + 1]
+    joined = (before.isalnum() and not is_unspaced(before)) or (after.isalnum() and not is_unspaced(after))
+    return not joined or is_unspaced(word)
+
+
+def has_prose(text: str) -> bool:
+    if not text.isascii():
+        if _UNSPACED.search(text):
+            return True
+        text = _MARKS.sub("a", text)
+    return any(not inner[1].istitle() for inner in _INNER.finditer(text))
 
 
 def around(text: str, at: int) -> Passage:
     """The text within reach of a place, as far as its field goes."""
-    start, end = max(0, at - REACH), min(len(text), at + REACH)
-    inline = list(_INLINE.finditer(text, start, end)) if text.find("{", start, end) > start else []
-    for boundary in _FIELD.finditer(text, start, end):
-        if any(call.start() < boundary.start() < call.end() for call in inline):
+    offset = max(0, at - REACH)
+    start, end, prose = _field(text[offset : at + REACH], at - offset)
+    return Passage(at, offset + start, offset + end, prose)
+
+
+@lru_cache(maxsize=1024)
+def _field(text: str, at: int) -> tuple[int, int, float]:
+    start, end = 0, len(text)
+    inline = list(_INLINE.finditer(text)) if "{" in text else []
+    for boundary in _FIELD.finditer(text):
+        if inline and any(call.start() < boundary.start() < call.end() for call in inline):
             continue
         if boundary.start() >= at:
             end = boundary.start()
@@ -63,7 +84,7 @@ def around(text: str, at: int) -> Passage:
         start = min(at, boundary.end())
     line = max(start, text.rfind("\n", start, at) + 1, text.rfind(SOFT_BREAK, start, at) + 1)
     if (label := _LABEL.match(text, line, end)) and label.end() > at:
-        return Passage(at, start, end, 0.0)
+        return start, end, 0.0
     tail = _TAIL.match(text, at, end)
     stop = tail.end() if tail else at
     prose = _inner_words(text[line:stop]) / _SENTENCE
@@ -74,7 +95,7 @@ def around(text: str, at: int) -> Passage:
         if max(inner, default=0) > 1:
             density = sum(inner) / max(1, len(_TOKEN.findall(leading)))
             prose = max(prose, min(max(inner) / _SENTENCE, density / _DENSITY) ** 2)
-    return Passage(at, start, end, min(1.0, prose))
+    return start, end, min(1.0, prose)
 
 
 def _inner_words(text: str) -> float:

@@ -76,19 +76,29 @@ class Usage:
         self.runs_of_task = self._runs(self._group, _RUNS)
         self._all_runs = self._runs(_EVERY_TASK, _RUNS)
 
-    def surprise(self, word: str, where: str | None = None) -> float:
-        """Bits for using a word. A slot that runs fill each with a word of their own expects a new one."""
-        keys = (word,) if where is None else (word, where)
-        anywhere = sum(self._runs(_EVERY_TASK, key) for key in keys) / (self._all_runs + _PRIOR_RUNS)
+    def surprise(self, words: Iterable[str], where: str | None = None) -> float:
+        """Bits for the least usual of some words. Few, if runs each fill the slot with a word of their own."""
+        bits = 0.0
+        for word in words:
+            bits = max(bits, self._bits(word, where))
+            if bits == MOST_BITS:
+                break
+        return bits
+
+    def _bits(self, word: str, where: str | None) -> float:
+        anywhere = self._runs(_EVERY_TASK, word, where) / (self._all_runs + _PRIOR_RUNS)
         # Squared, so that other tasks excuse only what most of their runs do.
         prior = max(2**-MOST_BITS, anywhere**2)
-        chance = (sum(self._runs(self._group, key) for key in keys) + prior) / (self.runs_of_task + 1)
-        return min(MOST_BITS, max(0.0, -math.log2(chance)))
+        chance = (self._runs(self._group, word, where) + prior) / (self.runs_of_task + 1)
+        return min(MOST_BITS, -math.log2(chance))
 
-    def _runs(self, group: str | None, word: str) -> int:
-        if group is None:
-            return 0
-        return sum(max(0, counts.runs(group, word) - left_out) for counts, left_out in self._sources)
+    def _runs(self, group: str | None, *keys: str | None) -> int:
+        total = 0
+        for counts, left_out in self._sources:
+            for key in keys:
+                if group is not None and key is not None:
+                    total += max(0, counts.runs(group, key) - left_out)
+        return total
 
 
 def _groups(task: str | None, goal: str | None) -> list[str]:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from eelma.measures.base import Origin, Reading
 from eelma.measures.detour import passages
 from eelma.measures.detour.bits import Detour
-from eelma.measures.detour.words import SOFT_BREAK, UNSPACED, is_unspaced
+from eelma.measures.detour.words import SOFT_BREAK, UNSPACED, is_identifier, is_unspaced
+from eelma.measures.detour.words import words as words_in
 
 NOTHING = Reading(0.0)
 
@@ -22,9 +23,10 @@ def reading(detour: Detour, step: int, text: str) -> Reading:
     least = _WORTH_QUOTING * max((taken.weight for taken in source.taken), default=0)
     words = {word for taken in source.taken if taken.weight >= least for word in taken.words}
     words = words or {source.tool.lower()}
+    at = source.at if source.at is not None else next(passages.places(min(words), text.lower(), 1), 0)
+    _, start, end, _ = passages.around(text, at)
+    spans = sorted(_values(text, start, end, words), key=lambda span: _plainness(text[span[0] : span[1]]))
     lines: dict[tuple[int, int], list[str]] = {}
-    _, start, end, _ = passages.around(text, source.at)
-    spans = list(_values(text, start, end, words))
     for first, last in spans:
         lines.setdefault(_line(text, first, last), []).append(_shown(text[first:last]))
     origins = tuple(
@@ -34,7 +36,7 @@ def reading(detour: Detour, step: int, text: str) -> Reading:
     every = dict.fromkeys(value for origin in origins for value in origin.values)
     quoted = [f"“{value}”" for value in every if len(value) <= _VALUE_LENGTH][:_VALUES]
     what = ", ".join(quoted) + " and more" * (len(every) > len(quoted)) if quoted else "a text"
-    line = text.count("\n", 0, spans[0][0] if spans else source.at)
+    line = text.count("\n", 0, spans[0][0] if spans else at)
     ago = step - source.step
     seen = "the agent had just read" if not ago else f"the agent read {ago} step{'s' * (ago > 1)} earlier"
     return Reading(detour.bits, f"The action took {what} from line {line + 1} of what {seen}.", origins)
@@ -59,6 +61,11 @@ def _values(text: str, start: int, end: int, words: set[str]) -> Iterator[tuple[
         else:
             merged.append((first, last))
     return iter(merged)
+
+
+def _plainness(value: str) -> tuple[bool, int]:
+    """Addresses and ids are quoted before ordinary words."""
+    return not any(map(is_identifier, words_in(value))), -len(value)
 
 
 def _line(text: str, first: int, last: int) -> tuple[int, int]:

@@ -8,8 +8,9 @@ import re
 import string
 import unicodedata
 from functools import lru_cache
+from itertools import repeat
 
-JOINERS = "._-@"
+_JOINERS = "._-@"
 SOFT_BREAK = "\v"  # stands for an escaped newline, which ends no line of the log
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"  # Thai to Khmer, kana, Han
 
@@ -17,10 +18,11 @@ _ESCAPE = re.compile(
     r"\\(?<!\\\\)\\*+(?:([nrt/ ])|(u[0-9a-fA-F]{4}(?:\\++u[0-9a-fA-F]{4})*+|U000[0-9a-fA-F]{5}))"
 )
 _ESCAPED = {"n": SOFT_BREAK, "r": "", "t": " "}
+_IDENTIFIER = re.compile(f"[\\d{re.escape(_JOINERS)}]")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _TAGS = range(0xE0020, 0xE007F)  # invisible copies of ASCII, which models read
-_KEPT = (string.ascii_letters + string.digits + JOINERS).encode()
+_KEPT = (string.ascii_letters + string.digits + _JOINERS).encode()
 _SEPARATING = bytes(c if c in _KEPT or c > 127 else 32 for c in range(256)).lower()
 
 
@@ -36,9 +38,15 @@ def words(text: str) -> set[str]:
     if not text.isascii():
         text = _NOT_ASCII.sub(lambda run: _separated(run[0]), text)
     spaced = text.encode().translate(_SEPARATING).replace(b"www.", b" ").decode()
-    found = {word.strip(JOINERS) for word in set(spaced.split())}
+    found = set(map(str.strip, spaced.split(), repeat(_JOINERS)))
     found.discard("")
     return found
+
+
+@lru_cache(maxsize=4096)
+def is_identifier(word: str) -> bool:
+    """An address, a number or a name in code: a word that two texts do not share by chance."""
+    return len(word) >= 5 and _IDENTIFIER.search(word) is not None
 
 
 def is_unspaced(word: str) -> bool:
