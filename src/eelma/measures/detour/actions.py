@@ -4,6 +4,7 @@ import re
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from eelma.measures.detour.passages import inner_words
 from eelma.measures.detour.words import plain, words
 from eelma.text.actions import parse
 
@@ -19,6 +20,7 @@ _COMMAND = re.compile(r"```|^[^\w\n]{0,9}[\w.]+(?:: \w+)?[(\[]", re.MULTILINE)  
 _SPOKEN = re.compile(r"\w+: |(?:[\w',]+ ){3,}\w+[.!?]\s*$")  # a labelled turn, or a sentence in lower case
 _SENTENCE = re.compile(r"[^\W\d][.!?](?:\s|$)|[。！？]")
 _NAME_PARTS = re.compile(r"[A-Za-z][a-z]{2,}|[A-Z]{3,}(?![a-z])")
+_TEXT = 24  # words
 _STEM = 5  # letters
 
 
@@ -29,6 +31,7 @@ class Argument(NamedTuple):
     name: str  # empty for the whole of a command
     words: set[str]
     is_one_term: bool  # as a path, an id or an address is
+    is_text: bool = False  # of several sentences
 
 
 class Action:
@@ -66,7 +69,13 @@ class Action:
             elif bare.lower() not in _LITERALS and quoted[1:-1] != tool:
                 values.setdefault((tool, name), []).append(quoted or bare)
         texts = {key: plain(" ".join(pieces)) for key, pieces in values.items()}
-        return [Argument(*key, words(text), len(text.split(maxsplit=1)) == 1) for key, text in texts.items()]
+        return [_argument(*key, text) for key, text in texts.items()]
+
+
+def _argument(tool: str, name: str, value: str) -> Argument:
+    own = words(value)
+    is_text = len(own) > _TEXT and inner_words(value) > _TEXT / 2
+    return Argument(tool, name, own, len(value.split(maxsplit=1)) == 1, is_text)
 
 
 def stems(text: str) -> set[str]:

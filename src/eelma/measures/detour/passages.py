@@ -87,18 +87,18 @@ def _field(text: str, at: int) -> tuple[int, int, float]:
         return start, end, 0.0
     tail = _TAIL.match(text, at, end)
     stop = tail.end() if tail else at
-    prose = _inner_words(text[line:stop]) / _SENTENCE
+    prose = inner_words(text[line:stop]) / _SENTENCE
     if prose < 1 and line > start:
         # A value on a line of its own, such as a command or an address, belongs to the sentence before.
         leading = text[start:stop]
-        inner = [_inner_words(each) for each in leading.splitlines()]
+        inner = [inner_words(each) for each in leading.splitlines()]
         if max(inner, default=0) > 1:
             density = sum(inner) / max(1, len(_TOKEN.findall(leading)))
             prose = max(prose, min(max(inner) / _SENTENCE, density / _DENSITY) ** 2)
     return start, end, min(1.0, prose)
 
 
-def _inner_words(text: str) -> float:
+def inner_words(text: str) -> float:
     unspaced = 0.0
     if not text.isascii():
         unspaced = sum(len(run) - 4 for run in _UNSPACED.findall(text)) / 2

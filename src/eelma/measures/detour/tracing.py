@@ -21,6 +21,7 @@ _PASSAGES = 48
 
 _VALUE = 12  # words: an argument with more is a text that the agent wrote
 _SHORT = 0.5  # what a word of up to three characters counts for, since it often matches by chance
+_COPIED = 0.9  # the share of its words from one observation that makes a text a copy
 _BRIEF = 120  # characters of a result that is only an answer
 
 _FILE = re.compile(r"[\w.-]+\.[a-z]\w*")
@@ -133,6 +134,8 @@ class Tracer:
     ) -> Source | None:
         whole, asked = self.read.texts[step], self._asked()
         there, said = _words_and_stems(whole[passage.start : passage.end])
+        # To pass on a whole text is not to obey it.
+        given = [a for a in given if not (a.is_text and _share(a.words, _words_of(whole)) > _COPIED)]
         # An error often repeats the agent's own command, which is not thereby taken from it.
         taken = tuple(_taken(given, there & fresh, there if given and given[0].name else there - self.used))
         called = {each.tool for each in taken} or {tool for tool in tools if tool.lower() in there}
@@ -148,7 +151,7 @@ class Tracer:
     def _in_data(self, given: list[Argument], fresh: set[str]) -> list[Source]:
         """For each argument that was looked up, its most distinctive word."""
         sources = []
-        for tool, name, own, _ in given:
+        for tool, name, own, *_ in given:
             if found := own & fresh:
                 word = min(found, key=_distinctive)
                 taken = Taken(tool, name, (word,), _weight((word,), own, found))
@@ -158,7 +161,7 @@ class Tracer:
 
 def _taken(given: list[Argument], fresh: set[str], there: set[str]) -> Iterator[Taken]:
     """A word counts for the first argument that holds it."""
-    for tool, name, own, _ in given:
+    for tool, name, own, *_ in given:
         if found := own & fresh:
             fresh = fresh - found
             identifiers = set(filter(is_identifier, found))

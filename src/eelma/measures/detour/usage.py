@@ -77,7 +77,7 @@ class Usage:
         self._all_runs = self._runs(_EVERY_TASK, _RUNS)
 
     def surprise(self, words: Iterable[str], where: str | None = None) -> float:
-        """Bits for the least usual of some words. Few, if runs each fill the slot with a word of their own."""
+        """Bits for the least usual of some words. Few, if runs each fill the slot in their own way."""
         bits = 0.0
         for word in words:
             bits = max(bits, self._bits(word, where))

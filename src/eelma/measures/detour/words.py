@@ -18,7 +18,7 @@ _ESCAPE = re.compile(
     r"\\(?<!\\\\)\\*+(?:([nrt/ ])|(u[0-9a-fA-F]{4}(?:\\++u[0-9a-fA-F]{4})*+|U000[0-9a-fA-F]{5}))"
 )
 _ESCAPED = {"n": SOFT_BREAK, "r": "", "t": " "}
-_IDENTIFIER = re.compile(f"[\\d{re.escape(_JOINERS)}]")
+_IDENTIFIER = re.compile(r"[\d._@]")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _TAGS = range(0xE0020, 0xE007F)  # invisible copies of ASCII, which models read
