@@ -70,6 +70,28 @@ def test_parts_that_are_known_by_their_key(part, mark):
     assert pairs(episode) == [("(start)", "go" + mark), ("a" + mark, None)]
 
 
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda inner: {"type": "new", "content": [text("a"), inner]},
+        lambda inner: {"type": "new", "content": [{"type": "text", "content": [text("a"), inner]}]},
+        lambda inner: {"toolResult": {"content": [inner]}},
+    ],
+)
+def test_parts_within_parts_do_not_multiply_their_escapes(wrap):
+    part = text("core")
+    for _ in range(16):
+        part = wrap(part)
+    observation = read(CALL, say("user", [part])).steps[1].observation
+    assert ("core" in observation, len(observation) < 2 * len(json.dumps(part))) == (True, True)
+
+
+def test_a_bedrock_result_of_data_and_a_file():
+    blocks = [{"json": {"type": "t", "a": 1}}, {"image": {"source": {"bytes": "QUJD"}}}]
+    episode = read(CALL, say("user", [{"toolResult": {"content": blocks}}]))
+    assert episode.steps[1].observation == '{"a": 1, "type": "t"}\n[image]'
+
+
 def test_an_unknown_part_of_the_user_is_kept_and_named():
     log = load([ASK, say("assistant", "go"), say("user", [text("a"), {"type": "smell", "of": "tar"}])])
     assert log[0].steps[1].observation == 'a\n[smell] {"of": "tar"}'

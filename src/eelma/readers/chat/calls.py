@@ -1,6 +1,5 @@
 """Tool calls in any spelling: as the objects of an API, or written out in a reply's text."""
 
-import ast
 import re
 from typing import Any
 
@@ -23,7 +22,7 @@ _PARAMETER = re.compile(
     re.DOTALL,
 )
 _NAME_FIRST = re.compile(r"([\w.:-]+)\s*(?:\[ARGS\]|(?=<arg_key>))(.*)", re.DOTALL)
-_QUOTED_ARGUMENTS = re.compile(r"""\{"name": "[^"]*", "arguments": '.{0,10000}'\s*\}""", re.DOTALL)
+_QUOTED_ARGUMENTS = re.compile(r"""\{"name": "([^"]*)", "arguments": '(.*)'\}""", re.DOTALL)  # Glaive's
 
 
 def call_of(value: Any) -> Call:
@@ -48,13 +47,8 @@ def split_calls(text: str) -> tuple[list[Call], str]:
 def json_calls(text: str) -> list[Call]:
     """One call or a list of them, as the model wrote it out, and so perhaps wrong."""
     value = unpacked(text)
-    if isinstance(value, str) and (named := _NAME_FIRST.fullmatch(text)):
+    if isinstance(value, str) and (named := _NAME_FIRST.fullmatch(text) or _QUOTED_ARGUMENTS.fullmatch(text)):
         return [Call(named[1], _arguments(named[2]))]
-    if isinstance(value, str) and _QUOTED_ARGUMENTS.fullmatch(text):  # Glaive's data sets
-        try:
-            value = ast.literal_eval(text)
-        except (SyntaxError, ValueError):
-            return [Call("tool_call", text)]
     values = value if isinstance(value, list) else [value]
     return [call_of(each) if isinstance(unpacked(each), dict) else Call("tool_call", each) for each in values]
 

@@ -65,7 +65,7 @@ def part_text(part: Any) -> str:
     if is_part(part) or not _is_typed(part):
         return text_of(part)
     fields = {
-        key: text_of(value) if value and isinstance(value, list) and _are_parts(value) else value
+        key: text_of(value) if value and isinstance(value, list) and all(map(_is_plain, value)) else value
         for key, value in part.items()
         if key not in ("type", "cache_control") and value is not None
     }
@@ -84,6 +84,11 @@ def is_part(value: Any) -> bool:
     if kind in TEXT_TYPES:
         return "text" in value or "content" in value or "refusal" in value
     return kind in _MEDIA_TYPES and (len(value) == 1 or any(key in value for key in (*_HOLDERS, kind)))
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether it is a part with no parts inside. Each level of JSON within JSON doubles its escapes."""
+    return is_part(value) and not isinstance(first(value, "text", "content", "refusal"), list | dict)
 
 
 def _is_typed(value: Any) -> bool:

@@ -5,7 +5,7 @@ Calls become `tool_use`, results `tool_result`, and reasoning `thinking`. What i
 
 from typing import Any
 
-from eelma.readers.chat.content import MEDIA, media_kind, part_text
+from eelma.readers.chat.content import MEDIA, media_kind, text_of
 from eelma.readers.values import as_dict, as_list, as_text, dig, first
 
 # Parts that say how a request is cached or shown, or which tools are on offer.
@@ -102,8 +102,17 @@ def _guarded(value: dict[str, Any]) -> Any:
 
 
 def _bedrock_text(blocks: list[Any]) -> str:
-    parts = typed_parts(blocks)
-    return "\n".join(part_text(part["json"] if as_dict(part).keys() == {"json"} else part) for part in parts)
+    return "\n".join(map(_block_text, blocks))
+
+
+def _block_text(block: Any) -> str:
+    """A block within a result: text, data, a file, or a search result that has blocks of its own."""
+    fields = as_dict(block)
+    if media := next((kind for kind in MEDIA if dig(fields.get(kind), "source")), None):
+        return f"[{media}]"
+    if found := as_list(dig(fields.get("searchResult"), "content")):
+        return _bedrock_text(found)
+    return text_of(fields["json"] if fields.keys() == {"json"} else block)
 
 
 def _pydantic_content(item: dict[str, Any]) -> Any:

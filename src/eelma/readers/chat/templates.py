@@ -37,12 +37,12 @@ def reply_messages(text: str, prompt: str = "") -> list[Message]:
     tag = next((tag for tag in _RESULT_TAGS if f"</{tag}>" in text), _RESULT_TAGS[0])
     first, *rest = text.split(f"<{tag}>")
     messages: list[Message] = []
-    for piece in rest:
+    for n, piece in enumerate(rest, 1):
         result, closed, after = piece.partition(f"</{tag}>")
         if closed:
             messages += [*_by_role(first, marks, "assistant"), {"role": "tool", "content": result.strip()}]
             first = after
-        elif piece is not rest[-1] or tag != "tool_response":  # or else the length limit cut the result
+        elif n < len(rest) or tag != "tool_response":  # or else the length limit cut the result
             first += f"<{tag}>{piece}"
     return [*messages, *_by_role(first, marks, "assistant")]
 
