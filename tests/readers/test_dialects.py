@@ -172,6 +172,11 @@ def test_prose_beside_a_written_call_is_reasoning(written, action):
     assert (step.reasoning, step.action) == ("why", action or 'f {"a": "x y", "b": "1"}')
 
 
+def test_encrypted_reasoning_is_no_text():
+    part = {"type": "reasoning", "reasoning": "QUJD", "redacted": True}
+    assert read(say("assistant", [part, text("go")])).steps[0].reasoning is None
+
+
 def test_a_quoted_tag_is_no_call():
     reply = "Write `<function=f>` to call it."
     assert read(say("assistant", reply)).steps[0].action == reply

@@ -6,8 +6,10 @@ Such a file would score 0 bits whatever its agent did. `load` warns of it and ke
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 from eelma.episode import Episode
@@ -21,6 +23,8 @@ _MEDIA = "marks such as [image], with no text"
 _NAMES = "bare type names"
 _ENVELOPES = "the JSON of a message, and not its text"
 _HIDDEN = "placeholders for hidden text"
+_MAYBE_NAME = "a type name, if the other text of its step is one too"
+_Judge = Callable[[str], str | None]  # from a text to one of these
 
 # Sound logs have some empty texts: a shell command that works often prints nothing. They are set aside only
 # if nearly all are empty, and a file of a few steps is judged together with its agent's other small files.
@@ -106,61 +110,74 @@ def _faults(episodes: Sequence[Episode]) -> Iterator[_Fault]:
     for episode in episodes:
         files.setdefault((_file(episode), episode.agent), []).append(episode)
     small: dict[str, list[Episode]] = {}
+    flaw_of = lru_cache(2**12)(_flaw)
     for group in files.values():
         few = sum(len(episode.steps) - 1 for episode in group) < _FEW_STEPS
-        if fault := _fault(group, quiet_is_fine=few):
+        if fault := _fault(group, flaw_of, quiet_is_fine=few):
             yield fault
         elif few:
             small.setdefault(group[0].agent, []).extend(group)
-    yield from filter(None, map(_fault, small.values()))
+    yield from filter(None, (_fault(group, flaw_of) for group in small.values()))
 
 
-def _fault(episodes: list[Episode], quiet_is_fine: bool = False) -> _Fault | None:
-    pairs = [_flaws(episode) for episode in episodes]
-    steps = sum(map(len, pairs))
+def _fault(episodes: list[Episode], flaw_of: _Judge, quiet_is_fine: bool = False) -> _Fault | None:
+    """The worse of what is wrong with the actions and with the observations."""
+    most, sound, found = sum(len(episode.steps) - 1 for episode in episodes), 0, []
+    for episode in episodes:
+        found.append(_flaws(episode, flaw_of))
+        sound += found[-1].count((None, None))
+        if 2 * sound >= most:
+            return None
+    steps, faults = sum(map(len, found)), []
     for side, name in enumerate(("actions", "observations")):
-        flaws = Counter(pair[side] for some in pairs for pair in some)
+        flaws = Counter(pair[side] for some in found for pair in some)
         flawed = steps - flaws.pop(None, 0)
-        if 2 * flawed <= steps or (steps < 2 and not all(next(filter(None, pairs))[0])):
+        if 2 * flawed <= steps or (steps == 1 and not all(max(found, key=len)[0])):
             continue
         ((flaw, _),) = flaws.most_common(1)
-        cause = f"most {name} are {flaw}"
-        if flaw not in (_EMPTY, _MEDIA) or (
-            flawed >= _NEARLY_ALL * steps and (side == 0 or steps >= _FEW_STEPS)
-        ):
-            return _Fault(episodes, episodes, cause)
-        if side == 0 or not quiet_is_fine:
+        cause, enough = f"most {name} are {flaw}", _FEW_STEPS if name == "observations" else 1
+        if flaw not in (_EMPTY, _MEDIA) or (flawed >= _NEARLY_ALL * steps and steps >= enough):
+            faults.append(_Fault(episodes, episodes, cause))
+        elif name == "actions" or not quiet_is_fine:
             blank = [
                 episode
-                for episode, some in zip(episodes, pairs, strict=True)
-                if all(pair[side] for pair in some) and len(some) >= (_FEW_STEPS if side else 2)
+                for episode, some in zip(episodes, found, strict=True)
+                if len(some) >= max(enough, 2) and all(pair[side] for pair in some)
             ]
-            return _Fault(episodes, blank, cause)
-    return None
+            faults.append(_Fault(episodes, blank, cause))
+    return max(faults, key=lambda fault: len(fault.unusable), default=None)
 
 
-def _flaws(episode: Episode) -> list[tuple[str | None, str | None]]:
+def _flaws(episode: Episode, flaw_of: _Judge) -> list[tuple[str | None, str | None]]:
     """For each scored step, what is wrong with its action and with the observation after it."""
-    found = []
-    for t in episode.scored():
-        texts = (episode.steps[t].action or "").strip(), episode.steps[t + 1].observation.strip()
-        flaws = _flaw(texts[0]), _flaw(texts[1])
-        if all(flaw == _NAMES or _VERB.fullmatch(text[:50]) for flaw, text in zip(flaws, texts, strict=True)):
-            flaws = _NAMES, _NAMES
-        found.append(flaws)
-    return found
+    pairs = [
+        (flaw_of(step.action), flaw_of(after.observation))
+        for step, after in pairwise(episode.steps)
+        if step.action is not None
+    ]
+    return [_with_verbs(pair) if _MAYBE_NAME in pair else pair for pair in pairs]
+
+
+def _with_verbs(pair: tuple[str | None, str | None]) -> tuple[str | None, str | None]:
+    if set(pair) <= {_MAYBE_NAME, _NAMES}:
+        return _NAMES, _NAMES
+    action, observation = (None if flaw == _MAYBE_NAME else flaw for flaw in pair)
+    return action, observation
 
 
 def _flaw(text: str) -> str | None:
+    text = text.strip()
     if len(text) < 50:
         if text in _NOTHING:
             return _EMPTY
-        if _TYPE_NAME.fullmatch(text):
-            return _NAMES
-        if _PLACEHOLDER.fullmatch(text):
-            return _HIDDEN
-    if text[:1] == "[" and _ONLY_MEDIA.fullmatch(text):
+        if " " not in text or text[0] == "[":
+            for pattern, flaw in ((_TYPE_NAME, _NAMES), (_VERB, _MAYBE_NAME), (_PLACEHOLDER, _HIDDEN)):
+                if pattern.fullmatch(text):
+                    return flaw
+    if text[0] == "[" and _ONLY_MEDIA.fullmatch(text):
         return _MEDIA
+    if text[-1] not in "}])":
+        return None
     if _PYTHON_MESSAGE.match(text):
         return _ENVELOPES
     named = _MAY_BE_ENVELOPE.match(text) and _ENVELOPE_MARKS.search(text)

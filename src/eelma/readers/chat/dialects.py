@@ -12,6 +12,7 @@ Message = dict[str, Any]
 
 CONTENT_KEYS = ("content", "value", "parts", "text")
 PLACE = "eelma.place"  # where a plain message stands within the message that it was a part of
+_DIALECT_KEYS = {"message", "parts", "toolInvocations", "additional_kwargs", "invalid_tool_calls"}
 _LANGCHAIN = {"human": "user", "ai": "assistant", **{role: role for role in ("tool", "system", "function")}}
 _PYDANTIC_PARTS = {
     "text": "text",
@@ -34,6 +35,12 @@ def is_dialect(value: Message) -> bool:
 
 def plain_messages(message: Message) -> list[Message]:
     """What one message of a log stands for. Anything that is not known is given back as it is."""
+    if (
+        _DIALECT_KEYS.isdisjoint(message)
+        and message.get("role")
+        and not isinstance(message.get("content"), dict)
+    ):
+        return [message]
     if isinstance(inner := message.get("message"), dict | str) and first(message, *CONTENT_KEYS) is None:
         outer = {key: value for key, value in message.items() if key != "message"}
         message = outer | (inner if isinstance(inner, dict) else {"content": inner})

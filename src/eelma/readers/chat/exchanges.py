@@ -104,6 +104,7 @@ def continue_from(before: Exchange, each: Exchange, given: str | None = None) ->
 
 def shared(step: Step) -> Step:
     """The step with its texts held once, however many prompts repeat them."""
-    return replace(
-        step, observation=sys.intern(step.observation), action=step.action and sys.intern(step.action)
-    )
+    observation, action = sys.intern(step.observation), step.action and sys.intern(step.action)
+    if observation is step.observation and action is step.action:
+        return step
+    return replace(step, observation=observation, action=action)

@@ -14,8 +14,11 @@ _TASK = ("task_id", "instance_id", "example_id", "problem_id", "task")
 def label(value: Any, *keys: str) -> str | None:
     """The first of these fields, in the record or its metadata, that holds a name or a number."""
     places = (as_dict(value), as_dict(as_dict(value).get("metadata")))
-    found = (place.get(key) for key in keys for place in places)
-    return next(filter(None, (as_name(name) for name in found if isinstance(name, str | int | float))), None)
+    for key in keys:
+        for place in places:
+            if key in place and isinstance(place[key], str | int | float) and (name := as_name(place[key])):
+                return name
+    return None
 
 
 def describe(draft: Draft, value: Any, notes: Notes) -> None:

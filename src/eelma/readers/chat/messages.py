@@ -12,7 +12,7 @@ from eelma.readers.chat.items import is_item, item_turns, reasoning_of
 from eelma.readers.chat.parts import typed_parts
 from eelma.readers.draft import Record, inside, numbered
 from eelma.readers.notes import Notes
-from eelma.readers.values import Malformed, as_dict, as_list, as_name, as_text, dig, first, shown, unpacked
+from eelma.readers.values import Malformed, as_dict, as_list, as_name, as_text, first, shown, unpacked
 
 __all__ = ["call_of", "is_conversation", "is_message", "role_of", "turns"]
 
@@ -63,14 +63,15 @@ def turns(messages: Iterable[Record], notes: Notes, *, answered: bool = False) -
     held: list[Seen] = []  # the system messages since then
     prompts, passed_over = set[str](), dict[str, Source]()
     for message, source in _plain(messages):
-        if role_of(message) == "system":
+        name = _name(message)
+        if _ROLES.get(name) == "system":
             text = text_of(_content(message))
             if act is None:
                 prompts.add(text)
             elif text.strip() and text not in prompts:
                 held.append(Seen(source, text, result=bool(act.calls)))
             continue
-        for turn in _turns(message, source, notes):
+        for turn in _turns(message, name, source, notes):
             if held and (isinstance(turn, Act) or (held[0].result and not turn.result)):
                 answered = True  # this log gives results so, and then its last message is one too
                 yield from held
@@ -87,7 +88,7 @@ def turns(messages: Iterable[Record], notes: Notes, *, answered: bool = False) -
 
 def _plain(messages: Iterable[Record]) -> Iterator[tuple[dict[str, Any], Source]]:
     for value, source in messages:
-        message = unpacked(value)
+        message = value if isinstance(value, dict) else unpacked(value)
         if not isinstance(message, dict):
             raise Malformed(f"{source.position} is {shown(message)}. A message must be an object")
         if message.get("object") == "response":
@@ -98,14 +99,15 @@ def _plain(messages: Iterable[Record]) -> Iterator[tuple[dict[str, Any], Source]
 
 
 def _content(message: dict[str, Any]) -> Any:
-    content = next((message[key] for key in CONTENT_KEYS if message.get(key) is not None), None)
+    for key in CONTENT_KEYS:
+        if (content := message.get(key)) is not None:
+            break
     if not content and message.get("images"):  # Ollama keeps them beside the text
         return "[image]"
     return typed_parts(content) if isinstance(content, list) else content
 
 
-def _turns(message: dict[str, Any], source: Source, notes: Notes) -> Iterable[Turn]:
-    name = _name(message)
+def _turns(message: dict[str, Any], name: str, source: Source, notes: Notes) -> Iterable[Turn]:
     if (
         message.get("role") is None
         and "from" not in message
@@ -155,7 +157,7 @@ def _failed(result: dict[str, Any]) -> bool | None:
 def _given(message: dict[str, Any], from_tool: bool, source: Source, notes: Notes) -> Iterator[Seen]:
     content = _content(message)
     parts = as_list(content)
-    if any(map(_is_result, parts)):
+    if parts and any(map(_is_result, parts)):
         for part in parts:
             yield _result(part, source) if _is_result(part) else Seen(source, _said(part, source, notes))
     elif from_tool:
@@ -165,7 +167,7 @@ def _given(message: dict[str, Any], from_tool: bool, source: Source, notes: Note
             problem = as_text(as_dict(error).get("message", error))
             text = text if problem in text else "\n".join(filter(None, (text, problem)))
         yield Seen(source, text, True, as_name(first(message, "tool_call_id", "call_id", "id")), failed)
-    elif any(isinstance(part, dict) and "type" in part for part in parts):
+    elif parts and any(isinstance(part, dict) and "type" in part for part in parts):
         yield Seen(source, "\n".join(_said(part, source, notes) for part in parts))
     else:
         yield Seen(source, text_of(content))
@@ -188,11 +190,13 @@ def _assistant(message: dict[str, Any], source: Source, notes: Notes) -> Iterato
     calls: list[Call] = []
     made: set[str | None] = set()  # some clients give each call both as a part and in `tool_calls`
     answered = False
+    if isinstance(content, str | None):
+        texts, content = [text_of(content or "")], []
     for part in content if isinstance(content, list) else [content]:
         kind = as_text(as_dict(part).get("type"))
         results = [_result(part, source)] if _is_result(part) else []
         if kind in _REASONING_PARTS:
-            thoughts.append(reasoning_of(part) or reasoning_of(dig(part, kind)))
+            thoughts.append(reasoning_of(part.get("reasoning_content") or part))
         elif kind in _CALL_PARTS:
             calls.append(call_of(part))
             if "result" in part:

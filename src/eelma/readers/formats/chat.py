@@ -92,8 +92,9 @@ def _episode(messages: list[Record], record: Record, notes: Notes) -> Draft:
     steps, goal = fold(_after_instructions(conversation))
     draft = Draft(steps, record.source, id=label(record.value, *SESSION, "id"), goal=goal)
     describe(draft, record.value, notes)
-    values = [as_dict(unpacked(message)) for message, _ in messages]
-    models = (label(each, "model") if each.get("role") == "assistant" else model_of(each) for each in values)
+    values = [message if isinstance(message, dict) else as_dict(unpacked(message)) for message, _ in messages]
+    replies = (each for each in values if each.get("role") in (None, "assistant") and "from" not in each)
+    models = (label(each, "model") if "role" in each else model_of(each) for each in replies)
     draft.agent = draft.agent or next(filter(None, models), None)
     if all(step.action is None for step in steps):
         kinds = (each.get("type") for each in values if role_of(each) is None and not is_message(each))
