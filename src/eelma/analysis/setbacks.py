@@ -86,7 +86,7 @@ def _another_way(episode: Episode, failures: list[int], t: int) -> bool:
     tried = [attempt(episode, f) for f in failures]
     if len({each.name for each in tried}) == 1 or attempt(episode, t).is_call != tried[-1].is_call:
         return False
-    return any(likeness(words(episode, t), words(episode, f)) >= _SAME_THING for f in failures[-_VARIED:])
+    return likeness(words(episode, t), words(episode, failures[-1])) >= _SAME_THING
 
 
 def _retries(attempts: dict[int, Attempt], failed: set[int]) -> Iterator[Recovery]:
