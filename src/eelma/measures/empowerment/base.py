@@ -1,15 +1,20 @@
 """What every estimator takes and gives."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from eelma.measures.settings import Settings
-from eelma.text.sample import Ints, Sample
+from eelma.stats.arrays import Floats, Ints
+from eelma.text.sample import Sample
 
-Values = NDArray[np.float64]
+Values = Floats
+Singles = NDArray[np.float32]
+Arrays = Mapping[str, NDArray[Any]]
 
 LAGS = (1, 2, 4, 8)
 
@@ -74,3 +79,9 @@ def numbered(*columns: Ints) -> Ints:
     for column in columns:
         numbers = np.unique(numbers * (column.max(initial=0) + 2) + column + 1, return_inverse=True)[1]
     return numbers
+
+
+def summing(group: Ints, groups: int, weights: NDArray[Any] | None = None) -> sparse.csc_array:
+    """[group, row]: a product with it sums the rows of each group."""
+    entries = np.ones(len(group), np.float32) if weights is None else weights.astype(np.float32)
+    return sparse.csc_array((entries, group, np.arange(len(group) + 1)), shape=(groups, len(group)))

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from eelma.measures.empowerment import by_fold
-from eelma.measures.empowerment.base import Values
+from eelma.measures.empowerment.base import Arrays, Values
 from eelma.measures.empowerment.folds import HELD_OUT
 from eelma.measures.empowerment.learned import Fitted
 from eelma.measures.empowerment.threads import one_thread
@@ -67,6 +67,6 @@ class Baseline:
         return {f"baseline.{name}": torch.tensor(array.astype(np.float32)) for name, array in arrays.items()}
 
     @classmethod
-    def from_tensors(cls, tensors: Mapping[str, Tensor]) -> Self:
-        scores = {name: tensors[f"baseline.{name}"].double().numpy() for name in _SIGNALS}
-        return cls(scores, tensors["baseline.usual"].double().numpy())
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        scores = {name: arrays[f"baseline.{name}"].astype(float) for name in _SIGNALS}
+        return cls(scores, arrays["baseline.usual"].astype(float))

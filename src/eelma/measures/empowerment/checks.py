@@ -1,7 +1,7 @@
 """Two refits whose answers are known, to catch an estimator that is wrong on this very data."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -43,10 +43,10 @@ def halved(sample: Sample, rng: np.random.Generator) -> Sample:
 def judge(whole: Interval, swap: Interval, half: Interval | None) -> tuple[CheckResult, ...]:
     small = abs(swap.bits) <= max(_NEGLIGIBLE, _NEGLIGIBLE_SHARE * whole.bits)
     return (
-        CheckResult(name="swap", passed=small and swap.low <= 0, **asdict(swap)),
+        CheckResult(name="swap", passed=small and swap.low <= 0, **swap._asdict()),
         CheckResult(name="half", passed=None)
         if half is None
-        else CheckResult(name="half", passed=whole.low <= half.bits <= whole.high, **asdict(half)),
+        else CheckResult(name="half", passed=whole.low <= half.bits <= whole.high, **half._asdict()),
     )
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from eelma.measures.empowerment.base import Singles
 from eelma.measures.empowerment.folds import SLICES
 from eelma.text.encoders.base import Vectors
 from eelma.text.encoders.lexical import Bags, Hashes
@@ -68,6 +69,17 @@ class Columns:
             return counts
         shrink = np.minimum(1, self.longest / np.maximum(_lengths(counts), 1e-6)).astype(np.float32)
         return sparse.csr_array(sparse.diags_array(shrink) @ counts)
+
+
+def projected(matrix: Matrix, weights: Singles, offset: Singles, canonical: int) -> Singles:
+    """So many canonical components, then the principal ones. Each of the two has a typical length of 1.
+
+    Neither may be longer than 5, so that a text unlike any other cannot drive the critics to extremes.
+    """
+    vectors: Singles = matrix @ weights - offset
+    for part in (vectors[:, :canonical], vectors[:, canonical:]):
+        part /= np.maximum(np.linalg.norm(part, axis=1, keepdims=True) / 5, 1)
+    return vectors
 
 
 def _lengths(counts: sparse.csr_array) -> NDArray[np.float32]:

@@ -11,13 +11,16 @@ from typing import Self
 import numpy as np
 
 from eelma.errors import Notice
-from eelma.measures.empowerment.base import Values
+from eelma.measures.empowerment.base import Singles, Values, numbered, summing
+from eelma.measures.empowerment.codebook import k_means, nearest
 from eelma.stats.clustered import standard_error
 from eelma.text.sample import FAILED, Ints, Sample
 from eelma.text.vocabulary import TOKEN, Vocabulary
 
 _WORDS, _BEHAVIOUR, _INFLUENCE = 0.1, 0.1, 0.1  # changes too small to mention: a share, bits, bits
 _ERRORS = 3  # standard errors that a change must exceed as well
+_STEPS_PER_GROUP, _MOST_GROUPS = 30, 256  # of similar observations
+_BORROWED = 4  # steps' worth of the policy's own forecast that a group's frequencies are mixed with
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,33 @@ class Signs:
 
     def means(self, rows: Ints) -> list[float]:
         return [float(values[rows].mean()) for values in (self.strangeness, self.misfit, self.influence)]
+
+
+def similar(sample: Sample, observations: Singles) -> Ints:
+    """For each position, the number of its group of similar observations."""
+    uses = np.bincount(sample.observation, minlength=len(observations))
+    size = int(np.clip(len(sample.scored) // _STEPS_PER_GROUP, 1, _MOST_GROUPS))
+    centres = k_means(observations[uses > 0], uses[uses > 0], size, np.random.default_rng(0))
+    return nearest(centres, observations)[sample.observation]
+
+
+def misfit(sample: Sample, observations: Singles, forecast: Singles, kind: Ints) -> Values:
+    """For each scored step, bits gained by correcting the policy with what other clusters did in its group.
+
+    The mean is at most about 0 while the agent behaves as it did in training.
+    """
+    episode, rows = sample.episode[sample.scored], np.arange(len(kind))
+    groups = numbered(sample.agent[episode], similar(sample, observations)[sample.scored])
+    cells = groups, numbered(groups, sample.cluster[episode])
+
+    def elsewhere(values: Values) -> Values:
+        everywhere, here = ((summing(cell, cell.max() + 1) @ values)[cell] for cell in cells)
+        return np.asarray(everywhere - here + _BORROWED)
+
+    corrected = forecast * elsewhere(np.eye(forecast.shape[1])[kind]) / elsewhere(forecast.astype(float))
+    return np.asarray(
+        np.log2((corrected[rows, kind] / corrected.sum(1) + 1e-9) / (forecast[rows, kind] + 1e-9))
+    )
 
 
 def _strangeness(texts: list[str], vocabulary: Vocabulary) -> Values:

@@ -13,13 +13,13 @@ from eelma.measures.empowerment import cautions, checks, similarity, sufficiency
 from eelma.measures.empowerment.base import Estimator, question_of
 from eelma.measures.empowerment.cohort import Cohort
 from eelma.measures.empowerment.counting import Counting
+from eelma.measures.empowerment.export import Export
 from eelma.measures.empowerment.findings import findings
 from eelma.measures.empowerment.folds import SLICES
 from eelma.measures.empowerment.lags import Lags
 from eelma.measures.empowerment.learned import Learned
 from eelma.measures.empowerment.lora import Tuned
 from eelma.measures.empowerment.records import AgentResult
-from eelma.measures.empowerment.saved import Saved
 from eelma.measures.empowerment.summary import Measured
 from eelma.measures.empowerment.tuning import tune_folds
 from eelma.measures.settings import Settings
@@ -31,7 +31,7 @@ from eelma.text.encoders.quiet import quiet
 from eelma.text.sample import Ints, Sample, fit_resolver
 
 
-def fit(job: Job) -> tuple[Saved | None, Findings]:
+def fit(job: Job) -> tuple[Export | None, Findings]:
     trainer, log, settings = choose_device(job.device), job.episodes, job.settings
     pretrained = None
     if settings.lora_updates:
@@ -53,7 +53,7 @@ def fit(job: Job) -> tuple[Saved | None, Findings]:
             fitted = estimator.fit(sample, question, rng)
             measured = Measured(cohort.agents, sample, fitted.measure(sample))
             learned = Measured(cohort.agents, fitted.inputs.sample, fitted.measurement)
-            saved = Saved.of(settings, cohort.select(fitted.chosen), resolver, fitted, learned)
+            saved = Export.of(settings, cohort.select(fitted.chosen), resolver, fitted, learned)
             notices += _about_tuning(fitted.model.encoders)
         else:
             learned = measured = Measured(cohort.agents, sample, estimator.measure(sample, question, rng))

@@ -20,6 +20,10 @@ class Lags:
     chances: NDArray[np.float64]
 
     @classmethod
+    def of(cls, gamma: float, lag: int | None) -> Self:
+        return cls.geometric(gamma) if lag is None else cls.fixed(lag)
+
+    @classmethod
     def fixed(cls, steps: int) -> Self:
         return cls(np.array([steps]), np.ones(1))
 

@@ -8,13 +8,12 @@ import numpy as np
 
 from eelma.errors import Notice
 from eelma.measures.base import Findings, Job
-from eelma.measures.empowerment import by_fold, drift, similarity, summary
-from eelma.measures.empowerment.applying import Applying, bracketed
+from eelma.measures.empowerment import drift, summary
 from eelma.measures.empowerment.base import Measurement, Scores, Values
 from eelma.measures.empowerment.cohort import Cohort
 from eelma.measures.empowerment.findings import findings
-from eelma.measures.empowerment.lags import Lags
-from eelma.measures.empowerment.model import influence
+from eelma.measures.empowerment.folds import HELD_OUT, TRAINING
+from eelma.measures.empowerment.predictions import bracketed, predict
 from eelma.measures.empowerment.saved import Saved
 from eelma.measures.empowerment.summary import Measured
 from eelma.text.sample import Ints, Sample
@@ -43,10 +42,9 @@ def step_values(saved: Saved, sample: Sample, agents: list[str]) -> StepValues:
     """Score prepared text without summing it up. `agents` names the agents of the sample."""
     model, mixture = saved.model, _mixture(saved, agents)
     agent = sample.agent[sample.episode[sample.scored]]
-    with Applying(model, mixture).reading(sample) as inputs:
-        values = influence(model.contrast, inputs, Lags.geometric(model.question.gamma))
-        bits, options = _as_new(values, _gaps(saved, mixture)[agent, 0]).value, model.options(inputs)
-        surprise = by_fold.surprise(model, inputs).mean(0)
+    found = predict(replace(model, question=replace(model.question, lags=())), sample, mixture)
+    bits = _as_new(found.influence[0], _gaps(saved, mixture)[agent, 0]).value
+    options, surprise = (found.empowerment.mean(0), found.gain.mean(0)), found.surprise.mean(0)
     strangeness = drift.Signs.of(sample, saved.resolver.vocabulary, surprise, bits).strangeness
     usual = (mixture @ saved.baseline.usual)[agent]
     return StepValues(bits, *options, np.stack([strangeness, surprise], 1) - usual)
@@ -66,20 +64,21 @@ def _measure(saved: Saved, cohort: Cohort) -> tuple[Measured, Measured, list[Not
     own = _slices(saved, saved.fingerprints, cohort.fingerprints())[episode]
     slices = np.where(own < 0, _slices(saved, saved.tasks, cohort.task_fingerprints())[episode], own)
     gaps = _gaps(saved, mixture)[sample.agent[episode]].T
-    applied = Applying(model, mixture, similarity.misfit)(sample)
-    scores = [bracketed(*pair, slices, own >= 0) for pair in zip(applied.influence, gaps, strict=True)]
+    applied = predict(model, sample, mixture, misfit=True)
+    roles = HELD_OUT[:, slices] & (slices >= 0), TRAINING[:, slices] & (own >= 0)
+    scores = [bracketed(values, *roles, gap) for values, gap in zip(applied.influence, gaps, strict=True)]
     measurement = Measurement(
         scores[0],
-        applied.empowerment,
-        applied.gain,
-        by_lag=dict(zip(model.by_lag, scores[1:], strict=True)),
+        applied.empowerment.mean(0),
+        applied.gain.mean(0),
+        by_lag=dict(zip(model.question.lags, scores[1:], strict=True)),
         converged=saved.converged,
         open_ended=saved.open_ended,
         ceiling=model.ceiling,
         capped=model.capped,
         blind=mixture @ np.array([agent.blind for agent in saved.agents]),
     )
-    signs = drift.Signs.of(sample, saved.resolver.vocabulary, applied.extra, scores[0].low)
+    signs = drift.Signs.of(sample, saved.resolver.vocabulary, applied.misfit[0], scores[0].low)
     by_agent = Measured(cohort.agents, sample, measurement)
     as_new = replace(measurement, influence=_as_new(applied.influence[0], gaps[0]))
     return by_agent, replace(by_agent, measurement=as_new), list(_warnings(saved, by_agent, signs, mixture))

@@ -1,7 +1,7 @@
 """Joining a measurement to the episodes that it was made on."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
@@ -73,11 +73,12 @@ def with_estimates(
             continue
         found, ceiling = measured.interval(name), measurement.ceiling
         lags = (
-            LagResult(lag=lag, **asdict(measured.interval(name, s))) for lag, s in measurement.by_lag.items()
+            LagResult(lag=lag, **measured.interval(name, s)._asdict())
+            for lag, s in measurement.by_lag.items()
         )
         finished[name] = replace(
             agents[name],
-            **asdict(found),
+            **found._asdict(),
             converged=measurement.converged,
             ceiling=ceiling,
             near_ceiling=ceiling is not None and found.bits > cautions.NEAR_CEILING * ceiling > 0,

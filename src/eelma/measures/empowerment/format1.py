@@ -1,0 +1,151 @@
+"""Scoring with estimators of format 1, which release 0.1 saved. Nothing here may change.
+
+Their critics are small neural networks, with the folds along the first axis of every array. The samples in
+tests/frozen hold this file to their scores, and with it the rules of `eelma.text` that it relies on.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import log_softmax, logsumexp, stdtrit
+
+from eelma.measures.empowerment.base import Arrays, Question, Scores, Singles
+from eelma.measures.empowerment.codebook import nearest, words_held
+from eelma.measures.empowerment.columns import Columns, Matrix, projected
+from eelma.measures.empowerment.predictions import Critics, Encoded, Model
+from eelma.stats.arrays import Floats, Ints
+from eelma.stats.clustered import standard_error
+from eelma.stats.estimates import Interval
+from eelma.text.encoders.base import Encoder
+from eelma.text.sample import Sample
+
+
+def model(
+    question: Question, encoders: Sequence[Encoder], description: Mapping[str, Any], arrays: Arrays
+) -> Model:
+    futures = "contrast.rivals" in arrays
+    ceiling = math.log2(256 if futures else arrays["kinds.centres"].shape[1])
+    capped = futures or description["kinds"]["merged"]
+    return Model(question, encoders, description, arrays, _critics, ceiling, capped)
+
+
+def _critics(model: Model, sample: Sample, encoded: Encoded, agents: Floats) -> list[Critics]:
+    columns = [
+        Columns(model.arrays[f"projection{n}.features"].view(np.uint64), stored["longest"])
+        for n, stored in enumerate(model.description["projections"])
+    ]
+    matrices = [[own.matrix(v) for own, v in zip(columns, vectors, strict=True)] for vectors in encoded]
+    words = words_held(sample.observations, model.description["kinds"]["words"])
+    return [_Fold(model, fold, sample, matrices[fold % len(matrices)], words, agents) for fold in range(5)]
+
+
+def _hardswish(values: Singles) -> Singles:
+    return values * np.clip(values + 3, 0, 6) / 6
+
+
+class _Fold:
+    def __init__(
+        self, model: Model, fold: int, sample: Sample, matrices: list[Matrix], words: Matrix, agents: Floats
+    ) -> None:
+        self._arrays, self._fold, self._sample = model.arrays, fold, sample
+        self.observations, self._actions, *goals = (
+            projected(matrix, self[f"projection{n}.weights"], self[f"projection{n}.offset"], stored["linked"])
+            for n, (matrix, stored) in enumerate(zip(matrices, model.description["projections"], strict=True))
+        )
+        centres = self["kinds.centres"]  # one that the fold did not need lies at 1000
+        self.kinds, self._kinds = nearest(centres, self._actions), np.where(centres == 1e3, 0, centres).T
+        self._echoes: Singles = words @ self["kinds.profiles"]
+        self._agents = agents.astype(np.float32)
+        self._context = [(table, sample.goal[sample.episode]) for table in goals]
+        for back in range(1, model.question.history + 1):
+            self._context.append((self.observations, sample.earlier(sample.observation, back)))
+            self._context.append((self._actions, sample.earlier(sample.action, back)))
+
+    def __getitem__(self, name: str) -> Singles:
+        return np.asarray(self._arrays[name][self._fold])
+
+    def policy(self, at: Ints) -> Singles:
+        hidden = self._gated("policy", self._block("policy.block", self._present("policy", at)), at)
+        logits = self._logits("policy", hidden, at) + self._agent(at) @ self["policy.habits"]
+        return np.asarray(log_softmax(logits, 1))
+
+    def log_ratio(self, lag: int | None, at: Ints, future: Ints) -> Singles:
+        name = "contrast" if lag is None else f"lag{lag}"
+        now = self._present(name, at)
+        later = _hardswish(self._linear(f"{name}.reader.text", self._seen(future)))
+        if f"{name}.rivals" in self._arrays:
+            action = self._actions[self._sample.action[at]]
+            gate, shift = self._linear(f"{name}.action_gate", action), self._linear(f"{name}.action", action)
+            return self._info_nce(name, now * (1 + gate) + shift, later) - self._info_nce(name, now, later)
+        joint = self._linear(f"{name}.now", now) + self._linear(f"{name}.later", later)
+        joint += self._linear(f"{name}.now_gate", now) * self._linear(f"{name}.later_gate", later) / 2
+        hidden = self._gated(name, self._block(f"{name}.block", _hardswish(joint)), at)
+        before = self.policy(at)
+        ratios = log_softmax(before + self._logits(name, hidden, future), 1) - log_softmax(before, 1)
+        return np.asarray(ratios[np.arange(len(at)), self.kinds[self._sample.action[at]]])
+
+    def expected(self, at: Ints) -> Singles:
+        hidden = self._block("expectation.block", self._present("expectation", at))
+        learned = self._linear("expectation.out", self._gated("expectation", hidden, at))
+        return np.asarray(learned + self._agent(at) @ self._arrays["expectation.means"])
+
+    def _info_nce(self, name: str, condition: Singles, later: Singles) -> Singles:
+        def psi(values: Singles) -> Singles:
+            return self._linear(f"{name}.psi.1", self._block(f"{name}.psi.0", values))
+
+        phi = self._block(f"{name}.phi.2", _hardswish(self._linear(f"{name}.phi.0", condition))) / 8
+        rivals = psi(_hardswish(self._linear(f"{name}.reader.text", self[f"{name}.rivals"])))
+        own = (phi * psi(later)).sum(1)
+        return np.asarray(own - np.logaddexp(own, logsumexp(phi @ rivals.T, 1)))
+
+    def _present(self, name: str, at: Ints) -> Singles:
+        values = self._linear(f"{name}.reader.text", self._seen(at))
+        if self._agents.shape[1] > 1:
+            values += self._linear(f"{name}.reader.agent", self._agent(at))
+        if self._context:
+            parts = [table[text[at]] * (text[at, None] >= 0) for table, text in self._context]
+            values += self._linear(f"{name}.reader.context", np.hstack(parts))
+        return _hardswish(values)
+
+    def _gated(self, name: str, hidden: Singles, at: Ints) -> Singles:
+        if self._agents.shape[1] == 1:
+            return hidden
+        return hidden * (1 + self._linear(f"{name}.agent_gate.scale", self._agent(at)))
+
+    def _logits(self, name: str, hidden: Singles, at: Ints) -> Singles:
+        echo = 4 * self._linear(f"{name}.out.echo", hidden) * self._echoes[self._sample.observation[at]]
+        return np.asarray(self._linear(f"{name}.out.direction", hidden) @ self._kinds + echo)
+
+    def _block(self, name: str, values: Singles) -> Singles:
+        return values + _hardswish(self._linear(f"{name}.layer", values))
+
+    def _linear(self, name: str, values: Singles) -> Singles:
+        return values @ self[f"{name}.weight"] + self[f"{name}.bias"]
+
+    def _seen(self, at: Ints) -> Singles:
+        return self.observations[self._sample.observation[at]]
+
+    def _agent(self, at: Ints) -> Singles:
+        return self._agents[self._sample.agent[self._sample.episode[at]]]
+
+
+def interval(open_ended: bool, scores: Scores, rows: Ints, cluster: Ints, allowance: float) -> Interval:
+    """The interval that these critics were calibrated with. Its parts are joined as independent errors."""
+    cluster = cluster[rows]
+    clusters = len(np.unique(cluster))
+
+    def margin(values: Floats) -> float:
+        sampling = stdtrit(clusters - 1, 0.975) * standard_error(values[rows], cluster)
+        return math.hypot(sampling, 3 / clusters, 0.005)
+
+    bits = float(scores.value[rows].mean())
+    below, above = sorted((scores.low, scores.high), key=lambda values: values[rows].mean())
+    floor, top = float(below[rows].mean()), float(above[rows].mean())
+    low = bits - math.hypot((1 if open_ended else 0.5) * (bits - floor), margin(scores.value))
+    if floor <= margin(below):
+        low = min(low, floor - margin(below))
+    return Interval(
+        bits, low, bits + math.hypot((top - bits) / 2, margin(scores.value), allowance, bits / 20)
+    )
