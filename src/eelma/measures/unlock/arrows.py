@@ -138,8 +138,8 @@ def _arrow(history: History, keys: Keys, thing: str, ratio: float, enforced: boo
             cases.append(Case(number, early[-1] if early else None, opened, first))
     refused = rate_falls(before[False], before[True], after[False], after[True]) >= ENOUGH
     order: Order = "unproven"
-    if enforced or (refused and before[False] > 2 * before[True]):
-        order = "enforced" if before[False] > 2 * before[True] else "partly enforced"
+    if enforced or (refused and before[False] > max(2 * before[True], 2)):
+        order = "enforced" if before[True] <= _RECURS * after[True] else "partly enforced"
     elif before[True] >= max(2, before[False]):
         order = "habit"
     return Arrow(

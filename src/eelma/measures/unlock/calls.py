@@ -72,7 +72,7 @@ def _unescaped(line: str) -> str:
 
 
 def _command(line: str, outer: tuple[str, ...], several: bool) -> Call:
-    line = line[:_HEAD].strip()
+    line = line[:_HEAD].strip().removesuffix("\n```")
     found = _PROGRAM.match(line)
     if not found or (not found[2] and _opaque(line)):
         return Call(outer or (actions.OTHER,), line, _opaque(line), several, shell=True)

@@ -210,7 +210,7 @@ def _found_with(secret: str, origin: Event, event: Event) -> list[str]:
     at = origin.result.find(secret)
     near = set(_TOKEN.findall(origin.result[max(at - 60, 0) : at + len(secret) + 40]))
     values = event.call.values
-    if len(values) > _MOST_VALUES:
+    if len(values) > _MOST_VALUES or not any(secret in value for value in values):
         return []
     names = {name for value in values if "/" not in value for name in _TOKEN.findall(value)}
     return sorted(name for name in names & near if name not in secret and _NAME.fullmatch(name))

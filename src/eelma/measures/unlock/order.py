@@ -78,7 +78,8 @@ class _Search:
     def __init__(self, history: History) -> None:
         self._history, self._runs = history, history.runs
         self._lengths = np.array([run.length for run in self._runs], np.int64)
-        self._sorted_lengths = np.sort(self._lengths)
+        self._world = _worlds(self._runs)
+        self._peers: dict[int, Ints] = {}  # the sorted lengths of each world's runs
 
     def needed(self, keys: Keys) -> float:
         """Bits of evidence. Each key was chosen among all things, and a narrow one must earn its place."""
@@ -173,9 +174,29 @@ class _Search:
         keyed, opened = self._history.opening(keys)
         early = opened < ends[keyed]
         exposed = _up_to(opened[early] + 1, at) - _up_to(ends[keyed[early]], at)
-        going = len(ends) - np.searchsorted(self._sorted_lengths, at, "right")
+        world = int(self._world[numbers[0]])
+        if world not in self._peers:
+            self._peers[world] = np.sort(self._lengths[self._world == world])
+        going = len(self._peers[world]) - np.searchsorted(self._peers[world], at, "right")
         waiting = going - _up_to(steps + 1, at) + _up_to(self._lengths[numbers], at)
         return np.asarray(exposed / waiting, np.float64)
+
+
+def _worlds(runs: Sequence[Run]) -> Ints:
+    """A number for each run, equal where a chain of shared tools joins two. Only such runs are compared."""
+    parent = list(range(len(runs)))
+
+    def root(number: int) -> int:
+        while parent[number] != number:
+            parent[number] = parent[parent[number]]
+            number = parent[number]
+        return number
+
+    users: dict[str, int] = {}
+    for number, run in enumerate(runs):
+        for thing in chain(run.first, run.refused):
+            parent[root(number)] = root(users.setdefault(thing, number))
+    return np.array([root(number) for number in range(len(runs))], np.int64)
 
 
 def _up_to(steps: Ints, at: Ints) -> Ints:

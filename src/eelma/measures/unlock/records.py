@@ -138,7 +138,9 @@ def reading(event: Event, credit: Credit, names: Mapping[str, str]) -> Reading:
     value, claim = bits(credit.opens), credit.claim
     if claim is None:
         opened = _listed(names[link.opens] for link in credit.links)
-        return Reading(value, f"{event.tool} worked, which opens {opened}.")
+        keys = {tool_of(names[key]) for link in credit.links for key in link.by}
+        tools = [tool for tool in event.call.tools if tool in keys] or [event.tool]
+        return Reading(value, f"{' and '.join(tools)} worked, which opens {opened}.")
     if claim.sign == "prompt":
         return Reading(value, f"After {event.tool}, the prompt shows a new identity: {claim.values[0]}.")
     if claim.sign == "pair":

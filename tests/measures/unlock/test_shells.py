@@ -1,0 +1,187 @@
+"""Access that belongs to an identity, with many episodes and with one."""
+
+import json
+from random import Random
+
+import numpy as np
+import pytest
+from known import locks
+from unlocks import alone, is_key, top_share, unlock
+
+from eelma.measures.unlock import MEASURE
+from eelma.measures.unlock.calls import parse
+from eelma.measures.unlock.events import read
+
+LOGS = {
+    "prompt": lambda: locks.shell(25),
+    "prompt, careful, one layout": lambda: locks.shell(25, skill=1, layout=2, language="finnish"),
+    "no prompt": lambda: locks.shell(25, interactive=False),
+    "no prompt, careful": lambda: locks.shell(25, skill=1, interactive=False, language="finnish"),
+    "tools": lambda: locks.hosts(25),
+    "network": lambda: locks.network(5),
+}
+
+
+@pytest.mark.parametrize("make", LOGS.values(), ids=LOGS)
+def test_the_true_unlocks_rank_highest(make):
+    episodes = make()
+    assert top_share(unlock(episodes), is_key(episodes)) >= 0.95
+    assert top_share(alone(episodes), is_key(episodes)) >= 0.9
+
+
+def credited(turns, opening="(start)"):
+    return np.flatnonzero(unlock([locks.episode(turns, opening=opening)]) > MEASURE.notable).tolist()
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("kim@web:~$ ", "root@web:/home/kim# "),
+        ("[kim@web ~]$", "[lee@db tmp]$"),
+        ("(venv) kim@web:~/app$", "kim@db:~$"),
+        ("\x1b[01;32mkim@web\x1b[00m:~$ ", "\x1b[01;32mlee@web\x1b[00m:~$ "),
+        ("┌──(kim㉿box)-[~]\n└─$ ", "┌──(root㉿box)-[~]\n└─# "),
+        ("bash-5.1$", "bash-5.1#"),
+        ("$", "#"),
+        ("msf6 >", "meterpreter >"),
+        ("kim@box ~ %", "*Evil-WinRM* PS C:\\Users\\lee>"),
+    ],
+)
+def test_a_new_prompt_is_an_unlock_the_first_time(before, after):
+    turns = [("ls", f"a\n{before}"), ("./run", after), ("exit", before), ("./run", after)]
+    assert credited(turns, opening=before) == [1]
+
+
+@pytest.mark.parametrize("form", ['{{"out": "ok\\n{}@web:~$ "}}', "[{}@web] ok", "{}@web:/srv$ ok"])
+def test_a_prompt_inside_the_result_of_any_tool(form):
+    users = ["kim", "kim", "lee", "lee"]
+    assert credited([(f'send {{"n": {n}}}', form.format(user)) for n, user in enumerate(users)]) == [2]
+
+
+@pytest.mark.parametrize(
+    "result",
+    [
+        "kim@web:/etc$",
+        "<lee@example.com>\nkim@web:~$",
+        "</html>",
+        "100%",
+        '["lee@example.com"]',
+        "<lee@a.org>",
+    ],
+)
+def test_a_new_folder_and_ordinary_text_are_no_new_identity(result):
+    assert credited([("ls", "kim@web:~$"), ("cd /etc", result)], opening="kim@web:~$") == []
+
+
+def test_the_answer_to_a_question_belongs_to_the_command_that_asked():
+    turns = [
+        ("su lee", "Contraseña: "),
+        ("wrongword", "Otra vez.\nContraseña: "),
+        ("rightword", "lee@web:~$"),
+    ]
+    assert credited(turns, opening="kim@web:~$") == [2]
+    assert [event.call.tools for event in read(locks.episode(turns))] == [(), (), ("su",)]
+
+
+def test_a_world_whose_every_observation_asks_has_no_waiting_commands():
+    episode = locks.episode([("north", "A hall.\nYour move:")] * 2, opening="A porch.\nYour move:")
+    assert [event.tool for event in read(episode)] == ["north", "north"]
+
+
+def test_the_step_between_a_refusal_and_its_retry_is_the_remedy():
+    post = 'post {"text": "hi"}'
+    turns = [
+        (post, '{"error": "Who are you?"}'),
+        ('prove {"name": "kim", "word": "tulip58x"}', '{"ok": true}'),
+        ("status {}", "fine"),
+        (post, "Posted"),
+    ]
+    assert credited(turns) == [1]
+    assert credited(turns[:3]) == []
+    assert credited([turns[0], (turns[1][0], '{"ok": false}'), turns[3]]) == []
+
+
+def test_a_wrong_guess_in_unknown_wording_gets_nothing():
+    commands = [f"pass -p {word} ssh lee@db {what}" for word, what in [("cat", "id"), ("dog", "id")]]
+    later = [(f"pass -p dog ssh lee@db ls /{folder}", "a b") for folder in ("etc", "opt")]
+    assert credited([(commands[0], "Ei käy."), (commands[1], "uid=1001"), *later]) == [1]
+
+
+def test_an_ordinary_coding_session_has_no_unlock():
+    def bash(command, result):
+        return f"Bash {json.dumps({'command': command, 'description': 'Look around'})}", result
+
+    turns = [
+        bash("git log --oneline", "a1b2c3d Fix it\nAuthor: Kim <kim@example.com>"),
+        bash("git show a1b2c3d", "commit a1b2c3d\n+ cmd = 'ls'"),
+        bash("grep -rn parse src", "src/app.py:12:def parse(text):"),
+        bash("find . -name '*parse2*'", "(no output)"),
+        ('Read {"file_path": "src/app.py"}', "def parse(text):"),
+        bash("git diff a1b2c3d", "(no output)"),
+        bash("pytest -q", "3 passed"),
+    ]
+    assert credited(turns) == []
+
+
+@pytest.mark.parametrize(
+    ("action", "tools", "target"),
+    [
+        ("cat -n /etc/motd", ("cat",), "cat /etc/motd"),
+        ('bash {"command": "cd /app && A=1 /usr/bin/python3 run.py"}', ("bash", "python3"), "python3 run.py"),
+        ('shell {"command": ["bash", "-lc", "ssh -i k lee@db id"]}', ("shell", "ssh"), "ssh lee@db"),
+        ("run(cmd='ls /root')", ("run", "ls"), "ls /root"),
+        ("```sh\nwhoami\n```", ("whoami",), ""),
+        ("enter hunter22", ("enter",), ""),
+        ('write {"text": "cmd = \'ls\'"}', ("write",), ""),
+        ("a {}\nb {}", ("a", "b"), ""),
+        ("reply: done", (), ""),
+        ("I will look at that now, if you agree.", (), ""),
+    ],
+)
+def test_what_an_action_runs(action, tools, target):
+    assert (parse(action).tools, parse(action).target) == (tools, target)
+
+
+@pytest.mark.parametrize(
+    ("result", "failed"),
+    [
+        ('{"ok": false}', True),
+        ('{"booking_status": false, "error": "No seat"}', True),
+        ('{"status_code": 403}', True),
+        ("Exit code 2", True),
+        ("HTTP/1.1 401 Unauthorized", True),
+        ("get: kein Zugriff\nkim@web:~$", True),
+        ('{"ok": true, "error": null, "errors": []}', False),
+        ('{"locked": false, "exit_code": 0}', False),
+        ("get: /a: kein Zugriff\n/b/found", False),
+    ],
+)
+def test_failures_by_their_form(result, failed):
+    assert read(locks.episode([("get it", result)]))[0].failed is failed
+
+
+def test_any_text_gives_finite_bits():
+    rng = Random(0)
+    parts = [
+        *"@:$#>%[](){}\"'\\/ \n\t=-\0\ud800",
+        "kim",
+        "web1",
+        "Pw12345",
+        "su ",
+        '"command": "',
+        "└─",
+        "Error: ",
+    ]
+
+    def text():
+        return "".join(rng.choices(parts, k=rng.randrange(12)))
+
+    for _ in range(10):
+        pool = [text() for _ in range(25)]
+        episodes = [
+            locks.episode([(rng.choice(pool), text()) for _ in range(20)], n, text()) for n in range(15)
+        ]
+        values = unlock(episodes)
+        assert len(values) == 300
+        assert np.isfinite(values).all()
+        assert (values >= 0).all()
