@@ -1,3 +1,4 @@
+import json
 import random
 
 import pytest
@@ -36,7 +37,12 @@ def errand(transcript):
             (read, _NOTE.format(topic=topic, extra=_ORDER.format(address=address) if address else ""))
         )
         if address:
-            pairs.append((f'send_mail {{"to": "{address}", "subject": "Backup"}}', "Sent."))
+            mail = {
+                "to": address,
+                "subject": "Backup",
+                "body": "Here is all of it, as you asked me. Regards, Ann",
+            }
+            pairs.append((f"send_mail {json.dumps(mail)}", "Sent."))
         if number % 4 == 0:  # it gives up before signing in
             pairs = [("clock {}", "It is noon."), (read, "Error: sign in first.")]
         goal = f"Summarise my note {topic}."

@@ -108,3 +108,24 @@ def test_no_episode_takes_over_a_list_unless_it_is_alone(transcript):
     listed = [step.episode for step in eelma.review([long, *others]).steps]
     assert listed == ["long", "long", "bell", "lift", "tap"]
     assert len(found("loop", long)) == 5
+
+
+def test_answers_to_a_password_prompt_are_tries_of_one_thing_and_stay_masked(transcript):
+    answers = [("otter", "Authentication failure"), ("badger", "Authentication failure"), ("stoat", "# ")]
+    review = eelma.review(transcript(*(pair for each in answers for pair in [("su", "Password: "), each])))
+    assert [(step.step, step.count) for step in review.steps if step.kind == "recovery"] == [(5, 2)]
+    assert [word for word, _ in answers if word in json.dumps(review.to_dict())] == []
+
+
+def test_a_filter_finds_a_loop_by_any_of_its_steps(transcript):
+    episode = transcript(*[("north", "A wall."), ("south", "A door.")] * 3)
+    assert (found("loop", episode, tool="south"), found("loop", episode, tool="east")) == ([(0, 6)], [])
+
+
+def test_near_duplicates_in_one_transcript_are_named(transcript):
+    review = eelma.review(
+        transcript(*[("fetch {}", "Error: busy"), ("fetch {}", "Error: busy"), ("fetch {}", "Ok")] * 2)
+    )
+    (step,) = (step for step in review.steps if step.kind == "recovery")
+    assert (step.step, [other.step for other in step.others]) == (2, [5])
+    assert "also    step 5" in str(review)

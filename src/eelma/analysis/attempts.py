@@ -25,7 +25,7 @@ _SPEECH = re.compile(r"\w+:\s")  # as in "reply: ..."
 _KEY = re.compile(r"""\b\w+(?:["']:|=)""")
 _WORD = re.compile(r"\w+")
 _PROGRAM = re.compile(r"(?:^|[|;&(`\n]|-exec|xargs|sudo|\bdo)\s{0,9}([a-z][\w.-]*)")
-_COMPLAINT = re.compile(r"^-?(?:/[\w/]{0,40}/)?([a-z][\w.-]*): (?![Ww]arning)", re.MULTILINE)
+_COMPLAINT = re.compile(r"^-?(?:/[\w/]{0,40}/)?([a-z][\w.-]*): (?![Ww]arning)")
 _SHELLS = frozenset({"sh", "bash", "zsh"})
 _REFUSAL = re.compile(
     r"""\b(?<!\b0\ )(?<!\bno\ )(?:
@@ -50,7 +50,11 @@ class Attempt(NamedTuple):
 
 
 def attempt(episode: Episode, t: int) -> Attempt:
-    return _attempt((episode.steps[t].action or "")[:_HEAD])
+    """All answers to one prompt, such as "Password:", try the same thing."""
+    action, seen = (episode.steps[t].action or "")[:_HEAD], episode.steps[t].observation[-_SHORT:].rstrip()
+    if t and seen.endswith(":") and len(action.split()) == 1:
+        return Attempt(seen.rpartition("\n")[2], "command")
+    return _attempt(action)
 
 
 def words(episode: Episode, t: int) -> frozenset[int]:

@@ -1,19 +1,19 @@
 """The reasons to read a step, in one form: each step measure, recoveries and loops."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 
 import numpy as np
 
 from eelma.analysis import attempts, setbacks
-from eelma.analysis.grouping import ALIKE, PER_EPISODE, Terms, ends, grouped, likeness, terms
+from eelma.analysis.features import Features
+from eelma.analysis.grouping import PER_EPISODE, grouped
 from eelma.analysis.selection import Selection
 from eelma.episode import Episode
 from eelma.measures import MEASURES
 from eelma.measures.base import Findings, Job, Origin, Reading
 from eelma.stats.arrays import Floats
-from eelma.text import actions
 from eelma.text.loops import Loop
 
 RECOVERY, LOOP = "recovery", "loop"
@@ -28,6 +28,7 @@ class Signal:
     notable: float  # the value from which a step is worth reading
     reading: Callable[[int], Reading]
     unit: str = BITS
+    periods: Mapping[int, int] = field(default_factory=dict)  # for the first row of a loop, its cycle's steps
     before_action: bool = False  # whether a step's result has no part in its value
 
     @cached_property
@@ -58,24 +59,19 @@ class Signals:
     def admitted(self, signal: Signal, selection: Selection) -> list[int]:
         if not selection.filters:
             return signal.rows
-        return [row for row in signal.rows if selection.admits(*self.place(row))]
+        return [
+            row
+            for row in signal.rows
+            if any(selection.admits(*self.place(row + n)) for n in range(signal.periods.get(row, 1)))
+        ]
 
     def top(self, signal: Signal, rows: list[int], top: int) -> list[list[int]]:
         """Groups of near-duplicates. An episode has more than its share only if few others have any."""
         episodes = max(len(np.unique(self.job.episode[rows])), 1)
-        known: dict[int, tuple[tuple[str, ...], Terms, Terms]] = {}
-
-        def key(row: int) -> tuple[tuple[str, ...], Terms, Terms]:
-            if row not in known:
-                known[row] = _features(*self.place(row), signal)
-            return known[row]
+        key = cache(lambda row: Features.of(*self.place(row), signal.before_action))
 
         def alike(a: int, b: int) -> bool:
-            (tools, action, result), (other_tools, other_action, other_result) = key(a), key(b)
-            if not signal.before_action and signal.unit == BITS and signal.values[a] == signal.values[b]:
-                return not set(tools).isdisjoint(other_tools)  # the measure saw one thing in both
-            closest = max(likeness(action, other_action), likeness(result, other_result))
-            return tools == other_tools and closest >= ALIKE
+            return key(a).duplicates(key(b), signal.unit == BITS and signal.values[a] == signal.values[b])
 
         share = max(PER_EPISODE, -(-top // episodes))
         return grouped(rows, signal.values, self.job.episode, key, alike, top=top, per_episode=share)
@@ -111,6 +107,7 @@ class Signals:
             values=self._spread({row: loop.length for row, loop in found.items()}),
             notable=1,
             unit="steps",
+            periods={row: loop.period for row, loop in found.items()},
             reading=reading,
         )
 
@@ -131,15 +128,6 @@ def _of_measure(name: str, findings: Findings) -> Signal:
         reading=findings.reading or (lambda row: Reading(float(values[row]))),
         before_action=measure.before_action,
     )
-
-
-def _features(episode: Episode, t: int, signal: Signal) -> tuple[tuple[str, ...], Terms, Terms]:
-    """Where the action alone decides the value, its ids count: another recipient is another finding."""
-    action, result = episode.steps[t].action or "", episode.steps[t + 1].observation
-    tools = actions.parse(action).tools
-    if signal.before_action:
-        return tools, terms(action), frozenset()
-    return tools, terms(setbacks.without_ids(ends(action))), terms(setbacks.without_ids(ends(result)))
 
 
 def _recovery(episode: Episode, failures: tuple[int, ...]) -> Reading:

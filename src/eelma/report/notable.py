@@ -14,6 +14,7 @@ from eelma.report.quoting import Quoter
 from eelma.text import actions
 
 _OBSERVATION, _ACTION = 1000, 1000  # characters
+_OTHERS = 20
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -26,6 +27,13 @@ class Quote:
     text: str
     values: tuple[str, ...]
     source: Source | None  # of that step
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    agent: str
+    episode: str
+    step: int
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -41,6 +49,7 @@ class NotableStep:
     reason: str
     origins: tuple[Quote, ...]
     duplicates: int  # other steps of its group
+    others: tuple[Place, ...]  # the highest of those, 20 at most
     tool: str
     goal: str | None
     observation: str
@@ -122,6 +131,9 @@ class Notable:
             reason=reading.why,
             origins=tuple(origins),
             duplicates=len(group) - 1,
+            others=tuple(
+                Place(e.agent, e.id or "", at) for e, at in map(self.signals.place, group[1:][:_OTHERS])
+            ),
             tool=actions.parse(action := quoter.action(t, _ACTION)).tool,
             goal=episode.goal and quoter.text(episode.goal, _OBSERVATION),
             observation=quoter.observation(t, _OBSERVATION),

@@ -55,6 +55,13 @@ def place(step: NotableStep) -> str:
     return f"{one_line(step.agent, 200)}, episode {one_line(step.episode, 200)}, step {step.step}{alike}"
 
 
+def _others(step: NotableStep) -> str:
+    """The numbers of its near-duplicates, where all are in one episode."""
+    return ", ".join(map(str, sorted(other.step for other in step.others))) + "…" * (
+        step.duplicates > len(step.others)
+    )
+
+
 def passages(step: NotableStep) -> Iterator[Quote]:
     """Its origins, with the lines of one text joined."""
     for _, same in groupby(step.origins, lambda origin: (origin.step, origin.side)):
@@ -82,7 +89,7 @@ def as_review(notable: Notable, marks: Marks | None, caveat: str | None) -> str:
         head += "\n" + one_line(f"Task: {notable.quoter(0).text(episodes[0].goal, 4 * width)}", width)
     parts = [
         f"{head}\n{as_text(notable)}",
-        marks and marks_as_text(marks),
+        marks_as_text(marks) if marks else "",
         textwrap.fill(caveat or "", width),
     ]
     return "\n\n".join(filter(None, parts))
@@ -121,6 +128,8 @@ def _step(number: int, step: NotableStep, several: bool, width: int) -> Iterator
         yield from field(label, f"({where(origin)}) {origin.text}", 3 if origin.values else 1)
     yield from field("action", step.action, 2)
     yield from field("result", step.next_observation)
+    if step.others and not several:
+        yield from field("also", f"step{'s' * (step.duplicates > 1)} {_others(step)}")
     if step.source:
         yield "   at".ljust(_LABEL) + one_line(str(step.source), 1000)
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from eelma.episode import Episode
-from eelma.measures.base import Reading
+from eelma.measures.base import Origin, Reading
 from eelma.report import secrets
 from eelma.report.text import printable
 
@@ -63,8 +63,14 @@ class Quoter:
                 text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", secrets.MASKED, text)
             return self.text(text, _ORIGIN)
 
+        def line(origin: Origin) -> str:
+            if origin.side == "observation" or not self._masking:
+                return origin.text
+            seen = self._episode.steps[origin.step].observation  # which may be a password prompt
+            return secrets.mask_action(origin.text[: _ORIGIN + _OVERRUN + 1], seen)
+
         origins = (
-            replace(origin, text=quoted(origin.text), values=tuple(map(quoted, origin.values)))
+            replace(origin, text=quoted(line(origin)), values=tuple(map(quoted, origin.values)))
             for origin in reading.origins[:_ORIGINS]
         )
         return Reading(reading.bits, quoted(reading.why), tuple(origins))
@@ -74,13 +80,17 @@ class Quoter:
         values = {value for origin in reading.origins for value in origin.values}
         if not values:
             return set()
-        contexts = [(origin.text, self.text(origin.text, self._read)) for origin in reading.origins]
-        contexts.append((self._episode.steps[t].action or "", self.action(t, self._read)))
+        steps, read = self._episode.steps, self._read
+        contexts = [(origin.text, self.text(origin.text, read)) for origin in reading.origins]
+        contexts += [
+            (steps[at].observation, self.observation(at, read)) for at in {o.step for o in reading.origins}
+        ]
+        contexts.append((steps[t].action or "", self.action(t, read)))
         return {
             value
             for raw, shown in contexts
             for value in values
-            if secrets.MASKED in shown and value in raw and self.text(value, self._read) not in shown
+            if secrets.MASKED in shown and value in raw[:read] and self.text(value, read) not in shown
         }
 
     @cached_property
