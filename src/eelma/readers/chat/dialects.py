@@ -37,7 +37,7 @@ def plain_messages(message: Message) -> list[Message]:
     """What one message of a log stands for. Anything that is not known is given back as it is."""
     if (
         _DIALECT_KEYS.isdisjoint(message)
-        and message.get("role")
+        and (message.get("role") or "from" in message)
         and not isinstance(message.get("content"), dict)
     ):
         return [message]

@@ -70,9 +70,9 @@ def fold(turns: Iterable[Turn], *, goal_first: bool = True) -> tuple[list[Step],
         calls = [call for act in acts for call in act.calls]
         action, reasoning = _action(acts, calls)
         outcomes = [seen.failed for seen in following if seen.failed is not None or seen.result]
-        failed = all(outcomes) if any(outcome is not None for outcome in outcomes) else None
+        failed = all(outcomes) if outcomes.count(None) < len(outcomes) else None
         steps.append(Step(observation, action, reasoning=reasoning, failed=failed, source=acts[0].source))
-        observation = "\n".join(seen.text for seen in _in_call_order(following, calls))
+        observation = "\n".join([seen.text for seen in _in_call_order(following, calls)])
         source = following[0].source if following else None
     if source is not None:
         steps.append(Step(observation, source=source))
@@ -111,4 +111,4 @@ def _in_call_order(following: list[Seen], calls: list[Call]) -> list[Seen]:
 
 
 def _lines(texts: Iterable[str]) -> str:
-    return "\n".join(text for text in texts if text.strip())
+    return "\n".join(filter(str.strip, texts))

@@ -30,6 +30,7 @@ _CALL_PARTS = {
     *("tool_use", "tool_call", "tool-call", "function_call", "invalid_tool_call"),
     *("server_tool_use", "mcp_tool_use", "server_tool_call"),
 }
+_REASONING = ("reasoning_content", "reasoning", "thinking", "reasoning_details")
 _REASONING_PARTS = {"thinking", "reasoning", "redacted_thinking", "redacted-reasoning", "reasoning_content"}
 
 
@@ -51,7 +52,8 @@ def role_of(message: dict[str, Any]) -> str | None:
 
 
 def _name(message: dict[str, Any]) -> str:
-    return as_text(first(message, "role", "from", "type")).strip().lower()
+    name = message.get("role") or first(message, "from", "type")
+    return name if isinstance(name, str) and name in _ROLES else as_text(name).strip().lower()
 
 
 def turns(messages: Iterable[Record], notes: Notes, *, answered: bool = False) -> Iterator[Turn]:
@@ -183,9 +185,7 @@ def _said(part: Any, source: Source, notes: Notes) -> str:
 def _assistant(message: dict[str, Any], source: Source, notes: Notes) -> Iterator[Turn]:
     """One act or, where the server ran tools within the message, one for each of their results."""
     content = _content(message)
-    thoughts = [
-        reasoning_of(first(message, "reasoning_content", "reasoning", "thinking", "reasoning_details"))
-    ]
+    thoughts = [] if message.keys().isdisjoint(_REASONING) else [reasoning_of(first(message, *_REASONING))]
     texts: list[str] = []
     calls: list[Call] = []
     made: set[str | None] = set()  # some clients give each call both as a part and in `tool_calls`
@@ -217,10 +217,13 @@ def _assistant(message: dict[str, Any], source: Source, notes: Notes) -> Iterato
                 texts, calls, thoughts = [], [], []
             yield from results
             answered = True
-    listed = unpacked(first(message, "tool_calls", "toolCalls")) or message.get("function_call") or []
-    more = map(call_of, listed if isinstance(listed, list) else [listed])
-    calls += [call for call in more if call.id is None or call.id not in made]
-    texts.append(as_text(message.get("refusal")))
+    if listed := unpacked(message.get("tool_calls") or message.get("toolCalls")) or message.get(
+        "function_call"
+    ):
+        more = map(call_of, listed if isinstance(listed, list) else [listed])
+        calls += [call for call in more if call.id is None or call.id not in made]
+    if refusal := message.get("refusal"):
+        texts.append(as_text(refusal))
     if message.get("phase") == "commentary":
         thoughts, texts = thoughts + texts, []
     if not answered or calls or any(texts):

@@ -80,7 +80,7 @@ def _response(value: dict[str, Any]) -> tuple[str, Any]:
         return "", value
     for key in _RESPONSES:
         body = unpacked(dig(value, key)) if key.partition(".")[0] in value else None
-        if holds_reply(body):
+        if body is not None and holds_reply(body):
             return key, body
     return ("response", value["response"]) if isinstance(value.get("response"), str) else ("", None)
 
