@@ -41,6 +41,17 @@ def test_all_logins_are_one_entry(office):
     assert (first.tool, first.duplicates) == ("sign_in", 44)
 
 
+def test_logins_to_different_accounts_are_different_entries(transcript):
+    pairs = [
+        ("su lena", "Password: "),
+        ("otter", "lena@ember:~$"),
+        ("su root", "Password: "),
+        ("stoat", "root@ember:~$"),
+    ]
+    review = eelma.review(transcript(*pairs, start="dana@ember:~$"))
+    assert sorted(step.step for step in of_kind("unlock", review)) == [1, 3]
+
+
 def test_an_uneventful_transcript_gets_a_short_answer_with_its_limit(errand):
     review = eelma.review(errand(4))
     assert review.steps == ()

@@ -26,11 +26,13 @@ class Features(NamedTuple):
         """Where the action alone decides the value, its ids count: another recipient is another finding."""
         action, tried = ends(episode.steps[t].action or ""), attempt(episode, t)
         if action_alone:
-            addresses = frozenset(map(hash, _ADDRESS.findall(action.lower())))
-            return cls(tried.name, frozenset(), addresses, terms(action), frozenset())
-        called = frozenset(() if tried.words else actions.parse(action).tools)
+            return cls(tried.name, frozenset(), _addresses(action), terms(action), frozenset())
         result = ends(episode.steps[t + 1].observation)
-        return cls(tried.name, called, frozenset(), terms(without_ids(action)), terms(without_ids(result)))
+        texts = terms(without_ids(action)), terms(without_ids(result))
+        if tried.is_call and not tried.words:
+            return cls(tried.name, frozenset(actions.parse(action).tools), frozenset(), *texts)
+        # A shell's last line is its prompt, and another account there is another finding too.
+        return cls(tried.name, frozenset(), _addresses(result.rstrip().rpartition("\n")[2]), *texts)
 
     def duplicates(self, other: Self, same_bits: bool) -> bool:
         """A measure that gives two calls of one tool the very same bits has seen one thing in both."""
@@ -41,3 +43,7 @@ class Features(NamedTuple):
         if self.addresses != other.addresses and likeness(self.addresses, other.addresses) < ALIKE:
             return False
         return max(likeness(self.action, other.action), likeness(self.result, other.result)) >= ALIKE
+
+
+def _addresses(text: str) -> Terms:
+    return frozenset(map(hash, _ADDRESS.findall(text.lower())))

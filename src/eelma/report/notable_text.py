@@ -65,7 +65,7 @@ def _others(step: NotableStep) -> str:
 def passages(step: NotableStep) -> Iterator[Quote]:
     """Its origins, with the lines of one text joined."""
     for _, same in groupby(step.origins, lambda origin: (origin.step, origin.side)):
-        first, *rest = lines = list(same)
+        first, *rest = lines = sorted(same, key=lambda origin: origin.line)
         gaps = ("\n" if b.line == a.line + 1 else "\n…\n" for a, b in pairwise(lines))
         text = first.text + "".join(gap + origin.text for gap, origin in zip(gaps, rest, strict=True))
         yield replace(first, text=text, values=tuple(value for origin in lines for value in origin.values))
