@@ -10,7 +10,7 @@ from eelma.text.actions import parse
 
 _PIECE = re.compile(
     r"""^([A-Za-z_][\w.:/-]{0,79})(?=\ ?\{|\()                              # a tool
-      | ("[^"\\]*+(?:\\.[^"\\]*+)*+"|'[^'\\]*+(?:\\.[^'\\]*+)*+')(\s*:)?    # a string, which may be a key
+      | ("[^"\\]*+(?:\\.[^"\\]*+)*+"?|'[^'\\]*+(?:\\.[^'\\]*+)*+'?)(\s*:)?  # a string, or a key
       | (?<![\w.-])(\w++)=                                                  # a keyword
       | ([^\s"'(){}\[\],]+)                                                 # anything else""",
     re.VERBOSE | re.MULTILINE | re.DOTALL,
