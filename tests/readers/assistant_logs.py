@@ -24,6 +24,10 @@ def failed(result):
     return result.startswith("no ")
 
 
+def uuid(n):
+    return f"{n:032x}"
+
+
 def each_call(n, reply):
     return [(f"CALLID{n}-{k}", *call) for k, call in enumerate(reply.calls)]
 
@@ -219,7 +223,7 @@ def opencode_database(path):
     database = sqlite3.connect(path, isolation_level=None)
     database.executescript(
         """PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF;
-        CREATE TABLE session (id, parent_id, revert);
+        CREATE TABLE session (id, parent_id, revert, time_created);
         CREATE TABLE message (id, session_id, time_created, data);
         CREATE TABLE part (id, message_id, data);"""
     )
@@ -229,7 +233,7 @@ def opencode_database(path):
 def insert(database, export):
     info = export["info"]
     row = info["id"], info.get("parentID"), json.dumps(info["revert"]) if "revert" in info else None
-    database.execute("INSERT INTO session VALUES (?, ?, ?)", row)
+    database.execute("INSERT INTO session VALUES (?, ?, ?, ?)", (*row, info.get("time", {}).get("created")))
     for message in reversed(export["messages"]):
         about = message["info"]
         row = about["id"], info["id"], about["time"]["created"], json.dumps(about)
@@ -279,7 +283,7 @@ def openhands_sdk(script, session=None):
             seen = {"content": text(result), "is_error": failed(result)}
             rows.append({"kind": "ActionEvent", "llm_response_id": f"r{n}", **both, **made})
             rows.append({"kind": "ObservationEvent", "observation": seen, **both})
-    return [{"id": f"e{n}", "timestamp": str(n)} | row for n, row in enumerate(rows)]
+    return [{"id": uuid(n)} | row for n, row in enumerate(rows)]
 
 
 def pi(script, session="s", **header):
@@ -316,7 +320,7 @@ def copilot_cli(script, session="s"):
             ended = {"error": {"message": result}} if failed(result) else {"result": {"content": result}}
             about = {"toolCallId": call, "model": "m", "success": not failed(result)}
             events.append(("tool.execution_complete", about | ended))
-    return [{"type": kind, "id": f"e{n}", "data": data} for n, (kind, data) in enumerate(events)]
+    return [{"type": kind, "id": uuid(n), "data": data} for n, (kind, data) in enumerate(events)]
 
 
 APPENDING = (claude_code, claude_stream, codex, codex_early, copilot_cli, cursor, gemini_cli, gemini_stream)

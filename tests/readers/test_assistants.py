@@ -69,6 +69,7 @@ def test_what_a_fork_repeats_counts_once(write, backwards, tmp_path):
         return [(e.goal, pairs(e)) for e in read(tmp_path / name, *files[:: -1 if backwards else 1])]
 
     assert episodes("resumed", RUN, RUN + AGAIN) == [(GOAL, CHAT + AGAIN_PAIRS)]
+    assert episodes("only a reply", RUN[:-1], RUN) == [(GOAL, CHAT)]
     assert episodes("untouched", RUN + AGAIN, RUN) == [(GOAL, CHAT + AGAIN_PAIRS)]
     branches = sorted(episodes("forked", [*RUN, *WRONG_TURN, "Thanks."], RUN + AGAIN))
     assert [branches[0][1][:3], branches[1]] == [CHAT, (GOAL, AGAIN_PAIRS)]
@@ -76,8 +77,12 @@ def test_what_a_fork_repeats_counts_once(write, backwards, tmp_path):
 
 
 def test_a_session_that_was_resumed_before_its_last_result(tmp_path):
-    whole = logs.claude_code(RUN, "t")
-    assert [pairs(e) for e in read(tmp_path, logs.claude_code(RUN)[:7], whole)] == [CHAT]
+    script = [GOAL, Reply([RING, KNOCK]), *RUN[1:]]
+    for rows in (5, 6):
+        for times in ("12", "21"):
+            cut = chained(anthropic_rows(script), timestamp=times[0])[:rows]
+            whole = chained(anthropic_rows(script), "t", timestamp=times[1])
+            assert [pairs(e) for e in read(tmp_path, cut, whole)] == [pairs(load(whole)[0])]
 
 
 def test_a_resumed_file_that_starts_in_the_middle_of_its_original(tmp_path):
@@ -96,6 +101,7 @@ def test_equal_ids_alone_do_not_make_a_fork(tmp_path):
     log = read(tmp_path / "a", *(logs.claude_code(script, f"s{n}") for n, script in scripts))
     assert [len(e.steps) for e in log] == [3, 3, 3]
     assert len(read(tmp_path / "b", logs.codex(RUN), logs.codex(RUN, "t"))) == 2
+    assert len(read(tmp_path / "c", [logs.opencode(RUN), logs.opencode(RUN, "ses_2")])) == 2
 
 
 def rewound_claude():
@@ -117,7 +123,7 @@ def with_edit(write, edit):
 
 def rewound_openhands():
     rows = logs.openhands_sdk(RUN + WRONG_TURN + AGAIN)
-    rows[-4]["parent_id"] = "e6"
+    rows[-4]["parent_id"] = logs.uuid(6)
     return rows
 
 
@@ -127,7 +133,7 @@ REWOUND = {
     "codex": with_edit(logs.codex, logs.codex_row("event_msg", type="thread_rolled_back", num_turns=1)),
     "gemini": with_edit(logs.gemini_cli, {"$rewindTo": "u4"}),
     "copilot": with_edit(
-        logs.copilot_cli, {"type": "session.snapshot_rewind", "data": {"upToEventId": "e9"}}
+        logs.copilot_cli, {"type": "session.snapshot_rewind", "data": {"upToEventId": logs.uuid(9)}}
     ),
     "openhands": rewound_openhands(),
     "opencode": [logs.opencode(RUN + AGAIN + WRONG_TURN, revert={"messageID": "msg_ses_1007"})],
@@ -250,7 +256,7 @@ def test_a_sessions_folder_with_its_other_files(tmp_path):
     save(tmp_path / "project/opened.jsonl", chained([user("<command-name>/exit</command-name>")], "t"))
     log = load(tmp_path, strict=True)
     assert [pairs(episode) for episode in log] == [CHAT]
-    assert [(each.kind, each.reason) for each in log.skipped] == [("episode", "the model never replied")]
+    assert [(each.kind, each.reason) for each in log.skipped] == [("episode", "no prompt and no reply")]
 
 
 def test_a_session_counts_for_the_model_that_made_most_steps(tmp_path):
@@ -360,7 +366,8 @@ def test_opencode_s_two_stores_and_a_fork_count_once(tmp_path):
         for n, part in enumerate(message["parts"]):
             save(tmp_path / f"storage/part/{name}/prt_{n}.json", part)
     assert [pairs(episode) for episode in load(tmp_path, strict=True)] == [CHAT]
-    logs.save_database(tmp_path / "opencode.db", export, logs.opencode(RUN + AGAIN, "ses_2"))
+    fork = logs.opencode(RUN + AGAIN, "ses_2", time={"created": 5})
+    logs.save_database(tmp_path / "opencode.db", export, fork)
     assert [pairs(episode) for episode in load(tmp_path, strict=True)] == [CHAT + AGAIN_PAIRS]
 
 
@@ -371,3 +378,23 @@ def test_early_opencode_has_a_whole_turn_in_one_message(tmp_path):
     recap = {"info": {"role": "assistant", "summary": True}, "parts": logs.text("A recap")}
     episode = one(tmp_path, [export | {"messages": [prompt, first, recap]}])
     assert pairs(episode) == [("(start)", LOOK), (DOOR, UNLOCK), (HALL, DONE)]
+
+
+def test_an_evaluation_keeps_its_crashed_runs_apart_and_its_keys_out(tmp_path):
+    run = {"instance_id": "t", "test_result": {}, "metadata": {"llm": {"model": "m", "api_key": "FAKE"}}}
+    log = read(tmp_path, [run | {"history": None}, run | {"history": logs.openhands_sdk(RUN)}])
+    assert [(e.agent, e.task, e.metadata, pairs(e)) for e in log] == [("m", "t", {}, CHAT)]
+    assert [(each.agent, each.reason) for each in log.skipped] == [("m", "the run has no events")]
+
+
+def test_a_codex_prompt_keeps_the_tags_that_the_user_typed(tmp_path):
+    goal = "Follow these:\n<my_instructions>Knock.</my_instructions>"
+    asked = f"# Context from my IDE setup:\n\n## Open tabs:\n- a.py\n\n## My request for Codex:\n{goal}"
+    assert one(tmp_path, logs.codex([asked, *RUN[1:]])).goal == goal
+
+
+@pytest.mark.parametrize(("write", "kind"), [(logs.claude_stream, "assistant"), (logs.gemini_cli, "gemini")])
+def test_a_message_of_an_unknown_type_is_not_lost_silently(write, kind):
+    rows = write(RUN)
+    next(row for row in reversed(rows) if row.get("type") == kind)["type"] = "novel"
+    assert [notice.code for notice in load(rows).warnings] == ["unknown-type"]

@@ -89,7 +89,12 @@ def read_rows(records: Iterable[Record], file: LogFile) -> Iterator[Piece]:
 
 
 def recognises(value: Any) -> bool:
-    return _list_in(value) is not None
+    return _list_in(value) is not None or _is_crashed_run(value)
+
+
+def _is_crashed_run(value: Any) -> bool:
+    """In the output of an OpenHands evaluation."""
+    return has(value, "instance_id", "test_result", "history") and not value["history"]
 
 
 def _list_in(value: Any) -> tuple[str, list[Any]] | None:
@@ -112,7 +117,11 @@ def _list_in(value: Any) -> tuple[str, list[Any]] | None:
 def read(record: Record, file: LogFile) -> Iterator[Piece]:
     key, rows = _list_in(record.value) or ("", [])
     holder = {name: value for name, value in as_dict(record.value).items() if name != key}
-    for transcript in transcripts(numbered(rows, record.source, key), file.notes):
+    found = transcripts(numbered(rows, record.source, key), file.notes)
+    if not found:
+        found = [openhands.OpenHands(file.notes)]
+        found[0].thread(record.source).skip = "the run has no events"
+    for transcript in found:
         yield from episodes.pieces(transcript, holder)
 
 

@@ -25,7 +25,9 @@ _NOTICE = re.compile(
     r"|\A(?:This session is being continued from a previous conv|Caveat: The messages below were gen).*",
     re.M | re.S,
 )
-_COMMAND = re.compile(r"<command-name>([^<]*)</command-name>(?:.*?<command-args>(.*)</command-args>)?", re.S)
+_COMMAND = re.compile(
+    r"<command-name>([^<]*)</command-name>(?:.*?<command-args>(.*?)(?:</command-args>|\Z))?", re.S
+)
 _NO_PROMPTS = ("isMeta", "isCompactSummary", "isSynthetic", "isVisibleInTranscriptOnly")
 _HOUSEKEEPING = ("acompact-", "aprompt_suggestion-", "model-calls")  # its own calls, filed as subagents
 _SDK_BLOCKS = {"tool_use_id": "tool_result", "input": "tool_use", "thinking": "thinking", "text": "text"}
@@ -52,6 +54,8 @@ class ClaudeCode(Transcript):
 
     def take(self, row: dict[str, Any], source: Source) -> None:
         message, uuid = _message(row), as_name(row.get("uuid"))
+        if not message and has(row.get("message"), "role") and row.get("type") != "api-request-blob":
+            self.pass_over(row.get("type"), source)
         if not (message or "parentUuid" in row or row.get("subtype") == "init"):
             return
         if as_text(row.get("agentId")).startswith(_HOUSEKEEPING):
@@ -63,12 +67,12 @@ class ClaudeCode(Transcript):
         if thread in self._commands and self._commands[thread].text == "/clear":
             del self._commands[thread]
             thread = self.clear(source)
-        if thread.subagent and not thread.last_turns() and [turn.text for turn in said] == ["Warmup"]:
+        if thread.subagent and [turn.text for turn in said] == ["Warmup"] and not thread.last_turns():
             self._threads.remove(thread)
         thread.may_repeat, thread.began = True, thread.began or as_text(row.get("timestamp"))
         self._owners[uuid, thread.subagent] = thread
         if message:
-            self.remember(thread, {key: row[key] for key in row if key not in ("toolUseResult", "agent_id")})
+            self.remember(thread, row | {"toolUseResult": None})  # a second, often larger, copy of a result
         thread.add(
             said,
             id=uuid,

@@ -9,7 +9,7 @@ from eelma.episode import Source
 from eelma.readers.chat.content import text_of
 from eelma.readers.chat.fold import Act, Seen, Turn
 from eelma.readers.notes import Notes
-from eelma.readers.sessions.transcript import Transcript, exit_failed, tags, without
+from eelma.readers.sessions.transcript import Transcript, exit_failed, number, tags
 from eelma.readers.values import as_list, as_name, as_text, dig, first, has, need_dict, unpacked
 
 _KINDS = ("session_meta", "response_item", "turn_context", "event_msg")
@@ -26,9 +26,11 @@ _INJECTED = tags(
 )
 _PREAMBLE = re.compile(
     r"\A# AGENTS\.md instructions.*?(?:</INSTRUCTIONS>|\Z)"
-    r"|\A# (?:Context from my IDE|Files mentioned by).*?^## My request for Codex:|^</?image(?: name=.*?)?>$",
+    r"|\A# (?:Context from my IDE|Files mentioned by).*?^## My request for Codex:"
+    r"|^</?image(?: name=[^\n]*)?>$",
     re.S | re.M,
 )
+_EARLY_HEADER = {"id", "timestamp", "instructions", "git", "cwd", "model_provider"}
 _SILENT = ("ghost_snapshot", "compaction", "compaction_summary", "context_compaction", "other")
 # Above a command's output. The id and the time differ from run to run, and say nothing about the command.
 _HEADER = re.compile(r"((?:(?:Chunk ID|Wall time|Exit code|Process|Original|Total)\b.*\n)+)(?:Output:\n?)?")
@@ -41,7 +43,7 @@ class Codex(Transcript):
     def __init__(self, notes: Notes) -> None:
         super().__init__(notes)
         self._replayed: set[str | None] = set()  # the sessions that the current one has come from
-        self._own_rows_from = 0
+        self._own_rows_from = 0.0
 
     @staticmethod
     def recognises(row: dict[str, Any]) -> bool:
@@ -57,7 +59,7 @@ class Codex(Transcript):
         if kind == "turn_context":
             thread.name_model(as_name(dig(payload, "model")))
         elif kind == "event_msg" and dig(payload, "type") == "thread_rolled_back":
-            thread.roll_back(int(payload.get("num_turns", 1)))
+            thread.roll_back(int(number(payload.get("num_turns", 1))))
         elif kind == "compacted":  # the reply before it may be the recap
             for turn in thread.last_turns():
                 if isinstance(turn, Act) and turn.text and turn.text in as_text(dig(payload, "message")):
@@ -76,7 +78,7 @@ class Codex(Transcript):
             self.thread(source).may_repeat = True
             return
         self.session, self._replayed = name, origins
-        self._own_rows_from = meta.get("subagent_history_start_ordinal") or 0
+        self._own_rows_from = number(meta.get("subagent_history_start_ordinal"))
         thread = self.thread(source)
         thread.subagent = bool(
             parent or dig(meta, "source.subagent") or meta.get("thread_source") == "subagent"
@@ -86,7 +88,7 @@ class Codex(Transcript):
         self.remember(thread, {key: meta[key] for key in meta if not key.endswith("instructions")})
 
     def _is_own(self, row: dict[str, Any]) -> bool:
-        inherited = row.get("ordinal", self._own_rows_from) < self._own_rows_from
+        inherited = "ordinal" in row and number(row["ordinal"]) < self._own_rows_from
         return not (inherited or dig(row, "metadata.compaction_output"))
 
     def _said(self, item: dict[str, Any], source: Source) -> Iterator[Turn]:
@@ -96,31 +98,33 @@ class Codex(Transcript):
             parts = (part for part in as_list(item.get("content")) if has(part, "text"))
             yield Seen(source, text_of(list(parts)))
             return
-        if item.get("role") == "user" and isinstance(item.get("content"), list):
-            item = item | {"content": list(_typed_by_the_user(item))}
-        for turn in without(without(self.turns(item, source), _PREAMBLE), _INJECTED):
+        if item.get("role") == "user":
+            item = item | {"content": "\n".join(filter(None, _typed_by_the_user(item)))}
+        for turn in self.turns(item, source):
             yield _result(turn) if isinstance(turn, Seen) and turn.result else turn
 
 
 def _is_early_header(row: dict[str, Any]) -> bool:
-    return has(row, "id", "timestamp", "instructions") and len(row) <= 5
+    return has(row, "id", "timestamp", "instructions") and row.keys() <= _EARLY_HEADER
 
 
-def _typed_by_the_user(item: dict[str, Any]) -> Iterator[Any]:
+def _typed_by_the_user(item: dict[str, Any]) -> Iterator[str]:
     """Recent releases say who wrote each part. A subagent's report is kept, as the agent waits for it."""
     origins = dig(item, "internal_chat_message_metadata_passthrough.content_item_metadata")
-    for n, part in enumerate(item["content"]):
-        text = as_text(dig(part, "text"))
-        if text.startswith("<subagent_notification>") or not (
-            dig(origins, f"{n}.provenance.type") == "harness" or text.startswith("# AGENTS.md instructions")
-        ):
-            yield part
+    for n, part in enumerate(as_list(item.get("content")) or [item.get("content")]):
+        text, writer = _PREAMBLE.sub("", text_of(part)).strip(), dig(origins, f"{n}.provenance.type")
+        if writer == "user" or text.startswith("<subagent_notification>"):
+            yield text
+        elif writer != "harness":
+            yield _INJECTED.sub("", text).strip() if _INJECTED.match(text) else text
 
 
 def _result(seen: Seen) -> Seen:
     if has(wrapped := unpacked(seen.text), "output", "metadata"):
         exit_code = dig(wrapped, "metadata.exit_code")
         return replace(seen, text=as_text(wrapped["output"]), failed=exit_failed(exit_code))
+    if has(wrapped, "content", "success") and len(wrapped) == 2:
+        return replace(seen, text=as_text(wrapped["content"]), failed=wrapped["success"] is False)
     if not (header := _HEADER.match(seen.text)) or "Wall time" not in header[1]:
         return seen
     code = _EXIT.search(header[1])

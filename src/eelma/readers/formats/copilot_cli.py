@@ -8,7 +8,7 @@ from eelma.readers.chat.content import text_of
 from eelma.readers.chat.fold import Act, Seen, Turn
 from eelma.readers.chat.messages import call_of
 from eelma.readers.sessions.thread import Thread
-from eelma.readers.sessions.transcript import Transcript, exit_failed, tags, without
+from eelma.readers.sessions.transcript import Transcript, exit_failed, is_uuid, tags, without
 from eelma.readers.values import as_dict, as_list, as_name, as_text, dig, first
 
 _OPENERS = ("session.start", "session.resume", "user.message", "assistant.message")
@@ -17,7 +17,7 @@ _INJECTED = tags("current_datetime", "reminder", "system[_-]reminder", "skill-co
 
 class CopilotCli(Transcript):
     assistant = "copilot-cli"
-    side_files = ("workspace.yaml", "checkpoints/*", "files/**/*", "rewind-*/**/*")
+    side_files = ("workspace.yaml", "rewind-*/**/*")
 
     @staticmethod
     def recognises(row: dict[str, Any]) -> bool:
@@ -34,7 +34,6 @@ class CopilotCli(Transcript):
             self.remember(self.thread(source), data)
         call = as_name(data.get("toolCallId" if kind == "subagent.started" else "parentToolCallId"))
         thread = self.thread(source, as_name(row.get("agentId")) or call, call)
-        thread.may_repeat = True
         if kind in ("session.start", "session.resume", "session.model_change", "tool.execution_complete"):
             thread.name_model(as_name(first(data, "selectedModel", "newModel", "model")))
         elif kind == "session.snapshot_rewind":
@@ -42,12 +41,13 @@ class CopilotCli(Transcript):
         elif kind == "session.context_cleared":
             thread = self.clear(source)
         name = as_name(row.get("id"))  # `parentId` is only the event before, so there are no branches
+        thread.may_repeat |= is_uuid(name)
         thread.add(
             without(_said(kind, data, thread, source), _INJECTED),
             id=name,
             reply=as_name(data.get("apiCallId")),
             model=as_name(data.get("model")),
-            stamp=name and f"{name} {row.get('timestamp')}",
+            stamp=name,
         )
 
 

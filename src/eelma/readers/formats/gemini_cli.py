@@ -16,6 +16,7 @@ from eelma.readers.sessions.transcript import Transcript, tags, without
 from eelma.readers.values import as_dict, as_list, as_name, as_text, dig, first, has, need_dict
 
 _EDITS = ("$set", "$patch", "$rewindTo")
+_KINDS = ("user", "gemini", "info", "warning", "error")
 _INJECTED = tags("session_context", "hook_context")
 _ASIDE = re.compile(
     r"\A(?:System: )?Please continue\.\Z|\A/[a-z-]+(?: [^\n]*)?\Z|--- Content from ref.*", re.S
@@ -29,6 +30,7 @@ class GeminiCli(Transcript):
     """The messages are kept as they are edited, and become a thread when one is asked for."""
 
     assistant = "gemini-cli"
+    side_files = ("../checkpoint-*.json", "../checkpoints/*", "../logs.json", "../tool-outputs/**/*")
 
     def __init__(self, notes: Notes) -> None:
         super().__init__(notes)
@@ -72,11 +74,19 @@ class GeminiCli(Transcript):
 
     def _file(self, record: Record, messages: dict[str, Record]) -> None:
         message = need_dict(record.value, record.source.position)
-        if _opens_recap(message):
-            if not self._copying and message.get("type") == "gemini" and messages:
+        if message.get("type") not in _KINDS:
+            self.pass_over(message.get("type"), record.source)
+        elif _opens_recap(message):
+            last = next(reversed(messages.values()), None)
+            if (
+                message.get("type") == "gemini"
+                and not self._copying
+                and last
+                and last.value.get("type") == "user"
+            ):
                 messages.popitem()  # the recap that this acknowledges
-            self._copying = True
-        elif "model" in message or not self._copying:
+            self._copying = any(known.value.get("type") == "gemini" for known in messages.values())
+        elif not self._copying or not message.keys().isdisjoint(("model", "toolCalls", "thoughts")):
             self._copying = False
             messages[as_name(message.get("id")) or str(record.source)] = record
 
@@ -106,7 +116,8 @@ def _opens_recap(message: Any) -> bool:
 def _text(content: Any) -> str:
     """Without thoughts, calls and results, which a message also has in fields of their own."""
     apart = ("thought", "functionCall", "functionResponse")
-    return "\n".join(text_of(part) for part in _parts(content) if not any(map(as_dict(part).get, apart)))
+    parts = (part for part in _parts(content) if not any(map(as_dict(part).get, apart)))
+    return "\n".join(text_of(as_dict(part).get("text", part)) for part in parts)
 
 
 def _patch(messages: dict[str, Record], patch: dict[str, Any]) -> None:
@@ -171,8 +182,8 @@ class GeminiStream(Transcript):
             self.thread(source).name_model(as_name(row.get("model")))
         thread = self.thread(source)
         last = next(iter(thread.last_turns()), None)
-        if kind == "message" and row.get("role") == "user":
-            thread.add([Seen(source, text)])
+        if kind == "message" and row.get("role") != "assistant":
+            thread.add(self.turns(row, source))
         elif kind == "message" and row.get("delta") and isinstance(last, Act):
             last.text += text
         elif kind == "message":

@@ -8,7 +8,7 @@ from eelma.readers.chat.content import text_of
 from eelma.readers.chat.fold import Act, Call, Seen, Turn
 from eelma.readers.draft import Record, numbered
 from eelma.readers.sessions.thread import Thread
-from eelma.readers.sessions.transcript import Transcript, exit_failed
+from eelma.readers.sessions.transcript import Transcript, exit_failed, number
 from eelma.readers.values import as_dict, as_list, as_name, as_text, dig, first, has, need_dict, need_list
 
 _BOOKKEEPING = (
@@ -50,7 +50,7 @@ class OpenCode(Transcript):
         thread = self.thread(source)
         thread.empty()  # a later export of a session replaces an earlier one
         thread.parent = as_name(info.get("parentID"))
-        thread.subagent, thread.may_repeat = thread.parent is not None, True  # a fork does not say so
+        thread.subagent = thread.parent is not None
         thread.began = as_text(dig(info, "time.created"))
         self.remember(thread, {key: info[key] for key in info if key != "agent"})  # its mode, such as "build"
         by_the_user = False
@@ -58,6 +58,8 @@ class OpenCode(Transcript):
             about = need_dict(dig(message, "info"), f"`info` of {place.position}")
             parts = [need_dict(part, f"a part of {place.position}") for part in need_list(message, "parts")]
             thread.add([], id=as_name(about.get("id")))
+            # A fork does not say that it is one, but it is younger than the messages that it copied.
+            thread.may_repeat |= 0 < number(dig(about, "time.created")) < number(dig(info, "time.created"))
             if about.get("role") == "user":
                 typed = (p for p in parts if p.get("type") == "text" and not any(map(p.get, _NOT_TYPED)))
                 thread.add([Seen(place, "\n".join(as_text(part.get("text")) for part in typed))])

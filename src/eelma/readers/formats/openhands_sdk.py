@@ -6,7 +6,7 @@ from typing import Any
 from eelma.episode import Source
 from eelma.readers.chat.content import text_of
 from eelma.readers.chat.fold import Act, Call, Seen, Turn
-from eelma.readers.sessions.transcript import Transcript, exit_failed
+from eelma.readers.sessions.transcript import Transcript, exit_failed, is_uuid
 from eelma.readers.values import as_dict, as_list, as_name, as_text, dig, first, need_dict
 
 _RESULTS = ("ObservationEvent", "AgentErrorEvent", "UserRejectObservation")
@@ -24,14 +24,14 @@ class OpenHandsSdk(Transcript):
         thread, name = self.thread(source), as_name(row.get("id"))
         if row.get("kind") == "SystemPromptEvent" and name not in thread and not row.get("parent_id"):
             thread = self.clear(source)
-        thread.may_repeat = True  # a fork does not say so
+        thread.may_repeat |= is_uuid(name)
         thread.name_model(as_name(first(row, "value.agent.llm.model", "value.llm.model")))
         thread.add(
             self._said(row, source),
             id=name,
             parent=as_name(row.get("parent_id")),
             reply=as_name(row.get("llm_response_id")),
-            stamp=f"{name} {row['timestamp']}" if name and row.get("timestamp") else None,
+            stamp=name if is_uuid(name) else None,
         )
 
     def _said(self, row: dict[str, Any], source: Source) -> Iterator[Turn]:

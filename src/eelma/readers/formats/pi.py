@@ -13,7 +13,6 @@ _MIRRORS = ("delivery-mirror", "gateway-injected")  # OpenClaw's own messages, f
 
 class Pi(Transcript):
     assistant = "pi"
-    side_files = ("sessions.json",)
 
     @staticmethod
     def recognises(row: dict[str, Any]) -> bool:

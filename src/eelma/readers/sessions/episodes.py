@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 from eelma.episode import Step
@@ -14,6 +15,8 @@ from eelma.readers.notes import Notes
 from eelma.readers.sessions.thread import Round, Thread
 from eelma.readers.sessions.transcript import Transcript
 from eelma.readers.values import as_name, as_reward, first, present
+
+_WITH_KEYS = ("llm_config", "llm")  # settings in the metadata of OpenHands' evaluations, API keys included
 
 
 class ModelCall(NamedTuple):
@@ -103,9 +106,10 @@ def _label(found: Conversation, holder: dict[str, Any], fields: dict[str, Any], 
     draft, fields = found.draft, fields | holder
     describe(draft, fields, notes)
     draft.agent = label(fields, "agent", "agent_name")
-    draft.metadata.pop("llm_config", None)  # it has the API key
-    model = as_name(first(holder, "metadata.llm_config.model", "agent.llm.model", "model", "model_name"))
+    draft.metadata = {key: value for key, value in draft.metadata.items() if key not in _WITH_KEYS}
+    model = as_name(first(holder, *(f"metadata.{key}.model" for key in _WITH_KEYS))) or label(holder, "model")
     found.calls = [call._replace(model=call.model or model) for call in found.calls]
+    draft.agent = draft.agent or (None if found.calls else model)
     draft.settings = {}
     if found.subagent:
         draft.reward = None
@@ -147,14 +151,18 @@ def _shared(
     """How many steps at the start are known, and the episode that has the last of them."""
     shared, home = 0, None
     for call in each.calls:
-        others = (o for o in homes.get(call.identity, ()) if _are_related(each, o))
-        if (other := next(others, None)) is None:
-            # The original may end with this call, and not have its results.
-            waiting = (o for o in homes.get(call.opened, ()) if o.awaits_results and _are_related(each, o))
-            other = next((o for o in waiting if o.calls[-1].opened == call.opened), None)
-            return (shared, home) if other is None else (shared + 1, other)
+        others = (other for other in homes.get(call.identity, ()) if _are_related(each, other))
+        alike = (other for other in homes.get(call.opened, ()) if _are_related(each, other))
+        cut = (other for other in alike if _ends_within(each, call) or _ends_within(other, call))
+        if (other := next(chain(others, cut), None)) is None:
+            break
         shared, home = shared + 1, other
     return shared, home
+
+
+def _ends_within(each: Conversation, call: ModelCall) -> bool:
+    """Whether it stops at this call, before all of the results came."""
+    return each.awaits_results and each.calls[-1].opened == call.opened
 
 
 def _are_related(one: Conversation, other: Conversation) -> bool:
@@ -167,7 +175,8 @@ def _goes_on(home: Conversation, each: Conversation, shared: int) -> bool:
     if home.calls[last].opened != each.calls[shared - 1].opened or home.subagent != each.subagent:
         return False
     rest = each.draft.steps[shared:]
-    if len(rest) < len(home.draft.steps) - last or (each.subagent and each.draft.id != home.draft.id):
+    is_longer = len(each.calls) > shared or len(rest) >= len(home.draft.steps) - last
+    if not is_longer or (each.subagent and each.draft.id != home.draft.id):
         return False
     joint = replace(each.draft.steps[shared - 1], observation=home.draft.steps[last].observation)
     home.draft.steps, home.draft.id = [*home.draft.steps[:last], joint, *rest], each.draft.id
@@ -184,9 +193,9 @@ def _finished(each: Conversation, parent: str | None, notes: Notes) -> Draft:
         message = "the model changed within the session, which counts for the one that made most steps."
         notes.warn("several-models", message, draft.source)
     if not each.calls:
-        draft.skip = draft.skip or "the model never replied"
+        draft.skip = draft.skip or ("the model never replied" if draft.goal else "no prompt and no reply")
     if draft.skip:
         draft.agent = draft.agent or each.assistant
     elif draft.agent:
-        draft.settings |= {"assistant": each.assistant}
+        draft.settings |= {"assistant": each.assistant, "model": draft.agent}
     return draft

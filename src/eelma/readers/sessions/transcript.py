@@ -13,7 +13,9 @@ from eelma.readers.chat.messages import turns
 from eelma.readers.draft import Record
 from eelma.readers.notes import Notes
 from eelma.readers.sessions.thread import ROOT, Thread
-from eelma.readers.values import as_name, as_text, dig, first
+from eelma.readers.values import Malformed, as_name, as_reward, as_text, dig, first, shown
+
+_UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
 
 
 class Transcript(ABC):
@@ -74,6 +76,10 @@ class Transcript(ABC):
         kept = {key: value for key, value in row.items() if value not in (None, "")}
         self.fields.setdefault(thread, {}).update(kept)
 
+    def pass_over(self, kind: Any, source: Source) -> None:
+        """Warn of a message that is not read."""
+        self.notes.lose("unknown-type", f"a message of the unknown type {shown(kind)}", source)
+
     def turns(self, message: Any, source: Source) -> list[Turn]:
         """A message in any dialect of chat."""
         return list(turns([Record(message, source)], self.notes))
@@ -82,6 +88,11 @@ class Transcript(ABC):
 def parent_of(row: dict[str, Any], key: str) -> str | None:
     """The `parent` for `Thread.add`."""
     return (as_name(row[key]) or ROOT) if key in row else None
+
+
+def is_uuid(id: str | None) -> bool:
+    """Two sessions share a random id only if one has copied the other."""
+    return _UUID.fullmatch(id or "") is not None
 
 
 def tags(*names: str) -> re.Pattern[str]:
@@ -101,4 +112,12 @@ def without(said: Iterable[Turn], injected: re.Pattern[str]) -> list[Turn]:
 
 def exit_failed(code: Any) -> bool:
     """Whether a command's exit code says so. OpenHands gives -1 for one that is still running."""
-    return isinstance(code, int) and code not in (0, -1)
+    return number(code) not in (0, -1)
+
+
+def number(value: Any) -> float:
+    """0 for what is no number."""
+    try:
+        return as_reward(value) or 0
+    except Malformed:
+        return 0
