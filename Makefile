@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint accuracy producers
+.PHONY: demo test lint accuracy producers assistants
 
 demo: .venv/.core
 	$(BIN)/eelma demo
@@ -50,4 +50,14 @@ producers: .venv/.dev .venv/producers/latest/.installed .venv/producers/older/.i
 	mkdir -p $(@D)
 	cp $< $(@D)
 	npm install --silent --prefix $(@D)
+	touch $@
+
+# The same for the coding assistants, with no network. This needs Linux on x86-64, Node.js and 2 GB of disk.
+assistants: .venv/.dev .venv/assistants/.installed
+	unshare --map-root-user --net $(BIN)/pytest tests/producers/assistants/check.py $(ARGS)
+
+.venv/assistants/.installed: tests/producers/assistants/package.json | $(BIN)/python
+	mkdir -p $(@D)
+	cp $< $(@D)
+	npm install --silent --ignore-scripts --prefix $(@D)
 	touch $@

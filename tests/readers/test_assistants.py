@@ -398,3 +398,11 @@ def test_a_message_of_an_unknown_type_is_not_lost_silently(write, kind):
     rows = write(RUN)
     next(row for row in reversed(rows) if row.get("type") == kind)["type"] = "novel"
     assert [notice.code for notice in load(rows).warnings] == ["unknown-type"]
+
+
+def test_gemini_s_media_become_marks():
+    image, document = {"inlineData": {"mimeType": "image/png", "data": "BASE64"}}, logs.gemini_document(RUN)
+    document["messages"][0]["content"].append(image)
+    document["messages"][1]["toolCalls"][0]["result"].append(image)
+    (episode,) = load(document)
+    assert (episode.goal, episode.steps[1].observation) == (f"{GOAL}\n[image]", f"{DOOR}\n[image]")

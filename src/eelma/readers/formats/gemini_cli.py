@@ -9,6 +9,7 @@ from eelma.episode import Source
 from eelma.readers.chat.content import text_of
 from eelma.readers.chat.fold import Act, Seen, Turn
 from eelma.readers.chat.messages import call_of
+from eelma.readers.chat.parts import typed_parts
 from eelma.readers.draft import Record, inside, numbered
 from eelma.readers.notes import Notes
 from eelma.readers.sessions.thread import Thread
@@ -117,7 +118,9 @@ def _text(content: Any) -> str:
     """Without thoughts, calls and results, which a message also has in fields of their own."""
     apart = ("thought", "functionCall", "functionResponse")
     parts = (part for part in _parts(content) if not any(map(as_dict(part).get, apart)))
-    return "\n".join(text_of(as_dict(part).get("text", part)) for part in parts)
+    return "\n".join(
+        text_of(as_dict(part).get("text", each)) for part in parts for each in typed_parts([part])
+    )
 
 
 def _patch(messages: dict[str, Record], patch: dict[str, Any]) -> None:
@@ -142,7 +145,7 @@ def _reply(message: dict[str, Any], source: Source) -> Iterator[Turn]:
         failed, name = call.get("status") in ("error", "cancelled"), as_name(call.get("id"))
         if call.get("result") or failed or call.get("status") == "success":
             parts = _parts(call.get("result"))
-            own = [part for part in parts if as_name(dig(part, "functionResponse.id")) == name]
+            own = [part for part in parts if as_name(dig(part, "functionResponse.id")) in (name, None)]
             yield _result(own or parts, name, failed, source)
 
 
@@ -161,7 +164,7 @@ def _result(parts: list[Any], name: str | None, failed: bool, source: Source) ->
     for part in parts:
         response = dig(as_dict(part), "functionResponse.response")
         keys = [key for key in ("output", "error") if has(response, key)]
-        texts += [text_of(response[key]) for key in keys] or [text_of(part if response is None else response)]
+        texts += [text_of(response[key]) for key in keys] or [_text(part if response is None else response)]
         failed |= "error" in keys
     text = "\n".join(texts)
     failed |= "\nProcess Group PGID: " in text and _EXIT.search(text) is not None
