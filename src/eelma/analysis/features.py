@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Hashable
-from typing import NamedTuple, Self
+from functools import cached_property
+from typing import Self
 
 from eelma.analysis.attempts import attempt
 from eelma.analysis.grouping import ALIKE, Terms, ends, likeness, terms
@@ -14,36 +15,38 @@ from eelma.text import actions
 _ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w.-]+|(?:://|www\.)[\w.-]+|\b(?=[^\W\d]{0,40}\d)[^\W_]{10,}\b")
 
 
-class Features(NamedTuple):
-    name: Hashable  # the tools, with the program if there is a command line
-    called: frozenset[str]  # the tools, unless the result has no part or a tool does many things
-    addresses: Terms
-    action: Terms
-    result: Terms
+class Features:
+    """One step. `bits` are a measure's, and `action_alone` says that the result had no part in them."""
 
-    @classmethod
-    def of(cls, episode: Episode, t: int, action_alone: bool) -> Self:
-        """Where the action alone decides the value, its ids count: another recipient is another finding."""
-        action, tried = ends(episode.steps[t].action or ""), attempt(episode, t)
-        if action_alone:
-            return cls(tried.name, frozenset(), _addresses(action), terms(action), frozenset())
-        result = ends(episode.steps[t + 1].observation)
-        texts = terms(without_ids(action)), terms(without_ids(result))
-        if tried.is_call and not tried.words:
-            return cls(tried.name, frozenset(actions.parse(action).tools), frozenset(), *texts)
-        # A shell's last line is its prompt, and another account there is another finding too.
-        return cls(tried.name, frozenset(), _addresses(result.rstrip().rpartition("\n")[2]), *texts)
+    def __init__(self, episode: Episode, t: int, bits: float | None, action_alone: bool) -> None:
+        tried, self._bits = attempt(episode, t), None if action_alone else bits
+        self._name, self._action = tried.name, episode.steps[t].action or ""
+        self._result = "" if action_alone else episode.steps[t + 1].observation
+        self._action_alone, self._plain_call = action_alone, tried.is_call and not tried.words
+        # A measure that gives two calls of one tool the very same bits has seen one thing in both.
+        by_bits = self._plain_call and self._bits is not None
+        self._tools = frozenset(actions.parse(self._action).tools if by_bits else ())
+        self.key: Hashable = (self._tools, bits) if by_bits else (self._action, self._result)
 
-    def duplicates(self, other: Self, same_bits: bool) -> bool:
-        """A measure that gives two calls of one tool the very same bits has seen one thing in both."""
-        if same_bits and self.called & other.called:
+    def duplicates(self, other: Self) -> bool:
+        if self._bits == other._bits and self._tools & other._tools:
             return True
-        if self.name != other.name:
+        if self._name != other._name:
             return False
-        if self.addresses != other.addresses and likeness(self.addresses, other.addresses) < ALIKE:
+        if self._addresses != other._addresses and likeness(self._addresses, other._addresses) < ALIKE:
             return False
-        return max(likeness(self.action, other.action), likeness(self.result, other.result)) >= ALIKE
+        return max(map(likeness, self._terms, other._terms)) >= ALIKE
 
+    @cached_property
+    def _addresses(self) -> Terms:
+        """Another recipient is another finding, and so is another account in a shell's prompt."""
+        prompt = "" if self._plain_call else self._result.rstrip().rpartition("\n")[2]
+        return frozenset(
+            map(hash, _ADDRESS.findall(ends(self._action if self._action_alone else prompt).lower()))
+        )
 
-def _addresses(text: str) -> Terms:
-    return frozenset(map(hash, _ADDRESS.findall(text.lower())))
+    @cached_property
+    def _terms(self) -> list[Terms]:
+        if self._action_alone:
+            return [terms(self._action)]
+        return [terms(without_ids(ends(text))) for text in (self._action, self._result)]

@@ -41,6 +41,7 @@ def grouped(
     *,
     top: int,
     per_episode: int = PER_EPISODE,
+    candidates: int = _CANDIDATES,
 ) -> list[list[int]]:
     """The `top` groups of near-duplicates among rows that come highest first. A group's first is its highest.
 
@@ -54,7 +55,7 @@ def grouped(
         if full and (not groups or 2 * values[row] < values[groups[-1][0]]):
             break
         own, episode = key(row), int(episodes[row])
-        if own not in homes and len(homes) < _CANDIDATES:
+        if own not in homes and len(homes) < candidates:
             homes[own] = next((group for group in groups if alike(group[0], row)), None)
         if (home := homes.get(own)) is not None:
             home += [row] * bool(2 * values[row] >= values[home[0]])

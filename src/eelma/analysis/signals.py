@@ -68,13 +68,22 @@ class Signals:
     def top(self, signal: Signal, rows: list[int], top: int) -> list[list[int]]:
         """Groups of near-duplicates. An episode has more than its share only if few others have any."""
         episodes = max(len(np.unique(self.job.episode[rows])), 1)
-        key = cache(lambda row: Features.of(*self.place(row), signal.before_action))
 
-        def alike(a: int, b: int) -> bool:
-            return key(a).duplicates(key(b), signal.unit == BITS and signal.values[a] == signal.values[b])
+        @cache
+        def features(row: int) -> Features:
+            bits = float(signal.values[row]) if signal.unit == BITS else None
+            return Features(*self.place(row), bits, signal.before_action)
 
-        share = max(PER_EPISODE, -(-top // episodes))
-        return grouped(rows, signal.values, self.job.episode, key, alike, top=top, per_episode=share)
+        return grouped(
+            rows,
+            signal.values,
+            self.job.episode,
+            lambda row: features(row).key,
+            lambda a, b: features(a).duplicates(features(b)),
+            top=top,
+            per_episode=max(PER_EPISODE, -(-top // episodes)),
+            candidates=len(rows),
+        )
 
     def _recoveries(self) -> Signal:
         found: dict[int, setbacks.Recovery] = {}
