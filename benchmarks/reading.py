@@ -134,6 +134,7 @@ def main() -> int:
     print("| Log | eelma | Peer | Ratio | Target |\n|---|---|---|---|---|")
     missed = False
     with tempfile.TemporaryDirectory() as name:
+        os.environ.update(PYTHONDONTWRITEBYTECODE="", PYTHONPYCACHEPREFIX=name)  # compiled, as when installed
         work = [(path.name, str(path), "json") for path in options.paths]
         work += [("A step table", str(step_table(Path(name))), "table")]
         work += [("BrowserGym", str(browsergym_run(Path(name))), "pickles")]

@@ -64,6 +64,10 @@ def test_a_few_accents_are_windows_1252(read, text):
     assert (log[0].steps[0].observation, codes(log)) == (text, [])
 
 
+def test_a_code_page_that_cannot_be_told_gets_a_warning(read):
+    assert codes(read(table("ポーツマス").encode("cp932"))) == ["encoding"]
+
+
 def test_a_code_page_that_shows_late_and_in_column_names(read):
     text = TEXTS["cp1251"]
     late = "observation,action\n" + ("x" * 1000 + ",go\n") * 1200 + f'"{text}",\n'

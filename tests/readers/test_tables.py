@@ -193,6 +193,10 @@ def test_none_is_an_action_unless_it_stands_where_episodes_end(read):
     assert ([len(episode.scored()) for episode in log], codes(log)) == ([1, 1], ["episode-ends"])
 
 
+def test_none_as_the_last_action_does_not_flip_a_table(read):
+    assert pairs(read(episodes_of(",a", "none,b", count=1))[0]) == [("a", "none"), ("b", None)]
+
+
 def test_opening_rows_part_episodes_that_have_no_ids(read):
     assert [pairs(episode) for episode in read("action,obs\n,a\ngo,b\n,c\ngo,d\n")] == [
         [("a", "go"), ("b", None)],
@@ -222,6 +226,11 @@ def test_quotation_marks_in_an_unquoted_tsv_are_text(read, seen):
 def test_a_quoted_tsv(read, seen):
     frame = pandas.DataFrame({"obs": [seen, "end"], "action": ["go", None]})
     assert pairs(read(frame.to_csv(sep="\t", index=False))[0]) == [(seen, "go"), ("end", None)]
+
+
+def test_an_indented_page_in_a_quoted_tsv_is_not_taken_for_rows(read):
+    log = read('step\tobs\taction\n0\t"a\tb\n\tc\n\td"\tgo\n1\tend\t\n')
+    assert pairs(log[0]) == [("a\tb\n\tc\n\td", "go"), ("end", None)]
 
 
 def test_a_quotation_mark_that_swallows_rows_of_a_csv_is_pointed_out(read):

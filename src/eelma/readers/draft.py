@@ -24,7 +24,8 @@ def inside(source: Source, path: str) -> Source:
 
 def numbered(values: Iterable[Any], source: Source, key: str = "") -> list[Record]:
     """The items of the list called `key`, each with its place."""
-    return [Record(value, inside(source, f"{key}[{n}]")) for n, value in enumerate(values)]
+    file, start = source.file, inside(source, f"{key}[").position
+    return [Record(value, Source(file, f"{start}{n}]")) for n, value in enumerate(values)]
 
 
 @dataclass(slots=True)

@@ -131,6 +131,8 @@ def _tidy(draft: Draft) -> None:
 
 
 def _encodable(step: Step) -> Step:
+    if step.observation.isascii() and (step.action or "").isascii() and (step.reasoning or "").isascii():
+        return step
     texts = (
         whole(step.observation),
         step.action and whole(step.action),

@@ -12,6 +12,7 @@ from eelma.readers.files.streams import HEAD, Cut
 # The code pages in which Windows and spreadsheets save text.
 _CODE_PAGES = [*(f"cp{n}" for n in (*range(1250, 1257), 874, 932, 949, 950)), "gb18030", "koi8_r"]
 _MARGIN = 0.03  # of confidence. A few accents fit most code pages, and Windows-1252 is the commonest by far
+_NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}|[\x81\x83\x8d\x8f\x90\x9d]")
 _PASSAGE_END = re.compile(rb'\n|":')  # of a line, or of a key in JSON that is all on one line
 
 
@@ -40,7 +41,7 @@ def as_utf8(content: Iterator[bytes], code_page: Callable[[], str | None]) -> It
 def code_page_of(content: Iterable[bytes]) -> str | None:
     """The encoding of text that is not all UTF-8.
 
-    None for Windows-1252, and for UTF-8 with stray bytes: `values.decode` reads any mix of those two.
+    None for what is plainly Windows-1252, or UTF-8 with stray bytes: `values.decode` reads any mix of them.
     charset-normalizer does not fit here, as it takes a third of short Western files for other code pages.
     """
     import chardet
@@ -57,4 +58,7 @@ def code_page_of(content: Iterable[bytes]) -> str | None:
     sample = b"\n".join(passages)[:HEAD]
     guesses = chardet.detect_all(sample, ignore_threshold=True, include_encodings=_CODE_PAGES)
     western = max((each["confidence"] for each in guesses if each["encoding"] == "Windows-1252"), default=0)
-    return guesses[0]["encoding"] if guesses[0]["confidence"] > western + _MARGIN else None
+    if guesses[0]["confidence"] > western + _MARGIN:
+        return guesses[0]["encoding"]
+    doubtful = any(_NOT_WESTERN.search(passage) for passage, is_utf8 in passages.items() if not is_utf8)
+    return "Windows-1252" if doubtful else None

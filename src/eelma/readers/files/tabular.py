@@ -114,13 +114,17 @@ def _rows(
 
 def _has_stray_quote(file: LogFile, delimiter: str, header_line: int, width: int) -> bool:
     """Whether each line with a quotation mark is a row as it stands, and some mark is no valid quoting."""
-    stray = False
+    stray = is_open = ragged = False  # ragged: the open quotation holds a line that looks like no row
     for line in file.limited(_Lines(file, header_line)):
+        if not (is_open or '"' in line) or line.isspace():
+            continue
+        cells = line.rstrip("\n").split(delimiter)
+        ragged = is_open and (ragged or len(cells) != width or not cells[0])
         if '"' in line:
-            cells = line.rstrip("\n").split(delimiter)
-            if len(cells) != width:
+            if len(cells) != width or (ragged and any(cell.endswith('"') for cell in cells)):
                 return False
             stray = stray or any('"' in cell and not _QUOTED.fullmatch(cell.strip()) for cell in cells)
+            is_open ^= line.count('"') % 2 == 1
     return stray
 
 

@@ -36,9 +36,10 @@ def comes_after(runs: list[list[Row]], table: Table) -> bool:
 
 
 def fillers_in(runs: list[list[Row]]) -> set[str | None]:
-    """What stands for no action: an empty cell, or a word such as "none" that is never in mid-episode."""
-    edges = {row.step.action for run in runs for row in (run[0], run[-1])}
-    return {None, *filter(is_blank, edges)} - {row.step.action or "" for run in runs for row in run[1:-1]}
+    """What stands for no action: an empty cell, and any word such as "none" that is used in its place."""
+    edges = Counter(row.step.action for run in runs for row in (run[0], run[-1]))
+    inner = {row.step.action for run in runs for row in run[1:-1]}
+    return {None, *(word for word in edges.keys() - inner if is_blank(word) and edges[word] > edges[None])}
 
 
 def closing_word(actions: list[str]) -> str | None:
