@@ -42,6 +42,12 @@ def text(words):
             {"scan": {"mimeType": "application/pdf", "blob": "QUJD"}},
             '{"scan": {"blob": "[document]", "mimeType": "application/pdf"}}',
         ),
+        ([{"type": "image", "source": {"type": "url"}}, {"type": "new"}], "[image]\n[new]"),
+        ([{"type": "tool_reference", "tool_name": "f"}], '[tool_reference] {"tool_name": "f"}'),
+        (
+            [text("a"), {"type": "new", "of": {"type": "base64", "data": "QUJD"}}],
+            'a\n[new] {"of": {"data": "[file]", "type": "base64"}}',
+        ),
         (json.dumps({"shot": PNG}), '{"shot": "[image]"}'),
         (f"$ base64 a.png\n{PNG}", f"$ base64 a.png\n{PNG}"),
         ([{"type": "file", "url": "u"}, {"type": "dir"}], '[{"type": "file", "url": "u"}, {"type": "dir"}]'),
@@ -92,10 +98,26 @@ def test_a_bedrock_result_of_data_and_a_file():
     assert episode.steps[1].observation == '{"a": 1, "type": "t"}\n[image]'
 
 
-def test_an_unknown_part_of_the_user_is_kept_and_named():
-    log = load([ASK, say("assistant", "go"), say("user", [text("a"), {"type": "smell", "of": "tar"}])])
-    assert log[0].steps[1].observation == 'a\n[smell] {"of": "tar"}'
-    assert [(notice.code, "'smell'" in notice.message) for notice in log.warnings] == [("unknown-type", True)]
+@pytest.mark.parametrize("part", [{"type": "smell", "of": "tar"}, {"smell": {"of": "tar"}}])
+def test_an_unknown_part_is_named_and_kept_only_in_an_observation(part):
+    log = load([ASK, say("assistant", [text("go"), part]), say("user", [text("a"), part])])
+    assert pairs(log[0]) == [("(start)", "go"), ('a\n[smell] {"of": "tar"}', None)]
+    assert [(n.code, "'smell'" in n.message) for n in log.warnings] == [("unknown-type", True)] * 2
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        ["human", "a"],
+        {"type": "human", "content": ["a"]},
+        {"parts": ["a"]},
+        {"parts": [{"text": "a", "partMetadata": {"n": 1}}]},
+        {"role": "user", "parts": json.dumps([text("a")])},
+        {"role": "USER", "message": "a"},
+    ],
+)
+def test_other_ways_to_write_the_user_s_text(message):
+    assert read(CALL, message).steps[1].observation == "a"
 
 
 SEARCH = {"type": "web_search_call", "id": "w", "action": {"query": "Q", "sources": [{"url": "FOUND"}]}}
@@ -164,6 +186,8 @@ def test_a_server_s_own_tool_has_its_arguments_in_the_action_and_its_result_afte
         ('[TOOL_CALLS][{"name": "f", "arguments": {"a": "x y", "b": "1"}}]', None),
         ('[TOOL_CALLS]f[ARGS]{"a": 1}[TOOL_CALLS]g[ARGS]{}', 'f {"a": 1}\ng {}'),
         ("""<functioncall> {"name": "f", "arguments": '{"a": "x y", "b": "1"}'}""", None),
+        ('<tool_use>{"name": "f", "input": {}}</tool_use>', "f {}"),
+        ('<function name="f"><parameter name="a">1</parameter></function>', 'f {"a": "1"}'),
         ("<execute_bash>\nls -l\n</execute_bash>", "execute_bash ls -l"),
     ],
 )
@@ -187,6 +211,8 @@ def test_a_quoted_tag_is_no_call():
     [
         ("THOUGHT: why\n  ACTION: go", "go"),
         ("THOUGHT: why ACTION: go", "go"),
+        ("### Thought: why\n### Action: go", "go"),
+        ("Thought: why\nAnswer: 4", "4"),
         ("Sure.\nThought: why\nAction: go", "go"),
         ("THOUGHT: why\n\n```bash\nls\n```", "```bash\nls\n```"),
     ],
@@ -235,7 +261,10 @@ def test_gemini_and_ollama_requests():
     assert (episode.agent, episode.goal, episode.steps[0].failed) == ("m", "goal", True)
     assert pairs(episode) == [("(start)", "f {}"), ('{"error": "no"}', "done")]
     calls = model_calls([ASK, CALL, say("tool", "", images=[PNG]), say("assistant", "done")])
-    ollama = [{"messages": asked, "response": {"message": reply}} for asked, reply in calls]
+    ollama = [
+        {"messages": calls[0][0], "message": CALL},
+        {"messages": calls[1][0], "response": {"message": calls[1][1]}},
+    ]
     assert [pairs(episode) for episode in load(ollama)] == [[("(start)", "f {}"), ("[image]", "done")]]
 
 

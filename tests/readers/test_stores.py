@@ -84,6 +84,11 @@ def test_a_reply_that_is_a_bare_list_of_calls_and_a_tool_that_failed():
     assert (pairs(episode), episode.steps[0].failed) == ([("(start)", "f {}"), ("no", None)], True)
 
 
+def test_an_export_of_traces_alone_says_so():
+    with pytest.raises(EelmaError, match="no row is a model call"):
+        load(langsmith_run(0, "chain", {"messages": dialogue("g")}, {}))
+
+
 def test_a_download_without_inputs_says_so():
     with pytest.raises(EelmaError, match="Export inputs and outputs"):
         load([row | {"input": None, "output": None} for row in langfuse_rows()])
@@ -134,9 +139,9 @@ def test_calls_that_are_each_a_trace_count_once():
 
 
 def test_whole_runs_in_one_span_each_stay_apart():
-    runs = [dialogue(*"ga1b2c"), dialogue(*"gx1b2c3d"), dialogue(*"ga1b2c")]
+    runs = [dialogue(*"ga1b2c"), dialogue(*"ga1b2c3d"), dialogue(*"ga1x"), dialogue(*"gy1b")]
     spans = [flat_span(n, genai_attributes(m[:-1], m[-1]), trace=f"f{n}") for n, m in enumerate(runs)]
-    assert [len(episode.steps) for episode in load(spans)] == [3, 4, 3]
+    assert [len(episode.steps) for episode in load(spans)] == [3, 4, 2, 2]
 
 
 def test_only_the_first_prompt_is_recorded_and_the_rest_is_in_gen_ai_output():
@@ -210,6 +215,16 @@ def test_hidden_text_is_no_content():
     calls = model_calls(dialogue("g", "a", "1", "b", "__REDACTED__", "c"))
     log = load([flat_span(n, indexed_attributes(*call)) for n, call in enumerate(calls)])
     assert (all_pairs(log), codes(log)) == ([TALK[:2]], ["no-content"])
+
+
+def test_attributes_that_a_collector_has_masked():
+    masked = {
+        "gen_ai.request.model": "m",
+        "gen_ai.input.messages": "****",
+        "gen_ai.output.messages": "[REDACTED]",
+    }
+    with pytest.raises(EelmaError, match="without the content of some messages"):
+        load(flat_span(1, masked))
 
 
 def test_content_in_an_unknown_attribute_is_named():

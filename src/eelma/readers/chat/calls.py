@@ -9,8 +9,9 @@ from eelma.readers.values import Malformed, as_dict, as_name, as_text, first, sh
 # A tag after a backtick is quoted, and no call. The length limit may have cut the closing tag off.
 _WRITTEN = re.compile(
     r"<tool_call>(?P<tagged>.*?)(?:</tool_call>|\Z)"
+    r"|(?<!`)<(?P<tag>tool_calls|tool_use|function_call)>\s*(?P<json>[{\[].*?)(?:</(?P=tag)>|\Z)"
     r"|(?<!`)<function=(?P<function>[\w.:-]+)>(?P<body>.*?)(?:</function>|(?=<function=)|\Z)"
-    r"|(?<!`)<invoke name=\"(?P<invoked>[\w.:-]+)\">(?P<invocation>.*?)(?:</invoke>|\Z)"
+    r"|(?<!`)<(?P<verb>invoke|function) name=\"(?P<invoked>[\w.:-]+)\">(?P<invocation>.*?)(?:</(?P=verb)>|\Z)"
     r"|(?<!`)<(?P<runner>execute_(?:bash|ipython|browse))>(?P<code>.*?)(?:</(?P=runner)>|\Z)"
     r"|(?<!`)(?:<functioncall>|\[TOOL_CALLS\]|<\|python_tag\|>)(?P<rest>.*?)(?:</functioncall>|(?=\[TOOL_CALLS)|\Z)",
     re.DOTALL,
@@ -58,7 +59,7 @@ def _calls(found: re.Match[str]) -> list[Call]:
         return [Call(name, _arguments(found["body"] or found["invocation"] or ""))]
     if found["runner"]:
         return [Call(found["runner"], found["code"].strip())]
-    text = (found["tagged"] or found["rest"] or "").strip()
+    text = (found["tagged"] or found["json"] or found["rest"] or "").strip()
     return (split_calls(text)[0] if text.startswith("<function=") else []) or json_calls(text)
 
 

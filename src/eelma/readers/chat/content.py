@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from eelma.readers.values import as_dict, as_text, first
+from eelma.readers.values import as_dict, as_text, first, has
 
 TEXT_TYPES = {"text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal", "text-plain"}
 MEDIA = ("image", "screenshot", "audio", "video", "document", "file", "blob", "uri", "media")
@@ -25,6 +25,13 @@ _HOLDERS = (
     "file_url",
     "image_url",
 )
+# Parts of Anthropic's and MCP's that are neither text nor media, each with a field that it always has.
+_OTHER_PARTS = {
+    "search_result": "source",
+    "tool_reference": "tool_name",
+    "browser_state": "tabs",
+    "resource": "resource",
+}
 _BYTES = ("data", "bytes", "base64", "blob")
 _MIME_TYPES = ("media_type", "mediaType", "mime_type", "mimeType")
 _DATA_URL = re.compile(r"data:([a-z]+)/[\w.+-]+;base64,[A-Za-z0-9+/=]+")
@@ -33,13 +40,17 @@ _FILE_STARTS = {"iVBORw0KGgo": "image", "/9j/": "image", "R0lGOD": "image", "JVB
 _ENCODED_FILE = re.compile(rf"""(?<=["'])({"|".join(_FILE_STARTS)})[A-Za-z0-9+/=]{{64,}}""")
 
 _THINK = re.compile(r"<(think|thinking|reasoning|thought)>(.*?)(?:</\1>|\Z)", re.DOTALL)
-_THOUGHT = r"\**(?:thoughts?|think|reasoning)(?: \d+)?\**:\**"
+_THOUGHT = r"(?:#{1,4} )?\**(?:thoughts?|think|reasoning)(?: \d+)?\**:\**"
 _REACT_START = re.compile(rf"\s*{_THOUGHT}", re.IGNORECASE)
 _LATE_THOUGHT = re.compile(r"\n[ \t]*\**(?:Thought|THOUGHT)\**:")
 _REACT_ACTION = re.compile(
-    r"(?:^[ \t]*|(?<=[.!?] )|(?<= )(?=(?-i:ACTION)))\**(?:action|act|final answer)(?: \d+)?\**:\**",
+    r"(?:^[ \t]*(?:#{1,4} )?|(?<=[.!?] )|(?<= )(?=(?-i:ACTION)))"
+    r"\**(?:action|act|final answer)(?: \d+)?\**:\**",
     re.I | re.M,
 )
+_REACT_OTHER = re.compile(
+    r"^[ \t]*\**(?:answer|command|response)\**:\**", re.I | re.M
+)  # only after a thought
 _FENCE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 
 
@@ -55,7 +66,7 @@ def text_of(content: Any) -> str:
             return text_of(first(content, "text", "content", "refusal"))
         return f"[{next(name for name in MEDIA if name in kind).replace('screenshot', 'image')}]"
     text = as_text(content)
-    if any(key in text for key in _MIME_TYPES):
+    if any(key in text for key in (*_MIME_TYPES, "base64")):
         text = as_text(_without_media(content))
     return _without_encoded_files(text)
 
@@ -96,19 +107,30 @@ def _is_typed(value: Any) -> bool:
 
 
 def _are_parts(values: list[Any]) -> bool:
-    """Beside a text part, any typed object is a part too. Otherwise the list may be a tool's data."""
+    """Beside what is surely a part, any typed object is one too. Otherwise the list may be a tool's data."""
     known = list(filter(is_part, values))
     others = [value for value in values if not isinstance(value, str) and not is_part(value)]
     if not others:
         return bool(known) or not values
-    return all(map(_is_typed, others)) and any(part.get("type") in TEXT_TYPES for part in known)
+    return all(map(_is_typed, others)) and any(map(_is_surely_part, values))
+
+
+def _is_surely_part(value: Any) -> bool:
+    if is_part(value):
+        return (
+            value.get("type") in TEXT_TYPES
+            or has(value.get("source"), "type")
+            or has(value, "mimeType", "data")
+        )
+    kind = as_text(as_dict(value).get("type"))
+    return kind in _OTHER_PARTS and _OTHER_PARTS[kind] in value
 
 
 def _without_media(value: Any) -> Any:
     """Data with a mark in place of each file's bytes, which are known by the MIME type beside them."""
     if isinstance(value, list):
         return [_without_media(item) for item in value]
-    mime = first(as_dict(value), *_MIME_TYPES)
+    mime = first(as_dict(value), *_MIME_TYPES) or ("file" if as_dict(value).get("type") == "base64" else None)
     if isinstance(mime, str) and not mime.startswith("text/"):
         return value | {key: f"[{media_kind(mime)}]" for key in _BYTES if isinstance(value.get(key), str)}
     return {key: _without_media(item) for key, item in value.items()} if isinstance(value, dict) else value
@@ -143,6 +165,7 @@ def split_reasoning(text: str) -> tuple[str, str]:
     opening = _REACT_START.match(text)
     marked = opening or _LATE_THOUGHT.search(text)
     action = _REACT_ACTION.search(text, marked.end()) if marked else _REACT_ACTION.match(text)
+    action = action or (opening and _REACT_OTHER.search(text, opening.end()))
     if action is not None:
         before, text = text[opening.end() if opening else 0 : action.start()], text[action.end() :].strip()
     elif opening and (fences := _FENCE.findall(text)):

@@ -12,7 +12,8 @@ Message = dict[str, Any]
 
 CONTENT_KEYS = ("content", "value", "parts", "text")
 PLACE = "eelma.place"  # where a plain message stands within the message that it was a part of
-_DIALECT_KEYS = {"message", "parts", "toolInvocations", "additional_kwargs", "invalid_tool_calls"}
+_LANGCHAIN_CALLS = {"invalid_tool_calls", "tool_call_chunks"}
+_DIALECT_KEYS = {"message", "parts", "toolInvocations", "additional_kwargs", *_LANGCHAIN_CALLS}
 _LANGCHAIN = {"human": "user", "ai": "assistant", **{role: role for role in ("tool", "system", "function")}}
 _PYDANTIC_PARTS = {
     "text": "text",
@@ -57,7 +58,9 @@ def plain_messages(message: Message) -> list[Message]:
         return list(_vercel(message["parts"]))
     if invocations := as_list(message.get("toolInvocations")):
         return list(_vercel([*({"toolInvocation": each} for each in invocations), message.get("content")]))
-    if isinstance(extra := message.get("additional_kwargs"), dict) or "invalid_tool_calls" in message:
+    if isinstance(extra := message.get("additional_kwargs"), dict) or not _LANGCHAIN_CALLS.isdisjoint(
+        message
+    ):
         message = _with_langchain_extras(message, as_dict(extra))
     return [] if _is_tool_schema(message) else [message]
 
@@ -90,7 +93,9 @@ def _with_langchain_extras(message: Message, extra: Message) -> Message:
     """A call that did not parse is still the action. `additional_kwargs` holds what the provider sent."""
     calls = as_list(message.get("tool_calls")) + as_list(message.get("invalid_tool_calls"))
     kept = {key: extra[key] for key in ("function_call", "reasoning_content", "reasoning") if key in extra}
-    return kept | message | {"tool_calls": calls or extra.get("tool_calls")}
+    return (
+        kept | message | {"tool_calls": calls or extra.get("tool_calls") or message.get("tool_call_chunks")}
+    )
 
 
 def _is_tool_schema(message: Message) -> bool:
@@ -118,9 +123,8 @@ def _pydantic(message: Message) -> Iterator[Message]:
                 yield {"role": "user", "content": [_pydantic_result(part)]}
         elif kind in ("user-prompt", "retry-prompt", "retry-feedback", "speech"):
             content = first(part, "content", "transcript")
-            if kind == "user-prompt" and isinstance(content, list):
-                content = [{"text": item} if isinstance(item, str) else item for item in content]
-            yield {"role": "user", "content": content if kind == "user-prompt" else as_text(content)}
+            listed = kind == "user-prompt" and isinstance(content, list)
+            yield {"role": "user"} | ({"parts": content} if listed else {"content": as_text(content)})
         elif not kind.startswith(("system-", "instruction")) and not kind.endswith("-delta"):
             yield {"type": kind or "part"}
 

@@ -19,7 +19,7 @@ class Exchange:
     _: KW_ONLY
     replies: int  # how many of the draft's actions are in the reply
     session: Hashable = None  # calls of different sessions are never linked
-    in_trace: bool = False  # whether the session is only a trace, which another trace may continue
+    in_trace: bool = False  # whether the session may be just one trace or request of a longer conversation
     system: int = 0  # a hash of the system prompt
     id: str | None = None
     previous: str | None = None  # the id of the call whose history the server kept

@@ -60,7 +60,7 @@ class _Links:
                 notes.warn("missing-steps", message, each.draft.source)
                 each.draft.steps = each.draft.steps[1:]
 
-    def by_prefix(self) -> None:
+    def by_prefix(self, reworded: bool = True) -> None:
         """Link each call to one whose prompt and reply are its own prompt up to the last observation."""
         free: dict[Hashable, deque[Exchange]] = {}
         for each in self._loose():
@@ -72,7 +72,7 @@ class _Links:
             (each for each in self._loose() if each.asked > 0), key=lambda each: not each.replies
         )
         # The reply as it was given; failing that, no reply at all; failing that, a reply that was reworded.
-        for back, kind in ((1, None), (2, None), (2, "prompt")):
+        for back, kind in ((1, None), (2, None), (2, "prompt"))[: 3 if reworded else 2]:
             for own_file in (True, False):
                 for each in (each for each in waiting if each.parent is None):
                     mark = self.marks[each][2 * each.asked - back]
@@ -118,11 +118,18 @@ class _Links:
         Without a span around a run, or an id from the caller, each turn or even each call is a trace.
         """
         traced = [each for each in self._loose() if each.in_trace]
-        if not any(each.parent is None and each.asked > 0 for each in traced):
+        midway = [each for each in traced if each.parent is None and each.asked > 0]
+        if not midway:
             return
         self.exchanges = traced
         self.marks = {each: _marks(each, (each.draft.agent, each.draft.task)) for each in traced}
-        self.by_prefix()
+        ends = {marks[-1] for marks in self.marks.values()}
+        continuing = sum(
+            not ends.isdisjoint(self.marks[each][2 * each.asked - 2 : 2 * each.asked]) for each in midway
+        )
+        if 2 * continuing < len(midway):  # these are whole runs, of which a few happen to start alike
+            return
+        self.by_prefix(reworded=False)
         continued = {self.marks[each][-1]: each for each in traced if each.children}
         for each in traced:
             alone = each.parent is None and each.asked > 0 and not each.children

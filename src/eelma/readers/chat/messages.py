@@ -91,6 +91,9 @@ def turns(messages: Iterable[Record], notes: Notes, *, answered: bool = False) -
 def _plain(messages: Iterable[Record]) -> Iterator[tuple[dict[str, Any], Source]]:
     for value, source in messages:
         message = value if isinstance(value, dict) else unpacked(value)
+        match message:
+            case [str(role), content] if role in _ROLES:  # LangChain's shorthand
+                message = {"role": role, "content": content}
         if not isinstance(message, dict):
             raise Malformed(f"{source.position} is {shown(message)}. A message must be an object")
         if message.get("object") == "response":
@@ -104,6 +107,10 @@ def _content(message: dict[str, Any]) -> Any:
     for key in CONTENT_KEYS:
         if (content := message.get(key)) is not None:
             break
+    if key == "parts":
+        content = unpacked(content)
+    if isinstance(content, list) and (key == "parts" or message.get("type") == "human"):
+        content = [{"text": part} if isinstance(part, str) else part for part in content]
     if not content and message.get("images"):  # Ollama keeps them beside the text
         return "[image]"
     return typed_parts(content) if isinstance(content, list) else content

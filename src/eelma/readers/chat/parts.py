@@ -6,7 +6,7 @@ Calls become `tool_use`, results `tool_result`, and reasoning `thinking`. What i
 from typing import Any
 
 from eelma.readers.chat.content import MEDIA, media_kind, text_of
-from eelma.readers.values import as_dict, as_list, as_text, dig, first
+from eelma.readers.values import as_dict, as_list, as_text, dig, first, has
 
 # Parts that say how a request is cached or shown, or which tools are on offer.
 _SILENT = {
@@ -14,12 +14,22 @@ _SILENT = {
     *("compaction", "container_upload", "mcp_tool_listing", "tool_addition", "tool_removal"),
     *("toolAddition", "toolRemoval", "tool-approval-request", "tool-approval-response"),
 }
+_BESIDE_TEXT = {"text", "thought", "cache_control", "partMetadata", "part_metadata"}
 _VERCEL_OUTPUTS = {"text", "json", "content", "error-text", "error-json", "execution-denied"}
 
 
 def typed_parts(content: list[Any]) -> list[Any]:
     """The parts that hold something, each in the common shape."""
-    return [part for part in map(_typed, content) if part is not None]
+    parts = [part for part in map(_typed, content) if part is not None]
+    return list(map(_named_by_key, parts)) if any(has(part, "type") for part in parts) else parts
+
+
+def _named_by_key(part: Any) -> Any:
+    """Beside parts that are known, an object with one key is a part of a type that is not."""
+    if not isinstance(part, dict) or "type" in part:
+        return part
+    given = [(key, value) for key, value in part.items() if isinstance(value, dict) or value]
+    return given[0][1] | {"type": given[0][0]} if len(given) == 1 and isinstance(given[0][1], dict) else part
 
 
 def _typed(part: Any) -> Any:
@@ -59,7 +69,7 @@ def _keyed(part: dict[str, Any]) -> Any:
             return found
     if part.get("thought") is True:
         return {"type": "thinking", "text": part.get("text")}
-    if given.keys() <= {"text", "thought", "cache_control"} and "text" in given:
+    if "text" in given and given.keys() <= _BESIDE_TEXT:
         return {"type": "text", "text": part["text"]}
     if (part and not given and "thought" in as_text(list(part))) or given.keys() & _SILENT - {"source"}:
         return None

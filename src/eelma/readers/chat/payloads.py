@@ -10,6 +10,7 @@ from eelma.readers.draft import Record, numbered
 from eelma.readers.values import as_dict, as_list, dig, first, has, parse_json, unpacked
 
 PROMPT_KEYS = ("messages", "input", "contents", "prompt")
+_WRAPPED_PROMPTS = ("prompts.0", "kwargs.messages", "args.0")  # the arguments of a traced function
 # Where the reply lies for OpenAI, Gemini, Bedrock, Ollama and LangChain. Further choices are alternatives.
 _REPLIES = (
     *("choices.0.message", "choices.0.text", "candidates.0.content", "output.message", "message"),
@@ -32,8 +33,8 @@ def prompt_in(request: Any) -> tuple[str, list[Any]]:
     """The messages of a request, and the key that they are under. A bare text is one message of the user."""
     key, given = "", decoded(request)
     if isinstance(given, dict) and not is_message(given):
-        key = next((key for key in PROMPT_KEYS if given.get(key)), "")
-        given = given.get(key)
+        key = next((key for key in (*PROMPT_KEYS, *_WRAPPED_PROMPTS) if dig(given, key)), "")
+        given = dig(given, key)
     if isinstance(given, list) and given and isinstance(given[0], list):  # LangChain sends a batch of one
         given = given[0]
     if isinstance(given, list):
@@ -70,6 +71,8 @@ def reply_in(response: Any, source: Source) -> list[Record] | None:
         return [_as_reply(response, source)]
     if isinstance(response.get("output"), list):
         return _listed(response["output"], source, "output")
+    if is_conversation(messages := response.get("messages")):
+        return [Record(messages[-1], source)]
     if response.get("error"):
         return []
     if (inner := first(response, *_REPLIES, "output", "response", "completion")) is not None:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from eelma.readers.chat.exchanges import HIDDEN
 from eelma.readers.chat.payloads import decoded, prompt_in, reply_in
 from eelma.readers.chat.spans import Span
 from eelma.readers.chat.templates import prompt_messages
@@ -18,6 +19,9 @@ _MESSAGES = ("gen_ai.input.messages", "gen_ai.prompt"), ("gen_ai.output.messages
 # A whole request or response. Spans of any kind have these, so they are read only on a model call.
 _REQUESTS = ("ai.prompt.messages", "langfuse.observation.input", "gen_ai.input", "input.value")
 _RESPONSES = ("langfuse.observation.output", "gen_ai.output", "output.value")
+_PLACEHOLDER = re.compile(
+    r"[\[<_]*(?:redacted|masked)[\]>_]*|\*{3,}", re.IGNORECASE
+)  # as collectors leave them
 _OPENS_MESSAGES = re.compile(r'\s*(\[\s*)*\{\s*"')
 
 
@@ -71,7 +75,7 @@ def _whole(attributes: dict[str, Any], found: Recorded, *keys: str) -> Any:
     if isinstance(value, str) and _OPENS_MESSAGES.match(value):
         found.cut = True
         return None
-    return value
+    return HIDDEN[0] if isinstance(value, str) and _PLACEHOLDER.fullmatch(value) else value
 
 
 def _from_events(span: Span, attributes: dict[str, Any]) -> tuple[list[Any], list[Any]]:

@@ -31,8 +31,13 @@ def recognises(value: Any) -> bool:
     if not isinstance(value, dict):
         return False
     if "id" in value and ("traceId" in value or "trace_id" in value):
-        return as_text(value.get("type")) in _TYPES or _is_score(value)
+        return _type(value) in _TYPES or _is_score(value)
     return _is_trace(value) or (has(value, "trace", "observations") and has(value["trace"], "id"))
+
+
+def _type(row: dict[str, Any]) -> str:
+    kind = as_text(row.get("type"))
+    return kind.upper() if "input" in row and "output" in row else kind
 
 
 def _is_score(value: dict[str, Any]) -> bool:
@@ -76,7 +81,7 @@ def _trace(trace: dict[str, Any], source: Source) -> Iterator[Span]:
 
 def _observation(row: dict[str, Any], source: Source) -> Span:
     failed = row.get("level") == "ERROR"
-    kind = _KINDS.get(as_text(row.get("type")), "CHAIN")
+    kind = _KINDS.get(_type(row), "CHAIN")
     error = first(row, "statusMessage", "status_message") if failed and kind == "TOOL" else None
     span = stored_span(
         row,

@@ -28,6 +28,7 @@ _RESPONSES = (
         "output.outputBodyJson",
         "output",
         "completion",
+        "message",
         "result",
     ),
 )
@@ -114,9 +115,11 @@ def read(record: Record, file: LogFile) -> Iterator[Draft | Piece]:
         yield replace(made.draft, steps=[], skip="recorded without content")
         return
     if replies is None:  # the next request repeats the reply, if there is one
-        made.draft.skip = f"a response of a shape that eelma does not know ({listed(as_dict(response), 8)})"
+        fields = listed(as_dict(dig(response, "0") or response), 8)
+        made.draft.skip = f"a response of a shape that eelma does not know ({fields})"
     made.session = made.draft.id and (made.draft.id, made.draft.task)
-    made.in_trace = made.draft.id is not None and made.draft.id == label(described, "trace_id")
+    made.in_trace = made.draft.id is not None and made.draft.id == label(described, "session_id", "trace_id")
+    made.in_trace &= "episode" not in notes.options.fields
     made.system = hash(system_prompt(asked) + as_text(first(request, *_SYSTEM)))
     made.id = as_name(dig(response, "id"))
     time = first(value, "timestamp", "start_time", "startTime") or first(response, "created", "created_at")

@@ -220,7 +220,10 @@ def _without_content(nodes: list[Node], notes: Notes) -> Iterator[Draft]:
         agent = node.owner() or node.get(*MODEL)
         yield Draft([], node.span.source, agent=agent, id=trace or None, skip="recorded without content")
     if not recorded and not bare:
-        notes.warn("no-content", "no span is a GenAI or OpenInference model call.", nodes[0].span.source.file)
+        span = nodes[0].span
+        stored = "no row is a model call. Export Langfuse's observations or LangSmith's child runs too."
+        message = stored if span.stored else "no span is a GenAI or OpenInference model call."
+        notes.warn("no-content", message, span.source.file)
 
 
 def _why_bare(node: Node) -> str:
