@@ -50,9 +50,7 @@ def plain_messages(message: Message) -> list[Message]:
             return list(_pydantic(message))
         if role := _langchain_role(message):
             message = {"role": role} | _langchain_fields(message)
-        elif (
-            "parts" in message and "type" not in message
-        ):  # Gemini takes content without a role as the user's
+        elif "parts" in message and first(message, "type", "kind") is None:  # Gemini takes it as the user's
             return [message | {"role": "user"}]
     if isinstance(message.get("parts"), list) and any(map(_is_vercel_tool, message["parts"])):
         return list(_vercel(message["parts"]))
@@ -81,6 +79,7 @@ def _langchain_role(message: Message) -> str | None:
         kind = (as_list(message.get("id")) or [None])[-1]
     if not isinstance(kind, str):
         return None
+    kind = kind.strip()
     name = kind.removesuffix("Chunk").removesuffix("Message").lower() if "Message" in kind else kind
     return as_text(_langchain_fields(message).get("role")) or None if name == "chat" else _LANGCHAIN.get(name)
 

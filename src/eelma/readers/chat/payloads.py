@@ -72,7 +72,7 @@ def reply_in(response: Any, source: Source) -> list[Record] | None:
     if isinstance(response.get("output"), list):
         return _listed(response["output"], source, "output")
     if is_conversation(messages := response.get("messages")):
-        return [Record(messages[-1], source)]
+        return [Record(as_list(messages)[-1], source)]
     if response.get("error"):
         return []
     if (inner := first(response, *_REPLIES, "output", "response", "completion")) is not None:

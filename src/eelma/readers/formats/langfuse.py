@@ -9,7 +9,8 @@ from eelma.readers.chat.spans import Span, stored_span
 from eelma.readers.draft import Piece, Record, numbered
 from eelma.readers.files.file import LogFile
 from eelma.readers.formats import traces
-from eelma.readers.values import as_list, as_text, dig, first, has, need_dict
+from eelma.readers.notes import Notes
+from eelma.readers.values import as_list, as_text, dig, first, has, need_dict, shown
 
 _TYPES = {
     "GENERATION",
@@ -36,7 +37,7 @@ def recognises(value: Any) -> bool:
 
 
 def _type(row: dict[str, Any]) -> str:
-    kind = as_text(row.get("type"))
+    kind = as_text(row.get("type")).strip()
     return kind.upper() if "input" in row and "output" in row else kind
 
 
@@ -52,18 +53,18 @@ def _is_trace(value: dict[str, Any]) -> bool:
 
 def read(record: Record, file: LogFile) -> Iterator[Piece]:
     value, source = record
-    if "trace" in value and isinstance(value["trace"], dict):
+    if isinstance(value.get("trace"), dict):
         trace = value["trace"] | {key: value[key] for key in ("observations", "scores") if value.get(key)}
-        yield from traces.pieces(_trace(trace, source), file.notes)
     elif first(value, *_TRACE) is None:
-        yield from traces.pieces(_trace(value, source), file.notes)
+        trace = value
     elif _is_score(value):
-        yield from traces.pieces(_trace({"id": first(value, *_TRACE), "scores": [value]}, source), file.notes)
+        trace = {"id": first(value, *_TRACE), "scores": [value]}
     else:
-        yield from traces.pieces([_observation(value, source)], file.notes)
+        return traces.pieces([_observation(value, source)], file.notes)
+    return traces.pieces(_trace(trace, source, file.notes), file.notes)
 
 
-def _trace(trace: dict[str, Any], source: Source) -> Iterator[Span]:
+def _trace(trace: dict[str, Any], source: Source, notes: Notes) -> Iterator[Span]:
     span = stored_span(trace, source, trace=trace["id"], start=trace.get("timestamp"))
     span.attributes["session.id"] = first(trace, "sessionId", "session_id")
     span.scores = {
@@ -77,6 +78,10 @@ def _trace(trace: dict[str, Any], source: Source) -> Iterator[Span]:
     for row, place in numbered(as_list(trace.get("observations")), source, "observations"):
         if not isinstance(row, str):  # a list of traces has only their ids
             yield _observation({"traceId": trace["id"]} | need_dict(row, place.position), place)
+            if _type(row) not in _TYPES:
+                notes.lose(
+                    "unknown-type", f"an observation of the unknown type {shown(row.get('type'))}", place
+                )
 
 
 def _observation(row: dict[str, Any], source: Source) -> Span:

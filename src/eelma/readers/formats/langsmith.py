@@ -27,7 +27,7 @@ def _spans(record: Record, above: Span | None) -> Iterator[Span]:
     run, source = need_dict(record.value, "a run"), record.source
     order = as_text(run.get("dotted_order")).split(".")
     metadata = as_dict(unpacked(first(run, "extra.metadata", "metadata", "custom_metadata")))
-    kind = _KINDS.get(as_text(run.get("run_type")).lower(), "CHAIN")
+    kind = _KINDS.get(as_text(run.get("run_type")).strip().lower(), "CHAIN")
     outputs = unpacked(run.get("outputs"))
     if kind == "TOOL":
         outputs = outputs["output"] if as_dict(outputs).keys() == {"output"} else outputs or run.get("error")

@@ -9,7 +9,7 @@ from eelma.readers.files.file import LogFile
 from eelma.readers.formats import requests
 from eelma.readers.values import as_dict, as_text, first, has, unpacked
 
-_CHATS = re.compile("completion|responses|messages|generate_content|pass_?through|^$")
+_CHATS = re.compile("completion|responses|messages|generate_content|pass_?through|^$", re.IGNORECASE)
 _CUT = re.compile(r"\.\.\. \(litellm_truncated skipped \d+ chars[^()]*(?:\([^()]*\)[^()]*)?\) \.\.\.")
 _CONTENT = ("messages", "proxy_server_request", "response")
 
