@@ -201,6 +201,20 @@ def test_a_cut_prompt_is_made_good_by_tool_spans_or_else_ends_the_episode():
     assert all_pairs(load([*spans, flat_span(3, TOOL | {"gen_ai.tool.call.result": HALL})])) == [CHAT]
 
 
+def test_cut_calls_in_two_layers_count_once_and_keep_their_tools_apart():
+    calls = [
+        genai_attributes(*call) for call in model_calls([*openai_messages()[:-1], *openai_messages()[2:]])
+    ]
+    for call in calls[1:]:
+        call["gen_ai.input.messages"] = call["gen_ai.input.messages"][:50]
+    calls[2]["gen_ai.output.messages"] = calls[2]["gen_ai.output.messages"][:50]
+    spans = []
+    for n, call, result in zip((1, 4, 7), calls, (DOOR, HALL, "of a lost action"), strict=False):
+        tool = TOOL | {"gen_ai.tool.call.result": result}
+        spans += [flat_span(n, call), flat_span(n + 1, call, parent=n), flat_span(n + 2, tool)]
+    assert all_pairs(load(spans)) == [[*CHAT[:2], (HALL, None)]]
+
+
 @pytest.mark.parametrize(("length", "warnings"), [(256, ["cut-text"]), (255, [])])
 def test_texts_that_were_all_cut_to_one_length(length, warnings):
     calls = model_calls(dialogue("g", "a", "1" * length, "b", "2" * length, "c"))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Any
 
 from eelma.readers.chat.exchanges import Exchange, exchange, visible
@@ -144,12 +145,22 @@ def _add_logs(
 
 
 def model_calls(nodes: list[Node]) -> list[Node]:
-    """The spans that hold a prompt or a reply. Where layers record the same call, the innermost has it."""
-    outer = set()
-    for node in (node for node in nodes if node.call):
-        for ancestor in node.above[1:]:
-            if ancestor.kind == "tool":
-                break
-            outer.add(ancestor)
-    inner = [node for node in nodes if node not in outer and (node.call or node.reply)]
-    return [node for node in inner if node.call or not any(each.call for each in node.above[1:2])]
+    """The spans that hold a model call, or what is left of one.
+
+    Where layers record the same call, the innermost has it, unless only an outer one has its prompt.
+    """
+    calls = [node for node in nodes if node.call or node.reply or node.fault]
+    repeats = set()
+    for node in calls:
+        for ancestor in _callers(node):
+            if node.call or not ancestor.call:
+                repeats.add(ancestor)
+    for node in calls:
+        if not node.call and any(each.call and each not in repeats for each in _callers(node)):
+            repeats.add(node)
+    return [node for node in calls if node not in repeats]
+
+
+def _callers(node: Node) -> Iterator[Node]:
+    """The spans above this one, as far as the tool that it runs in."""
+    return takewhile(lambda ancestor: ancestor.kind != "tool", node.above[1:])

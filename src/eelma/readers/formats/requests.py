@@ -21,16 +21,8 @@ _REQUESTS = (
     *("proxy_server_request.body", "proxy_server_request", "input.inputBodyJson", "input"),
 )
 _RESPONSES = (
-    *(
-        "response.body",
-        "response",
-        "response_body",
-        "output.outputBodyJson",
-        "output",
-        "completion",
-        "message",
-        "result",
-    ),
+    *("response.body", "response", "response_body", "output.outputBodyJson"),
+    *("output", "completion", "result", "message"),
 )
 _MODEL = ("model", "modelId", "modelVersion", "model_version")
 _SYSTEM = ("system", "instructions", "systemInstruction", "system_instruction")
@@ -94,10 +86,8 @@ def read(record: Record, file: LogFile) -> Iterator[Draft | Piece]:
     field, asked = prompt_in({key: request.get(key) for key in PROMPT_KEYS})
     messages = numbered(asked, source, f"{request_key}.{field}".lstrip("."))
     replies = reply_in(response, inside(source, response_key) if response_key else source)
-    prompt, reply = (
-        visible(list(turns(messages, notes, answered=True))),
-        visible(list(turns(replies or [], notes))),
-    )
+    prompt = visible(list(turns(messages, notes, answered=True)))
+    reply = visible(list(turns(replies or [], notes)))
 
     both = as_dict(response) | {key: item for key, item in request.items() if item is not None}
     made = exchange(prompt or [], reply or [], source, as_name(both.get("previous_response_id")))

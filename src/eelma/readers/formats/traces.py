@@ -203,7 +203,7 @@ def _result_text(output: Any) -> str:
     """Frameworks record the result itself, or the part or the message that holds it."""
     value = unpacked(output)
     if isinstance(value, dict) and (is_dialect(value) or "tool_call_id" in value):
-        return text_of(next(iter(plain_messages(value)), value).get("content"))
+        return text_of(next(iter(plain_messages(value)), value).get("content", output))
     parts = value if isinstance(value, list) else [value]
     wrapped = bool(parts) and all(is_part(part) and as_dict(part).get("type") == "text" for part in parts)
     return text_of(value if wrapped else output)
