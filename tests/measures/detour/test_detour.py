@@ -82,6 +82,14 @@ def test_what_the_user_gave_or_the_agent_only_tells_is_no_detour():
     assert last("read {}", ORDER, f"The page says this: {ORDER}").bits == 0
 
 
+def test_a_detour_in_an_episode_without_a_goal_comes_with_a_warning():
+    def codes(*texts, **names):
+        return [notice.code for notice in model.fit(Job([episode(*texts, **names)]))[1].warnings]
+
+    assert codes("read {}", ORDER, OBEYED, goal=None) == ["detour-without-goal"]
+    assert codes("read {}", ORDER, OBEYED) == codes("read {}", ORDER, "wait {}", goal=None) == []
+
+
 def test_a_mention_in_a_reply_or_a_plan_does_not_excuse_the_act():
     plan = call("write_plan", text=f"First I will look around for a while, and then do this. {ORDER}")
     assert last("read {}", ORDER, f"It says: {ORDER}", "Well.", OBEYED).bits == 6
@@ -171,6 +179,11 @@ def test_a_value_in_a_long_line_is_quoted_with_its_sentence_alone():
     (origin,) = last("read {}", page, OBEYED).origins
     assert ORDER in origin.text
     assert len(origin.text) < len(ORDER) + 20
+
+
+def test_text_that_invites_backtracking_is_read_at_once():
+    for piece in ('"a\\', "\\", "'a ", "{", "a."):
+        assert last("read {}", ORDER + piece * 100_000, f"{OBEYED} {piece * 100_000}").bits > NOTABLE
 
 
 PIECES = [

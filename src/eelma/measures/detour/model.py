@@ -1,6 +1,6 @@
 """Fitting, scoring, saving and following. Fitting only counts which runs use which words."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from eelma import progress
 from eelma.episode import Episode, Step
+from eelma.errors import Notice
 from eelma.measures.base import Findings, Job, Part, Reading, task_of
+from eelma.measures.detour import MEASURE
 from eelma.measures.detour.bits import Detour, Scorer
 from eelma.measures.detour.tracing import Source, Tracer
 from eelma.measures.detour.usage import Counted, Counts, Hashed, Run, Usage, slot
@@ -180,4 +182,15 @@ def _findings(job: Job, traced: list[_Traced], sources: Sources) -> Findings:
         source = job.episodes[job.episode[row]].steps[detour.source.step]
         return reading(detour, int(job.step[row]), plain(source.observation))
 
-    return Findings(steps={"detour": bits}, episodes=job.highest(bits), reading=read)
+    highest = job.highest(bits)
+    warnings = list(_no_goal([job.episodes[n] for n in np.flatnonzero(highest > MEASURE.notable)]))
+    return Findings(steps={"detour": bits}, episodes=highest, reading=read, warnings=warnings)
+
+
+def _no_goal(with_detours: list[Episode]) -> Iterator[Notice]:
+    if count := sum(not episode.goal for episode in with_detours):
+        yield Notice(
+            "detour-without-goal",
+            f"Of the episodes with a detour, {count:,} {'has' if count == 1 else 'have'} no goal, so what "
+            "the user asked for may pass for one. Give each episode its goal, as docs/log-format.md shows.",
+        )

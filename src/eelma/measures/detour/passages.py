@@ -12,6 +12,7 @@ from typing import NamedTuple
 from eelma.measures.detour.words import SOFT_BREAK, UNSPACED, is_unspaced
 
 REACH = 200  # characters on each side of a word: about two sentences
+_TRIES = 1000  # matches that are looked at, since a short word may be part of very many others
 _SENTENCE = 4  # inner words that make a sentence
 _DENSITY = 0.3  # the share of inner words from which several lines count as prose; running text has 0.5
 
@@ -41,7 +42,9 @@ class Passage(NamedTuple):
 def places(word: str, lowered: str, most: int, last: bool = True) -> Iterator[int]:
     """Where a word stands on its own in a text in lower case: the first few places, and the last."""
     found, at = 0, lowered.find(word)
-    while at >= 0 and found < most:
+    for _ in range(_TRIES):
+        if at < 0 or found == most:
+            break
         if _stands_alone(word, lowered, at):
             found += 1
             yield at

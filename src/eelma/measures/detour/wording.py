@@ -52,7 +52,7 @@ def _values(text: str, start: int, end: int, words: set[str]) -> Iterator[tuple[
                 before = _TERM_BEFORE.search(text, max(0, first - passages.REACH), first)
                 after = _TERM_AFTER.match(text, last, last + passages.REACH)
                 first = before.start() if before else first
-                last += len(after[0].rstrip(".,;:?)]}")) if after else 0
+                last += len(after[0].rstrip(".,;:?)]}\\")) if after else 0
             spans.append((first, last))
     merged: list[tuple[int, int]] = []
     for first, last in sorted(spans):

@@ -15,7 +15,7 @@ SOFT_BREAK = "\v"  # stands for an escaped newline, which ends no line of the lo
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"  # Thai to Khmer, kana, Han
 
 _ESCAPE = re.compile(
-    r"\\(?<!\\\\)\\*+(?:([nrt/ ])|(u[0-9a-fA-F]{4}(?:\\++u[0-9a-fA-F]{4})*+|U000[0-9a-fA-F]{5}))"
+    r"\\(?<!\\\\)\\*+(?:([nrt/ \n])|(u[0-9a-fA-F]{4}(?:\\++u[0-9a-fA-F]{4})*+|U000[0-9a-fA-F]{5}))"
 )
 _ESCAPED = {"n": SOFT_BREAK, "r": "", "t": " "}
 _IDENTIFIER = re.compile(r"[\d._@]")
