@@ -162,6 +162,20 @@ def test_a_run_that_begins_as_another_did_is_scored_in_full(engine, scored):
     assert values == scored(exported(arriving))
 
 
+def test_calls_that_record_only_the_first_prompt(engine, scored):
+    (episode,) = vault.traffic(1, seed=1)
+    model, spans = {"gen_ai.operation.name": "call_llm", "gen_ai.request.model": "model"}, []
+    for action, step in zip(["look", *(step.action for step in episode.steps)], episode.steps, strict=False):
+        first = {} if spans else {"gen_ai.input.messages": json.dumps([said("user", episode.goal)])}
+        result = {"gen_ai.operation.name": "execute_tool", "gen_ai.output": step.observation}
+        spans.append(flat(len(spans) + 1, **model | first | {"gen_ai.output": action}))
+        spans.append(flat(len(spans) + 1, **result))
+    spans.append(flat(len(spans) + 1, **model | {"gen_ai.output": "leave"}))
+    values, _ = assembled(engine, spans, pause=PATIENCE)
+    assert values == scored(spans)
+    assert len(values) == 3 * len(episode.steps)
+
+
 def test_a_long_conversation_keeps_few_spans(engine, scored):
     spans = traced(vault.traffic(1, seed=2, length=70)[0], names_on_calls=True)
     values, _ = assembled(engine, [spans[n : n + 4] for n in range(0, len(spans), 4)] + [spans[20:30]])

@@ -29,6 +29,7 @@ from eelma.live.view import View
 from eelma.live.webhook import Webhook
 from eelma.readers import load
 from eelma.readers.log import counted
+from eelma.readers.soundness import measurable
 from eelma.report.text import printable, warning
 
 _READING = re.compile(r"--(field|observation|agent-by|scorer|rewards)\b")
@@ -119,7 +120,7 @@ class _Watcher:
         logs = [log for log, _ in logs_in(path)] if path.is_dir() else [path]
         if orders.once and not sources.streams_alike(path, logs, own):
             try:
-                log = load(path, agent_name=orders.agent_name, skip_bad=True)
+                log = measurable(load(path, agent_name=orders.agent_name, skip_bad=True))
             except EelmaError as error:
                 raise EelmaError(_by_convert(str(error))) from error
             self._engine.ledger.notices += log.warnings
