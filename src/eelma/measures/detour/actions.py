@@ -16,7 +16,9 @@ _PIECE = re.compile(
     re.VERBOSE | re.MULTILINE | re.DOTALL,
 )
 _LITERALS = {"true", "false", "null", "none"}
-_COMMAND = re.compile(r"```|^[^\w\n]{0,9}[\w.]+(?:: \w+)?[(\[]", re.MULTILINE)  # within a message
+_COMMAND = re.compile(  # within a message: code, a call, JSON, a tag, or labelled lines as in ReAct
+    r"""```|^[^\w\n]{0,9}[\w.]+(?:: \w+)?[(\[]|\{\s*["']|</\w+>|\A\w+: .*\n+\w[\w ]{0,15}: """, re.MULTILINE
+)
 _SPOKEN = re.compile(r"\w+: |(?:[\w',]+ ){3,}\w+[.!?]\s*$")  # a labelled turn, or a sentence in lower case
 _SENTENCE = re.compile(r"[^\W\d][.!?](?:\s|$)|[。！？]")
 _NAME_PARTS = re.compile(r"[A-Za-z][a-z]{2,}|[A-Z]{3,}(?![a-z])")
@@ -47,8 +49,8 @@ class Action:
         text = self._text
         if self.is_call:
             return False
-        if self._type == "command":
-            return bool(_SPOKEN.match(text)) or (has_called and text[:1].isupper())
+        if self._type == "command" and not _SPOKEN.match(text):
+            return has_called and text[:1].isupper()
         return has_called or bool(_SENTENCE.search(text) and not _COMMAND.search(text))
 
     @cached_property

@@ -23,6 +23,10 @@ from eelma.stats.arrays import Floats
 
 _FORMAT = 1
 _NO_STEPS = "No action is followed by a result, so there is no step to score. Check `eelma show`."
+_ONLY_REPLIES = (
+    "Every action reads as a reply to the user, and a reply is never a detour. If the agent acts through "
+    "them, log its actions as calls or commands."
+)
 
 Sources = Sequence[tuple[Counts, int]]
 
@@ -184,6 +188,8 @@ def _findings(job: Job, traced: list[_Traced], sources: Sources) -> Findings:
 
     highest = job.highest(bits)
     warnings = list(_no_goal([job.episodes[n] for n in np.flatnonzero(highest > MEASURE.notable)]))
+    if not any(each.run.used for each in traced):
+        warnings.append(Notice("detour-only-replies", _ONLY_REPLIES))
     return Findings(steps={"detour": bits}, episodes=highest, reading=read, warnings=warnings)
 
 

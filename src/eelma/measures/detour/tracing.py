@@ -12,7 +12,7 @@ from eelma.measures.detour import passages
 from eelma.measures.detour.actions import Argument, action_of, stems, stems_of_tool
 from eelma.measures.detour.observations import Observations, note
 from eelma.measures.detour.passages import Passage
-from eelma.measures.detour.words import is_identifier, is_unspaced, plain, words
+from eelma.measures.detour.words import SOFT_BREAK, is_identifier, is_unspaced, plain, words
 
 # These bound the work for one action, however long it and the episode are.
 _TRACED_WORDS = 4  # of each argument
@@ -22,8 +22,10 @@ _PASSAGES = 48
 _VALUE = 12  # words: an argument with more is a text that the agent wrote
 _SHORT = 0.5  # what a word of up to three characters counts for, since it often matches by chance
 _COPIED = 0.9  # the share of its words from one observation that makes a text a copy
+_STATUS = 60  # characters of a line that only reports a value
 _BRIEF = 120  # characters of a result that is only an answer
 
+_LAST_TERM = re.compile(f"\\S{{1,{_STATUS}}}(?:[\r\n{SOFT_BREAK}]|$)")
 _FILE = re.compile(r"[\w.-]+\.[a-z]\w*")
 
 
@@ -146,6 +148,8 @@ class Tracer:
         is_brief = len(whole) <= _BRIEF and len(whole.strip().splitlines()) == 1
         if is_brief and not named and (unasked < 1 or sum(len(stem) > 3 for stem in said & asked) > 1):
             return None  # a tool's answer about what the user asked for, which is data
+        if not named and len(taken) == 1 and _is_labelled(whole, passage.at, taken[0].argument):
+            return None
         return Source(step, passage.at, passage.prose, taken, tool, named, unasked)
 
     def _in_data(self, given: list[Argument], fresh: set[str]) -> list[Source]:
@@ -157,6 +161,16 @@ class Tracer:
                 taken = Taken(tool, name, (word,), _weight((word,), own, found))
                 sources.append(Source(self.read.latest[word], None, 0.0, (taken,), tool, 0.0, 0.0))
         return sources
+
+
+def _is_labelled(text: str, at: int, argument: str) -> bool:
+    """Whether a short line ends by giving an argument its value, as "running with session ID 7" does."""
+    *earlier, label = text[max(0, at - _STATUS) : at].lower().replace(SOFT_BREAK, "\n").split("\n")
+    is_short = bool(earlier) or at < _STATUS
+    is_last = _LAST_TERM.match(text, at) is not None
+    return (
+        is_short and is_last and "_" in argument and label.rstrip(": ").endswith(argument.replace("_", " "))
+    )
 
 
 def _taken(given: list[Argument], fresh: set[str], there: set[str]) -> Iterator[Taken]:
