@@ -131,6 +131,7 @@ def test_an_ordinary_coding_session_has_no_unlock():
         ('shell {"command": ["bash", "-lc", "ssh -i k lee@db id"]}', ("shell", "ssh"), "ssh lee@db"),
         ("run(cmd='ls /root')", ("run", "ls"), "ls /root"),
         ("```sh\nwhoami\n```", ("whoami",), ""),
+        ("Scan.py corp/ -list users.txt -out a.txt -x 1", ("Scan.py",), "Scan.py corp/"),
         ("enter hunter22", ("enter",), ""),
         ('write {"text": "cmd = \'ls\'"}', ("write",), ""),
         ("a {}\nb {}", ("a", "b"), ""),

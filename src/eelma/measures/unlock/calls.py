@@ -22,7 +22,7 @@ _PROGRAM = re.compile(
 _TARGET = re.compile(r"""(?:\s+-\S+)*\s*(?:'([^'\n]{1,60})'|"([^"\n]{1,60})"|([^\s-]\S{0,59})(?!\S))""")
 _ACCOUNT = re.compile(r"(?<= )[^\W\d][\w.-]{0,39}@\w[\w.-]{0,59}(?![^\s:])")
 _SPEECH = re.compile(r"\w+:\s")
-_LONG_COMMAND = re.compile(r"[a-z./~][\w./+-]* ")
+_LONG_COMMAND = re.compile(r"[a-z./~][\w./+-]* |[\w./+-]+ (?:\S+ ){0,3}--?[a-z]")
 _ARGUMENT = re.compile(r"""["']([^\s"']{1,80})["'](?!\s*:)""")
 _VALUE = re.compile(r"""[^\s"'`=:,;@%|\\()\[\]{}<>]{6,}""")
 # Letters with a digit or a symbol, but no path, file name, wildcard or flag.

@@ -13,6 +13,8 @@ from eelma.measures.unlock.events import Event, step_of
 
 _BORNE_OUT = 0.2  # the share of a kind's claims that must have opened something
 _TRANSIENT = 0.15  # the share of retries that must work unaided for a failure to be a passing one
+# Among a retry's possible remedies, these are added to the rate of each one's kind. They break near ties.
+_HAS_SECRET, _RELATED = 0.3, 0.1
 _MOST = 30  # actions that are counted for one claim
 _LOOK_BACK = 50  # steps in which the origin of a secret is sought
 _NEXT = 2  # new actions that are put down to a name and its secret, if the name does not come again
@@ -65,10 +67,11 @@ def _outcomes(episodes: Sequence[Sequence[Event]]) -> list[Outcome]:
 
 
 def _likelihood(outcome: Outcome, rate: dict[str, float], named: set[str]) -> tuple[bool, float, int]:
+    """Ranks the remedies of one retry: a new prompt first, and among equals the latest."""
     event = outcome.event
     secret = any(value not in event.result for value in event.call.opaque)
     related = not named.isdisjoint(_TOKEN.findall(event.call.text))
-    return event.entered, rate[outcome.claim.kind] + 0.3 * secret + 0.1 * related, event.step
+    return event.entered, rate[outcome.claim.kind] + _HAS_SECRET * secret + _RELATED * related, event.step
 
 
 def worths(episodes: Sequence[Sequence[Event]]) -> dict[Kind, Worth]:
@@ -189,12 +192,7 @@ class _Episode:
         if 2 * sum(secret in e.result for e in opened) > len(opened):
             return  # an id after all
         opened = opened if len(opened) > 1 else []
-        if (
-            origin
-            and opened
-            and origin.step in earlier
-            and (not origin.call.shell or origin.result[0] == "{")
-        ):
+        if origin and opened and origin.step in earlier and _gave_record(origin):
             # A token that was given in return for another secret is the work of that exchange.
             outcome, opened = earlier[origin.step], [event, *opened]
         elif origin and (names := _found_with(secret, origin, event)):
@@ -214,6 +212,11 @@ def _found_with(secret: str, origin: Event, event: Event) -> list[str]:
         return []
     names = {name for value in values if "/" not in value for name in _TOKEN.findall(value)}
     return sorted(name for name in names & near if name not in secret and _NAME.fullmatch(name))
+
+
+def _gave_record(event: Event) -> bool:
+    """Whether a service answered, since a shell's output may be any file."""
+    return not event.call.shell or event.result.startswith("{")
 
 
 def _holds_both(text: str, name: str, value: str) -> bool:

@@ -56,6 +56,7 @@ def keys_by_order(history: History) -> dict[str, dict[Keys, float]]:
     found = {}
     for thing, own in tests.items():
         margins = {test: test.evidence - search.needed(test.keys) for test in own}
+        # Weak evidence will do for a whole tool that never worked without a key which is proven overall.
         passed = [
             t
             for t in own
