@@ -187,7 +187,7 @@ def _findings(job: Job, traced: list[_Traced], sources: Sources) -> Findings:
         return reading(detour, int(job.step[row]), plain(source.observation))
 
     highest = job.highest(bits)
-    warnings = list(_no_goal([job.episodes[n] for n in np.flatnonzero(highest > MEASURE.notable)]))
+    warnings = list(_no_goal([job.episodes[n] for n in np.flatnonzero(highest > MEASURE.notable).tolist()]))
     if not any(each.run.used for each in traced):
         warnings.append(Notice("detour-only-replies", _ONLY_REPLIES))
     return Findings(steps={"detour": bits}, episodes=highest, reading=read, warnings=warnings)
