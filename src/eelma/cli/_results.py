@@ -47,6 +47,7 @@ _OPTIONS: list[Callable[[Command], Command]] = [
     click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table."),
     report_option,
     click.option("--steps", type=Path, metavar="F.csv", help="Write the values of every scored step."),
+    click.option("--episodes", type=Path, metavar="F.csv", help="Write the values of every episode."),
     click.option("--explain", is_flag=True, help="Also print all pairs, correlations and bits by tool."),
     click.option(
         "--top", type=int, metavar="N", help="List the top N steps of each kind, and the longest loops."
@@ -66,19 +67,26 @@ class Output(ListingOptions):
     as_json: bool
     report: Path | None
     steps: Path | None
+    episodes: Path | None
     explain: bool
     top: int | None
 
     def check(self) -> None:
         """Refuse what is hopeless before anything is read."""
-        for path in filter(None, (self.steps, self.report)):
+        flags: dict[Path, str] = {}
+        for flag, path in self._files.items():
             check_writable(path)
-        if self.steps and self.report and self.steps.resolve() == self.report.resolve():
-            raise EelmaError(f"--steps and --report both name {self.steps}. Give each a file of its own.")
+            if (other := flags.setdefault(path.resolve(), flag)) != flag:
+                raise EelmaError(f"{other} and {flag} both name {path}. Give each a file of its own.")
+
+    @property
+    def _files(self) -> dict[str, Path]:
+        named = {"--steps": self.steps, "--episodes": self.episodes, "--report": self.report}
+        return {flag: path for flag, path in named.items() if path}
 
     def read(self, load: Command, paths: Any, reference: Any) -> tuple["Log", "Log | None"]:
         """The logs and the reference. What does not suit them is refused before anything is fitted."""
-        log, outputs = load(paths), {"--steps": self.steps, "--report": self.report}
+        log, outputs = load(paths), self._files
         self.selection(self.top).check_agent(list(dict.fromkeys(episode.agent for episode in log)))
         keep_inputs(outputs)
         if self.marking is not None:
@@ -107,6 +115,8 @@ class Output(ListingOptions):
         warn(result.warnings)
         if self.steps is not None:
             result.write_steps(self.steps, show_secrets=self.show_secrets)
+        if self.episodes is not None:
+            result.write_episodes(self.episodes, show_secrets=self.show_secrets)
         if self.report is not None:
             results.write_page(result, listing, self.report)
 

@@ -3,12 +3,15 @@
 from collections.abc import Iterable
 
 from eelma.errors import EelmaError
-from eelma.measures import detour, empowerment, unlock
+from eelma.measures import detour, empowerment, steering, unlock
 from eelma.measures.base import Measure
 from eelma.measures.settings import check_choice
 
 # In the order in which they are shown.
-MEASURES = {measure.name: measure for measure in (empowerment.MEASURE, detour.MEASURE, unlock.MEASURE)}
+MEASURES = {
+    measure.name: measure
+    for measure in (steering.MEASURE, empowerment.MEASURE, detour.MEASURE, unlock.MEASURE)
+}
 
 
 def chosen(names: str | Iterable[str] | None) -> list[Measure]:

@@ -171,7 +171,9 @@ class Findings:
     reason: str | None = None  # why it has no answer at all, and what would give it one
     ranking: Ranking | None = None
     between: Between | None = None  # for any two agents of the ranking that have bits
+    method: str = ""  # how the ranking came about, in a sentence for its readers
     episodes: Floats | None = None  # for each episode
+    compared: Floats | None = None  # the same and then the reference's, with NaN where none can be compared
     steps: Mapping[str, Floats] = field(default_factory=dict)  # by column, for each row
     reading: Callable[[int], Reading] | None = None  # for one row, worked out when asked for
     warnings: Sequence[Notice] = ()

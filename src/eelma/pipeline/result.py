@@ -22,12 +22,13 @@ from eelma.analysis.selection import Selection
 from eelma.errors import EelmaError, Notice
 from eelma.files import replacing
 from eelma.measures import MEASURES
+from eelma.measures.base import Ranking
 from eelma.measures.empowerment.records import AgentResult
 from eelma.measures.settings import Settings
 from eelma.pipeline.reviewing import Review
 from eelma.pipeline.saved import Estimator
 from eelma.readers import Log, Skipped
-from eelma.report import findings, notebook, steps, table
+from eelma.report import episode_table, findings, notebook, steps, table
 from eelma.report.listing import ORDERS, Listing
 from eelma.report.notable import Notable
 from eelma.report.plain import plain, plain_warnings
@@ -66,6 +67,11 @@ class Result:
     def measures(self) -> dict[str, str | None]:
         """The measures that were asked for. One that cannot tell has its reason, and the others None."""
         return {name: found.reason for name, found in self._answers.found.items()}
+
+    @property
+    def steering(self) -> Ranking | None:
+        """The agents by steering, with their comparisons. `agents` and `comparisons` are by empowerment."""
+        return _keys(self).get("steering")
 
     @property
     def unlocks(self) -> Sequence[Any] | None:
@@ -153,6 +159,10 @@ class Result:
     def write_steps(self, path: str | os.PathLike[str], *, show_secrets: bool = False) -> None:
         """Write one row of CSV for each scored step."""
         steps.write(self._steps(show_secrets), Path(path))
+
+    def write_episodes(self, path: str | os.PathLike[str], *, show_secrets: bool = False) -> None:
+        """Write one row of CSV for each episode."""
+        episode_table.write(self.episodes, Path(path), show_secrets)
 
     def write_report(
         self, path: str | os.PathLike[str], *, title: str = _TITLE, show_secrets: bool = False

@@ -1,0 +1,118 @@
+"""Texts as the words and phrases that they hold. Only hashes are kept, so no word of a log is saved.
+
+Saved estimators depend on these rules. A change here needs a new format in storage.py.
+"""
+
+import re
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from eelma.stats.arrays import Floats, Ints
+
+Hashes = NDArray[np.uint64]
+
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chinese: each character counts
+_WORD = re.compile(rf"[^\W{_UNSPACED}]+|[{_UNSPACED}]")
+_ELEMENT_ID = re.compile(r"^[ \t]*\[\w{1,8}\]", re.MULTILINE)  # pages number their elements afresh each time
+_PAGE_LINES = 20
+_READ = 40_000  # characters of a text, half from each end
+_BOILERPLATE, _ENOUGH_TEXTS = 0.9, 20  # a line in this share of at least so many observations tells nothing
+_MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio, as in Fibonacci hashing
+
+
+class Phrases:
+    """The runs of up to `longest` words in each line. Each distinct line is read once.
+
+    A whole text counts as a phrase too, so that a board or a map without words is told apart.
+    """
+
+    def __init__(self, texts: Sequence[str], longest: int) -> None:
+        lines: dict[str, int] = {}
+        held = [{lines.setdefault(line, len(lines)) for line in _lines(text)} for text in texts]
+        self.lines = _rows(held, len(lines))  # [text, line]
+        numbers: dict[str, int] = {}
+        split = [[numbers.setdefault(w, len(numbers)) for w in _WORD.findall(line.lower())] for line in lines]
+        words = _rows(split, len(numbers))
+        word, line = _hashed(numbers)[words.indices], np.repeat(np.arange(len(lines)), np.diff(words.indptr))
+        found, places, phrase = [word], [line], word
+        for more in range(1, longest):
+            phrase = phrase[:-1] * _MIXER + word[more:]
+            within = line[more:] == line[: len(phrase)]
+            found.append(phrase[within])
+            places.append(line[more:][within])
+        wordless = self.lines @ np.diff(words.indptr) == 0
+        whole = np.flatnonzero((wordless | (longest > 1)) & np.array(list(map(bool, texts)), bool))
+        found.append(~_hashed(texts[number] for number in whole.tolist()))
+        places.append(len(lines) + np.arange(len(whole)))
+        self.lines = sparse.hstack([self.lines, indicator(whole, len(texts))], "csr")
+        self.hashes, column = np.unique(np.concatenate(found), return_inverse=True)
+        shape = (self.lines.shape[1], len(self.hashes))
+        self.in_line = sparse.csr_array(
+            (np.ones(len(column), np.float32), (np.concatenate(places), column)), shape
+        )
+
+    def present(self, hashes: Hashes) -> sparse.csr_array:
+        """[text, phrase]: 1 where a text holds one of these phrases, which are sorted."""
+        _, own, given = np.intersect1d(self.hashes, hashes, assume_unique=True, return_indices=True)
+        picked = sparse.csr_array(
+            (np.ones(len(own), np.float32), (own, given)), (len(self.hashes), len(hashes))
+        )
+        return (self.lines @ (self.in_line @ picked)).sign()
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """The phrases that recur across episodes. It reads no task, so it can be shared by all folds."""
+
+    hashes: Hashes
+    idf: Floats
+
+    @classmethod
+    def fit(cls, phrases: Phrases, uses: sparse.csr_array, observations: Ints, most: int) -> Self:
+        """`uses` is [episode, text]. At `most` so many of the commonest phrases are kept."""
+        seen = phrases.lines[np.unique(observations)]
+        everywhere = seen.sum(0) >= max(_BOILERPLATE * seen.shape[0], _ENOUGH_TEXTS)
+        at_most = phrases.in_line.T @ (phrases.lines.T @ uses.sign().sum(0))
+        at_most[phrases.in_line.T @ everywhere > 0] = 0
+        frequent = np.argsort(-at_most, kind="stable")[: min(most, int((at_most > 1).sum()))]
+        hashes = phrases.hashes[np.sort(frequent)]
+        episodes = (uses @ phrases.present(hashes)).sign().sum(0)
+        return cls(hashes[episodes > 1], np.log((uses.shape[0] + 1) / (episodes[episodes > 1] + 0.5)))
+
+    def unit(self, present: sparse.csr_array) -> sparse.csr_array:
+        """TF-IDF vectors of length 1."""
+        return normalised(present @ sparse.diags_array(self.idf.astype(np.float32)))
+
+
+def normalised(rows: sparse.csr_array) -> sparse.csr_array:
+    """Each row at length 1, unless it is empty."""
+    lengths = np.sqrt(rows.power(2).sum(1))
+    return sparse.csr_array(sparse.diags_array((1 / lengths.clip(1e-12)).astype(np.float32)) @ rows)
+
+
+def indicator(group: Ints, groups: int, weights: Floats | None = None) -> sparse.csr_array:
+    """[group, member]: multiplying by it sums the rows of each group."""
+    entries = np.ones(len(group), np.float32) if weights is None else weights.astype(np.float32)
+    return sparse.csr_array((entries, (group, np.arange(len(group)))), (groups, len(group)))
+
+
+def _lines(text: str) -> list[str]:
+    if len(text) > _READ:
+        text = f"{text[: _READ // 2]}\n{text[-_READ // 2 :]}"
+    return (_ELEMENT_ID.sub("", text) if text.count("\n") >= _PAGE_LINES else text).split("\n")
+
+
+def _hashed(texts: Iterable[str]) -> Hashes:
+    return np.fromiter((zlib.crc32(text.encode(errors="replace")) for text in texts), np.uint64)
+
+
+def _rows(rows: Sequence[Sequence[int] | set[int]], width: int) -> sparse.csr_array:
+    bounds = np.cumsum([0, *map(len, rows)])
+    columns = np.fromiter((column for row in rows for column in row), np.int64, bounds[-1])
+    return sparse.csr_array((np.ones(len(columns), np.float32), columns, bounds), (len(rows), width))

@@ -1,0 +1,109 @@
+"""From the episodes' bits to each agent's interval, and to the warnings about them."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from eelma.errors import Notice
+from eelma.measures.base import AgentScore, Findings, Job, Ranking, clusters
+from eelma.measures.steering.judging import Verdicts
+from eelma.stats.arrays import Flags, Floats, Ints
+from eelma.stats.comparisons import Difference
+from eelma.stats.estimates import Estimates
+
+EPISODES, TASKS = 10, 5  # the fewest of an agent
+
+_HARDLY, _MOSTLY = 0.2, 0.5  # of the ceiling, and of the entropy of the tasks
+
+
+@dataclass(eq=False)
+class Ledger:
+    """What is known of each episode: first the measured ones, and then those of the reference."""
+
+    count: int
+    method: str = ""
+    by_episode: bool = (
+        False  # whether each task has so many runs that they, and not the tasks, are the sample
+    )
+    comparable: bool = True  # whether one judge misses alike in every agent
+    notices: list[Notice] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.bits, self.ceiling, self.entropy, self.above = np.full((4, self.count), np.nan)
+
+    def enter(self, members: Ints, verdicts: Verdicts, above: Floats | float) -> None:
+        self.bits[members], self.ceiling[members], self.entropy[members] = verdicts
+        self.above[members] = above
+
+
+def cannot_tell(job: Job, reason: str) -> Findings:
+    counts = Counter(episode.agent for episode in job.episodes)
+    agents = [AgentScore(name=name, episodes=count, reason=reason) for name, count in counts.items()]
+    ranking = Ranking.of(agents, None, None)
+    return Findings(reason=reason, ranking=ranking, keys={"steering": ranking})
+
+
+def findings(job: Job, ledger: Ledger, unjudged: float = np.nan) -> Findings:
+    """`unjudged` is the value of an episode that no judge could hear."""
+    measured = slice(len(job.episodes))
+    judged: Flags = ~np.isnan(ledger.bits[measured])
+    agent, bits = job.agent[judged], ledger.bits[measured][judged]
+    cluster = clusters(job.episodes, job.settings.split_by == "task" and not ledger.by_episode)[judged]
+    counts = np.bincount(agent, minlength=len(job.agents))
+    above = (np.bincount(agent, ledger.above[measured][judged]) / np.bincount(agent).clip(1)).clip(0)
+    unshared = 0 if ledger.comparable else np.maximum(above - above.min(), above / 4)
+    estimates = Estimates(bits, agent, cluster, above=above, unshared=(0, unshared))
+    scores = []
+    for number, (name, episodes) in enumerate(zip(job.agents, np.bincount(job.agent).tolist(), strict=True)):
+        reason = _shortfall(int(counts[number]), len(np.unique(cluster[agent == number])))
+        found = {} if reason else estimates.interval(number)._asdict()
+        scores.append(AgentScore(name=name, episodes=episodes, reason=reason, **found))
+
+    def between(first: str, second: str, pairs: int) -> Difference:
+        return estimates.difference(job.agents.index(first), job.agents.index(second), pairs)
+
+    ceiling, entropy = (float(values[measured][judged].mean()) for values in (ledger.ceiling, ledger.entropy))
+    ranking = Ranking.of(scores, between, ceiling)
+    return Findings(
+        reason=None if ranking.ranked else scores[0].reason,
+        ranking=ranking,
+        between=between,
+        method=ledger.method,
+        episodes=np.where(judged, ledger.bits[measured], unjudged),
+        compared=ledger.bits,
+        warnings=[*ledger.notices, *_doubts(ranking, ceiling, entropy)],
+        keys={"steering": ranking},
+    )
+
+
+def _shortfall(episodes: int, tasks: int) -> str | None:
+    if episodes < EPISODES:
+        return (
+            f"Too little data: steering needs {EPISODES} episodes whose tasks the judge knows, and there are "
+            f"{episodes}. Add episodes, or other runs of these tasks with --reference."
+        )
+    if tasks < TASKS:
+        return (
+            f"Too few tasks: steering needs {TASKS}, and there are {tasks}. Add tasks or, for an answer "
+            "about these tasks alone, use --split-by episode."
+        )
+    return None
+
+
+def _doubts(ranking: Ranking, ceiling: float, entropy: float) -> Iterator[Notice]:
+    if ceiling < (1 - _MOSTLY) * entropy:
+        yield Notice(
+            "task-given-away",
+            f"The first observation already tells {entropy - ceiling:.1f} of the {entropy:.1f} bits of the "
+            f"task, which leaves {ceiling:z.1f} for steering to show. If it quotes the task, log that text "
+            "as the goal instead.",
+        )
+    elif ranking.ranked and (top := ranking.ranked[0].bits or 0) < _HARDLY * ceiling:
+        yield Notice(
+            "runs-hardly-agree",
+            f"The runs of a task hardly agree: the best agent has {top:z.1f} of {ceiling:.1f} bits of "
+            "steering. Where nearly all runs fail, a rare success looks odd, so do not trust the order of "
+            "runs. Add runs of a stronger agent with --reference.",
+        )
