@@ -78,7 +78,7 @@ def test_markdown_states_the_verdict_and_what_could_be_detected(gate, logs, tmp_
     assert printed.startswith("## Empowerment gate: regression\n")
     assert "The smallest change that this sample could detect" in printed
     assert "- Warning domains-differ: `` The" in printed
-    assert "baseline has the most control." in (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "<h2>Verdict: regression</h2>" in (tmp_path / "r.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,7 @@ def test_a_mostly_crashed_side_never_passes(gate, logs, crash):
     lines = [*map(to_line, logs["again"]), *[crash if isinstance(crash, str) else to_line(crash)] * 800]
     mixed = "".join(f"{line.strip()}\n" for line in lines)
     for sides in [(logs["good"], mixed), (mixed, logs["good"])]:
-        done = gate(*sides, "--skip-bad", "--margin", "5")
+        done = gate(*sides, "--skip-bad", "--margin", "5", "--fail-on", "rise")
         assert (done.exit_code, "800 of the" in done.stdout) == (3, True)
 
 
@@ -112,7 +112,10 @@ def test_runs_that_left_empty_or_cut_files_count_as_crashed(logs, tmp_path, name
     for number in range(120):
         (tmp_path / name.format(number)).write_text(content)
     candidate = eelma.load(tmp_path, skip_bad=True)
-    assert eelma.gate(logs["good"][:100], candidate, margin=5, method="counts").verdict == verdict
+    assert (
+        eelma.gate(logs["good"][:100], candidate, margin=5, fail_on="rise", method="counts").verdict
+        == verdict
+    )
 
 
 def test_a_damaged_file_that_may_have_held_most_runs_never_passes(logs, tmp_path):
@@ -133,7 +136,9 @@ def test_one_damaged_run_among_files_of_one_run_each_is_no_bar(logs, tmp_path):
     for episode in logs["few"]:
         write([episode], tmp_path / f"{episode.id}.jsonl")
     (tmp_path / "cut.jsonl").write_text('{"steps": [{"obs')
-    assert eelma.gate(logs["good"][:30], tmp_path, margin=5, method="counts").verdict == "pass"
+    assert (
+        eelma.gate(logs["good"][:30], tmp_path, margin=5, fail_on="rise", method="counts").verdict == "pass"
+    )
 
 
 def test_empty_or_tiny_input_never_passes(gate, logs):

@@ -67,7 +67,7 @@ def demo(clean):
     assert rows[0][3] == round(exact(Gridworld(5, 3), Scripted(0)).bits, 3)
     assert "eelma estimate" in out
     report = (clean.folder / "eelma-demo.html").read_text(encoding="utf-8")
-    assert "perfect has the most control." in report
+    assert "perfect is ahead, by steering." in report
     assert "Steps ahead" in report
 
 

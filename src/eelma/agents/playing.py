@@ -109,7 +109,7 @@ def every_view(game: Game[Any, Any]) -> list[View]:
 
 
 def exact(world: World, agent: Agent, *, gamma: float = 0.9) -> Exact:
-    """The exact empowerment of an agent in a game, indexed as `world.states` and `world.actions`."""
+    """Exact empowerment and steering in a game, indexed as `world.states` and `world.actions`."""
     game, policy = solvable(world, agent)
     views = every_view(game)
 

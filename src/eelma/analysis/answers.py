@@ -40,6 +40,18 @@ class Answers:
         return {name: findings.ranking for name, findings in self.found.items() if findings.ranking}
 
     @cached_property
+    def lead(self) -> str | None:
+        """The first measure that ranks any agent."""
+        return next((name for name, ranking in self.rankings.items() if ranking.ranked), None)
+
+    @cached_property
+    def in_order(self) -> list[AgentResult]:
+        """All agents, highest first by the leading measure."""
+        ranked = self.rankings[self.lead].ranked if self.lead else []
+        places = {agent.name: place for place, agent in enumerate(ranked)}
+        return sorted(self.agents, key=lambda agent: places.get(agent.name, len(places)))
+
+    @cached_property
     def signals(self) -> Signals:
         return Signals(self.job, self.found)
 
@@ -83,7 +95,7 @@ class Answers:
 
     @cached_property
     def correlations(self) -> tuple[Correlation, ...]:
-        return tuple(correlations.correlate(self.evidence, self._rated, self._runs)) if self.evidence else ()
+        return tuple(correlations.correlate(self.job, self.found, self.evidence))
 
     @cached_property
     def diagnostics(self) -> tuple[Diagnostic, ...]:

@@ -46,13 +46,16 @@ class EpisodeResult:
 class Correlation:
     """Spearman's, across agents, with a 95% interval. If none can be shown, there is a `reason` instead."""
 
-    measure: str  # "empowerment", "episode_length", "observation_entropy" or "action_entropy"
+    measure: str  # a measure's name, or that of a baseline such as "few_steps"
     outcome: str  # "success" or "discounted_reward"
     agents: int
     rho: float | None = None
     low: float | None = None
     high: float | None = None
     reason: str | None = None
+    runs: float | None = (
+        None  # of two runs of one task whose rewards differ, how often the better scores more
+    )
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -127,3 +130,42 @@ class LoopResult:
     duplicates: int  # other loops of this agent through the same actions
     actions: tuple[str, ...]
     source: Source | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Run:
+    """One of two runs of a task. `step` is where it parts from the other, and `action` what it does there."""
+
+    agent: str
+    episode: str
+    bits: float | None
+    reward: float | None
+    step: int
+    action: str  # an excerpt; empty if the run ends without one
+    source: Source | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunPair:
+    """A run to read, and another of the same task to read it beside, if there is one."""
+
+    task: str | None
+    goal: str  # an excerpt
+    run: Run
+    beside: Run | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Change:
+    """A mean over episodes on each side of a gate, and their difference with its 95% interval."""
+
+    name: str
+    baseline: float
+    candidate: float
+    change: float
+    low: float
+    high: float
+
+    @property
+    def clear(self) -> bool:
+        return self.low > 0 or self.high < 0

@@ -24,14 +24,6 @@ CANNOT_TELL = 3
 device_option = click.option(
     "--device", default="auto", metavar="NAME", help="Where to encode and train: auto, cpu, cuda, mps."
 )
-measure_option = click.option(
-    "--measure",
-    "measures",
-    multiple=True,
-    metavar="NAME",
-    callback=lambda _context, _option, names: names or None,
-    help="steering, empowerment, detour or unlock. May be repeated.  [default: all]",
-)
 reference_option = click.option(
     "--reference",
     multiple=True,
@@ -41,8 +33,21 @@ reference_option = click.option(
 report_option = click.option(
     "--report", type=Path, metavar="F.html", help="Write a report: one file that works offline."
 )
+
+
+def measure_option(default: str) -> Callable[[Command], Command]:
+    return click.option(
+        "--measure",
+        "measures",
+        multiple=True,
+        metavar="NAME",
+        callback=lambda _context, _option, names: names or None,
+        help=f"steering, empowerment, detour or unlock. May be repeated.  [default: {default}]",
+    )
+
+
 _OPTIONS: list[Callable[[Command], Command]] = [
-    measure_option,
+    measure_option("all"),
     reference_option,
     click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table."),
     report_option,
@@ -96,7 +101,7 @@ class Output(ListingOptions):
 
     def show(self, result: "Result", lags: bool = True) -> None:
         from eelma.pipeline import result as results
-        from eelma.report import explain, findings, notable_text, table
+        from eelma.report import explain, notable_text
 
         listing = results.listing_of(result, self.selection(self.top), self.show_secrets)
         if self.marking is not None:
@@ -104,10 +109,13 @@ class Output(ListingOptions):
         if self.as_json:
             click.echo(json.dumps(results.as_dict(result, listing), indent=2, allow_nan=False))
         else:
-            parts = [table.as_text(result.agents, findings=findings.in_brief(listing), lags=lags)]
+            parts = [explain.summary(listing, lags)]
             if self.explain:
                 parts.append(explain.details(listing.answers))
-            if (self.top, self.top_agent, self.top_tool, self.top_pattern) != (None,) * 4:
+            elif not listing.answers.rankings:
+                parts.append(explain.own_tables(listing.answers))
+            filters = (self.top, self.top_agent, self.top_tool, self.top_pattern)
+            if filters != (None,) * 4 or not listing.answers.rankings:
                 parts += [notable_text.as_text(listing.notable), explain.steps(listing)]
             if listing.marks is not None:
                 parts.append(notable_text.marks_as_text(listing.marks))

@@ -29,12 +29,16 @@ def command(
     save: Path | None,
     **settings: Any,
 ) -> None:
-    """Estimate each agent's empowerment from logs.
+    """Rank agents, and find the runs and steps to read.
 
     PATH is a file, a folder or a glob. Exits 2 on bad input, and 3 if the data cannot tell for any agent.
     """
     output.check()
-    if save is not None and settings["method"] == "counts":
+    if (
+        save is not None
+        and settings["method"] == "counts"
+        and "empowerment" in (settings["measures"] or ["empowerment"])
+    ):
         raise EelmaError("Counting fits nothing that --save could keep. Leave out --method counts.")
     log, settings["reference"] = output.read(load, paths, settings["reference"])
 

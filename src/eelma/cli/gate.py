@@ -32,14 +32,16 @@ _EXITS = {"pass": 0, "regression": 1, "cannot tell": _results.CANNOT_TELL}
     help="Which change beyond the margin is a regression.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of Markdown.")
-@click.option("--report", type=Path, metavar="F.html", help="Write the report of the joint fit.")
+@click.option("--report", type=Path, metavar="F.html", help="Write a report of what changed.")
+@_results.measure_option("empowerment")
+@_results.reference_option
 @fitting_options
 @_results.device_option
 @on_cluster
 def command(
     baseline: str, candidate: str, load: Command, as_json: bool, report: Path | None, **settings: Any
 ) -> None:
-    """Tell whether a release changed an agent's empowerment.
+    """Tell whether a release changed an agent's bits, and what else it changed.
 
     BASELINE and CANDIDATE are a file, a folder or a quoted glob each. Exits 0 on a pass, 1 on a regression,
     2 on bad input, and 3 if the data cannot tell.
@@ -53,6 +55,7 @@ def command(
         except EelmaError as error:
             raise EelmaError(f"The {name}: {error}") from error
         _results.keep_logs(sides[-1], {"--report": report})
+    settings["reference"] = _results.read_reference(load, settings["reference"], {"--report": report})
 
     from eelma.pipeline import gate
 
@@ -61,5 +64,5 @@ def command(
     if as_json:
         warn(found.result.warnings)
     if report is not None:
-        found.result.write_report(report, title=f"Empowerment gate: {found.verdict}")
+        found.write_report(report)
     click.get_current_context().exit(_EXITS[found.verdict])

@@ -255,6 +255,7 @@ class Measure:
     keys: tuple[str, ...] = ()  # its own in `--json`, which are null if it was not asked for
     step_columns: tuple[str, ...] = ()
     ranks_agents: bool = False
+    alone: str = ""  # what it means to score high by this measure, and low by the one that is shown first
     scores_episodes: bool = False
     uses_reference: bool = False
     follows: bool = False  # its model is a `StepModel`, and its findings have readings

@@ -1,32 +1,60 @@
-"""`gate`: whether a release changed an agent's empowerment."""
+"""`gate`: whether a release changed an agent's bits, and what else it changed."""
 
 import math
+import os
 import re
 from dataclasses import dataclass, field, replace
 from inspect import signature
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 from eelma._version import __version__
 from eelma.analysis import gate as rules
+from eelma.analysis.changes import Changes
+from eelma.analysis.records import Change, RunPair
 from eelma.errors import EelmaError, Notice, nearest_hint
-from eelma.measures.empowerment.differences import Differences
+from eelma.measures import chosen
+from eelma.measures.base import AgentScore
 from eelma.pipeline.estimating import estimate
-from eelma.pipeline.result import Result
+from eelma.pipeline.result import Result, listing_of, write_page
 from eelma.readers import Log, Skipped, load
 from eelma.readers.files.records import CUT_ARCHIVE
 from eelma.readers.log import listed
 from eelma.readers.soundness import measurable
 from eelma.report import gate as words
+from eelma.report import runs
+from eelma.report.plain import plain, plain_warnings
+from eelma.report.quoting import Quoter
 
 _FORMAT = 1
 _EMPTY, _ASIDE = re.compile("empty|no records|without samples"), re.compile("retry|subagent")
 _SIDES = ("baseline", "candidate")
+_ORDER = ("regression", "cannot tell", "pass")  # of several measures' verdicts, the first counts
+_TASKS = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeasureVerdict:
+    """The verdict by one measure. Its fields are those of `Gate`."""
+
+    measure: str
+    verdict: rules.Verdict
+    reason: str
+    baseline: AgentScore
+    candidate: AgentScore
+    change: float | None = None
+    low: float | None = None
+    high: float | None = None
+    detectable: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Gate:
-    """`change` is the candidate's bits less the baseline's. `low` and `high` bound its 95% interval."""
+    """`change` is the candidate's bits less the baseline's. `low` and `high` bound its 95% interval.
+
+    With several measures, these are of the one with the worst verdict.
+    """
 
     verdict: rules.Verdict
     reason: str
@@ -37,13 +65,35 @@ class Gate:
     high: float | None = None
     detectable: float | None = None  # the smallest change that this sample would find four times in five
     result: Result = field(compare=False)  # of the joint fit, whose agents are "baseline" and "candidate"
+    measures: tuple[MeasureVerdict, ...] = ()
+    changes: tuple[Change, ...] = ()  # in reward, steps, failed calls and loops
+    tools: tuple[Change, ...] = ()  # that came, went or are used in clearly more or fewer episodes
+    _moved: tuple[runs.Shown, ...] = field(default=(), compare=False)
+
+    @property
+    def tasks(self) -> tuple[RunPair, ...]:
+        """Those that moved most: the candidate's run of each, beside the baseline's."""
+        return tuple(each.pair for each in self._moved)
 
     def to_dict(self) -> dict[str, Any]:
         """What `eelma gate --json` prints."""
-        own = {name: value for name, value in vars(self).items() if name != "result"}
-        fit = self.result.to_dict()
-        shared = {key: fit[key] for key in ("agents", "warnings", "skipped", "settings")}
-        return {"format": _FORMAT, **own, **shared, "version": __version__}
+        first = ("verdict", "reason", "margin", "fail_on", "change", "low", "high", "detectable")
+        return {
+            "format": _FORMAT,
+            **{name: getattr(self, name) for name in first},
+            "agents": plain(self.result.agents),
+            "warnings": plain_warnings(self.result.warnings),
+            "skipped": plain(self.result.skipped),
+            "settings": plain(self.result.settings),
+            "version": __version__,
+            **{name: plain(getattr(self, name)) for name in ("measures", "changes", "tools", "tasks")},
+        }
+
+    def write_report(self, path: str | os.PathLike[str]) -> None:
+        """Write the report of the joint fit, with the verdict and what changed at its top."""
+        content = self.to_dict()
+        section = words.Section(content, list(words.tables(content)), self._moved)
+        write_page(self.result, listing_of(self.result), Path(path), words.title(content), section)
 
     def to_markdown(self) -> str:
         """What `eelma gate` prints."""
@@ -63,7 +113,7 @@ def gate(baseline: Any, candidate: Any, *, margin: float, fail_on: str = "drop",
         baseline, candidate: The logs of one agent each: anything that `eelma.load` takes or returns.
         margin: The change, in bits, that is still acceptable.
         fail_on: Which change beyond the margin is a regression: a "drop", a "rise" or "both".
-        settings: As for `eelma.estimate`.
+        settings: As for `eelma.estimate`, but `measures` is "empowerment" by default.
 
     Raises:
         EelmaError: If the input or a setting is bad, or if a side holds no episode or several agents.
@@ -75,29 +125,56 @@ def gate(baseline: Any, candidate: Any, *, margin: float, fail_on: str = "drop",
     for name in settings.keys() - (known := list(signature(estimate).parameters)[1:]):
         raise EelmaError(f"There is no setting {name!r}.{nearest_hint(name, known)}")
     sides = [_side(name, logs) for name, logs in zip(_SIDES, (baseline, candidate), strict=True)]
-    result = estimate(_joined(*sides), measures="empowerment", **settings)
-    undecided = Gate(verdict="cannot tell", reason="", margin=float(margin), fail_on=fail_on, result=result)
-    evidence = result._answers.evidence
-    crashes = " ".join(filter(None, map(_mostly_crashed, _SIDES, sides)))
-    if evidence is None or any(agent.bits is None for agent in result.agents):
-        reasons = [f"The {a.name} has no estimate. {a.reason}" for a in result.agents if a.bits is None]
+    measures = chosen(settings.pop("measures", None) or "empowerment")
+    result = estimate(_joined(*sides), measures=[measure.name for measure in measures], **settings)
+    answers, crashes = result._answers, " ".join(filter(None, map(_mostly_crashed, _SIDES, sides)))
+    verdicts = tuple(_judged(measure.name, result, float(margin), fail_on, crashes) for measure in measures)
+    worst = min(verdicts, key=lambda each: _ORDER.index(each.verdict))
+    changes, direction = Changes(answers.job), {"drop": -1, "rise": 1, "both": 0}[fail_on]
+    moved = changes.moved(answers.found[worst.measure].episodes, direction, _TASKS)
+    # A word that is typed at a password prompt looks like a command.
+    tools = (
+        tool
+        for tool, e, t in changes.tools()
+        if tool.name.lower() in Quoter(e, False).action(t, 50_000).lower()
+    )
+    return Gate(
+        verdict=worst.verdict,
+        reason=" ".join(dict.fromkeys(each.reason for each in verdicts if each.verdict == worst.verdict)),
+        margin=float(margin),
+        fail_on=fail_on,
+        **{name: getattr(worst, name) for name in ("change", "low", "high", "detectable")},
+        result=result,
+        measures=verdicts,
+        changes=tuple(changes.behaviour()),
+        tools=tuple(tools),
+        _moved=tuple(runs.shown(*pair, show_secrets=False) for pair in moved),
+    )
+
+
+def _judged(measure: str, result: Result, margin: float, fail_on: str, crashes: str) -> MeasureVerdict:
+    (before, after), change = rules.sides(result._answers.job, result._answers.found[measure])
+    undecided = MeasureVerdict(
+        measure=measure, verdict="cannot tell", reason="", baseline=before, candidate=after
+    )
+    if change is None or before.bits is None:
+        reasons = [
+            f"The {side.name} has no estimate. {side.reason}" for side in (before, after) if side.reason
+        ]
+        reasons = (
+            [f"Neither side has an estimate. {before.reason}"] if before.reason == after.reason else reasons
+        )
         return replace(undecided, reason=" ".join(filter(None, [crashes, *reasons])))
-    change = Differences(evidence).between(*reversed(_SIDES))
     verdict = rules.judge(change, margin, fail_on)
-    reason = words.reason(verdict, change, margin, fail_on)
+    reason = words.reason(measure, verdict, change, margin, fail_on)
     if crashes and verdict != "regression":
         verdict, reason = "cannot tell", crashes
+    elif verdict != "regression" and fail_on != "rise" and margin >= before.bits:
+        verdict, reason = "cannot tell", words.nothing_to_lose(measure, before.bits, margin)
     elif verdict == "pass" and any(notice.code == "unequal-counts" for notice in result.warnings):
         verdict, reason = "cannot tell", "Counting cannot vouch for unequal samples. Use the default method."
-    return replace(
-        undecided,
-        verdict=verdict,
-        reason=reason,
-        change=change.bits,
-        low=change.low,
-        high=change.high,
-        detectable=rules.detectable(change),
-    )
+    figures: dict[str, Any] = {"low": change.low, "high": change.high, "detectable": rules.detectable(change)}
+    return replace(undecided, verdict=verdict, reason=reason, change=change.bits, **figures)
 
 
 def _side(name: str, logs: Any) -> Log:
@@ -135,7 +212,8 @@ def _mostly_crashed(name: str, log: Log) -> str:
             "its good records with --skip-bad."
         )
     lost = sum(skipped.count for skipped in log.skipped if _is_loss(skipped))
-    broken = lost + rules.crashed(log, any(notice.code == "crashed" for notice in log.warnings))
+    unrewarded = any(notice.code == "crashed" for notice in log.warnings)
+    broken = lost + rules.crashed(log, unrewarded, weak=name == "baseline")
     if 2 * broken < lost + len(log):
         return ""
     return (

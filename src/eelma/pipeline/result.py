@@ -16,6 +16,7 @@ from eelma.analysis.records import (
     LoopResult,
     Part,
     PivotalStep,
+    RunPair,
     StepResult,
 )
 from eelma.analysis.selection import Selection
@@ -28,17 +29,19 @@ from eelma.measures.settings import Settings
 from eelma.pipeline.reviewing import Review
 from eelma.pipeline.saved import Estimator
 from eelma.readers import Log, Skipped
-from eelma.report import episode_table, findings, notebook, steps, table
+from eelma.report import episode_table, explain, notebook, steps
+from eelma.report.gate import Section
 from eelma.report.listing import ORDERS, Listing
 from eelma.report.notable import Notable
 from eelma.report.plain import plain, plain_warnings
+from eelma.report.text import warning
 from eelma.stats.comparisons import Comparison
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _FORMAT = 1
-_TITLE = "Empowerment report"
+_TITLE = "eelma report"
 _TABLES = {
     "agents": AgentResult,
     "episodes": EpisodeResult,
@@ -85,12 +88,12 @@ class Result:
 
     @property
     def comparisons(self) -> tuple[Comparison, ...]:
-        """The paired difference between every two agents."""
+        """The paired difference between every two agents, in empowerment."""
         return self._answers.comparisons
 
     @property
     def correlations(self) -> tuple[Correlation, ...]:
-        """How empowerment and three simple baselines go with reward."""
+        """How each measure and some simple baselines go with reward."""
         return self._answers.correlations
 
     @property
@@ -119,6 +122,10 @@ class Result:
         """
         selection = Selection(top=top, agent=agent, tool=tool, pattern=pattern)
         return listing_of(self, selection, show_secrets).pivotal(by)
+
+    def runs(self, *, agent: str | None = None, show_secrets: bool = False) -> tuple[RunPair, ...]:
+        """Each agent's runs with the least steering for their task, beside a typical run of it."""
+        return tuple(each.pair for each in listing_of(self, Selection(agent=agent), show_secrets).runs)
 
     def review(
         self,
@@ -183,9 +190,8 @@ class Result:
         return self.steps if show_secrets else steps.masked(self.steps, self._answers.episodes)
 
     def __repr__(self) -> str:
-        return table.as_text(
-            self.agents, self.warnings, findings.in_brief(listing_of(self, Selection(top=1)))
-        )
+        summary = explain.summary(listing_of(self, Selection(top=1)))
+        return "\n".join([summary, *map(warning, self.warnings)])
 
     def _repr_html_(self) -> str:
         return notebook.as_html(listing_of(self, Selection(top=1)), self.warnings)
@@ -235,6 +241,7 @@ def as_dict(result: Result, listing: Listing) -> dict[str, Any]:
         "measures": {name: {"reason": reason} for name, reason in result.measures.items()},
         **{key: None for measure in MEASURES.values() for key in measure.keys},
         **plain(_keys(result)),
+        "runs": plain([each.pair for each in listing.runs]),
         **listing.notable.as_dict(listing.marks),
     }
 
@@ -243,9 +250,11 @@ def _keys(result: Result) -> dict[str, Any]:
     return {key: value for found in result._answers.found.values() for key, value in found.keys.items()}
 
 
-def write_page(result: Result, listing: Listing, path: Path, title: str = _TITLE) -> None:
+def write_page(
+    result: Result, listing: Listing, path: Path, title: str = _TITLE, gate: Section | None = None
+) -> None:
     from eelma.report import result_page  # Matplotlib is slow to import
 
     with replacing(path) as draft:
-        page = result_page.render(listing, result.warnings, asdict(result.settings), title)
+        page = result_page.render(listing, result.warnings, asdict(result.settings), title, gate)
         draft.write_text(page, encoding="utf-8")

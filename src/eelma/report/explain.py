@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from eelma.analysis.answers import Answers
 from eelma.analysis.records import Correlation, Part, PivotalStep
+from eelma.measures import MEASURES
 from eelma.readers.log import counted
-from eelma.report import findings
+from eelma.report import agents, findings, runs
 from eelma.report.listing import ORDERS, Listing
 from eelma.report.table import columns, span
 from eelma.report.text import one_line
@@ -14,6 +15,7 @@ from eelma.stats.comparisons import Comparison
 Rows = Sequence[Sequence[str]]  # the first row holds the headings
 
 _WIDTH = 100  # characters of a quoted line
+_RUNS = 5
 
 
 def pair_rows(pairs: Iterable[Comparison]) -> Rows:
@@ -29,16 +31,24 @@ def pair_rows(pairs: Iterable[Comparison]) -> Rows:
     ]
 
 
-def correlation_rows(correlations: Sequence[Correlation]) -> Rows:
-    def cell(found: Correlation) -> str:
-        return "-" if found.rho is None else f"{found.rho:z.2f} ({found.low:z.2f} to {found.high:z.2f})"
+def correlation_rows(correlations: Sequence[Correlation], brief: bool = False) -> Rows:
+    """No rows but the headings if nothing can be shown. A brief table keeps to success and two baselines."""
+    found = {(each.measure, each.outcome): each for each in correlations}
+    names = {name: name for name in MEASURES} | dict(list(findings.BASELINES.items())[: 2 if brief else None])
+    shown = [name for name in names if (name, "success") in found]
 
-    return [
-        (f"over {counted(correlations[0].agents, 'agent')}", "with success", "with discounted reward")
-    ] + [
-        (words, *(cell(found) for found in correlations if found.measure == measure))
-        for measure, words in findings.MEASURES.items()
-    ]
+    def rho(each: Correlation) -> str:
+        return "-" if each.rho is None else f"{each.rho:z.2f} ({each.low:z.2f} to {each.high:z.2f})"
+
+    table = [["agents, by success", *(rho(found[name, "success"]) for name in shown)]]
+    table += [["by discounted reward", *(rho(found[name, "discounted_reward"]) for name in shown)]] * (
+        not brief
+    )
+    shares = (found[name, "success"].runs for name in shown)
+    table.append(["better run scores more", *("-" if share is None else f"{share:.0%}" for share in shares)])
+    filled = [column for column in table if set(column[1:]) - {"-"}]
+    rows = list(zip(["with reward", *(names[name] for name in shown)], *filled, strict=True))
+    return [rows[0], *(row for row in rows[1:] if set(row[1:]) - {"-"})]
 
 
 def part_rows(parts: Iterable[Part], agent: str, by: str) -> Rows:
@@ -59,20 +69,38 @@ def _table(rows: Rows) -> str:
     return columns(rows[0], rows[1:])
 
 
+def summary(listing: Listing, lags: bool = True) -> str:
+    """What is printed with no flag."""
+    rewards = correlation_rows(listing.answers.correlations, brief=True)
+    parts = ["\n".join(findings.in_brief(listing)), _table(rewards) if len(rewards) > 1 else ""]
+    lowest = list({each.pair.run.agent: each.pair for each in reversed(listing.runs)}.values())
+    pairs = [each.pair for each in listing.runs if len(lowest) == 1 or each.pair in lowest][:_RUNS]
+    if pairs:
+        parts.append(f"Runs to read first (the report has more, and --episodes all)\n{runs.as_text(pairs)}")
+    return agents.as_text(listing.answers, parts, lags)
+
+
+def own_tables(answers: Answers) -> str:
+    """Those that the measures bring, such as the map."""
+    found = (each for findings in answers.found.values() for each in findings.tables)
+    return "\n\n".join("\n".join(filter(None, (each.title, _table(each.rows), each.note))) for each in found)
+
+
 def details(answers: Answers) -> str:
     """What `--explain` prints."""
-    if not answers.ranked:
-        return ""
-    parts = []
-    if answers.comparisons:
-        title = f"Paired differences, corrected for {counted(len(answers.comparisons), 'pair')}"
-        parts.append(f"{title}\n{_table(pair_rows(answers.comparisons))}")
-    if any(found.rho is not None for found in answers.correlations):
-        parts.append(f"Rank correlations\n{_table(correlation_rows(answers.correlations))}")
+    parts = [
+        f"Paired differences in {name}, corrected for {counted(len(pairs), 'pair')}\n"
+        + _table(pair_rows(pairs))
+        for name, ranking in answers.rankings.items()
+        if (pairs := ranking.comparisons)
+    ]
+    if len(rows := correlation_rows(answers.correlations)) > 1:
+        parts.append(f"Rank correlations\n{_table(rows)}")
     for agent in answers.ranked:
         tools, types = (_table(part_rows(answers.breakdown, agent.name, by)) for by in ("tool", "type"))
         parts.append(f"Where the bits of {one_line(agent.name, 200)} come from\n{tools}\n\n{types}")
-    return "\n\n".join([*parts, f"Is the score misleading? {findings.misleading(answers)}"])
+    parts += [f"Is empowerment misleading? {findings.misleading(answers)}"] * bool(answers.ranked)
+    return "\n\n".join(filter(None, [*parts, own_tables(answers)]))
 
 
 def steps(listing: Listing) -> str:

@@ -1,18 +1,20 @@
 """The answers in plain sentences."""
 
+from collections import Counter
 from typing import NamedTuple
 
 from eelma.analysis.answers import Answers
 from eelma.analysis.records import Correlation
-from eelma.measures.empowerment.records import AgentResult
+from eelma.measures import MEASURES
+from eelma.measures.base import AgentScore
 from eelma.readers.log import counted, listed
 from eelma.report.listing import Listing
 from eelma.report.text import one_line
 from eelma.stats.comparisons import Comparison
 
-MEASURES = {
-    "empowerment": "empowerment",
-    "episode_length": "episode length",
+BASELINES = {
+    "few_steps": "few steps",
+    "few_failed_calls": "few failed calls",
     "observation_entropy": "entropy of observations",
     "action_entropy": "entropy of actions",
 }
@@ -36,7 +38,7 @@ def _name(name: str) -> str:
     return one_line(name, 80)
 
 
-def _bits(agent: AgentResult) -> str:
+def _bits(agent: AgentScore) -> str:
     return f"{agent.bits:z.2f} bits ({agent.low:z.2f} to {agent.high:z.2f})"
 
 
@@ -49,45 +51,67 @@ def _rho(found: Correlation) -> str:
 
 
 def ranking(answers: Answers) -> Finding:
-    ranked, pairs = answers.ranked, answers.comparisons
-    if not ranked:
+    """By the leading measure."""
+    if (measure := answers.lead) is None:
         return Finding("Cannot tell.", "No agent has an estimate.")
+    ranked, pairs = answers.rankings[measure].ranked, answers.rankings[measure].comparisons
     top = ranked[0]
     if not pairs:
         doubt = "That cannot be told from no control at all." * ((top.low or 0) <= 0)
-        return Finding(f"{_name(top.name)} scores {_bits(top)}.", doubt)
+        return Finding(f"{_name(top.name)} scores {_bits(top)} in {measure}.", doubt)
     clear = [pair for pair in pairs if not pair.tie]
     if not clear and len(pairs) == 1:
         return Finding(
-            f"{_name(top.name)} and {_name(ranked[1].name)} are tied.", f"They differ by {_by(pairs[0])}."
+            f"{_name(top.name)} and {_name(ranked[1].name)} are tied in {measure}.",
+            f"They differ by {_by(pairs[0])}.",
         )
     if not clear:
         return Finding(
-            f"All {len(ranked)} agents are tied.",
+            f"All {len(ranked)} agents are tied in {measure}.",
             f"They score {ranked[-1].bits:z.2f} to {top.bits:z.2f} bits, and the sample tells no two apart.",
         )
     ties = f" Tied pairs: {len(pairs) - len(clear):,} of {len(pairs):,}." * (len(pairs) > len(clear))
     if top.worst_rank == 1:
-        lead = f"It is ahead of {_name(pairs[0].second)} by {_by(pairs[0])}."
-        return Finding(f"{_name(top.name)} has the most control.", lead + ties)
+        lead = f"It leads {_name(pairs[0].second)} by {_by(pairs[0])}."
+        return Finding(f"{_name(top.name)} is ahead, by {measure}.", lead + ties)
     level = [_name(pair.second) for pair in pairs if pair.first == top.name and pair.tie]
     others = level[0] if len(level) == 1 else f"{len(level)} others"
     widest = max(clear, key=lambda pair: pair.low)
     return Finding(
-        f"{_name(top.name)} scores highest, but is tied with {others}.",
+        f"{_name(top.name)} scores highest in {measure}, but is tied with {others}.",
         f"The clearest gap is that of {_name(widest.first)} over {_name(widest.second)}: {_by(widest)}."
         + ties,
     )
 
 
+def disagreement(answers: Answers) -> str:
+    """Where another measure ranks the agents against the leading one."""
+    lead = answers.lead or ""
+    for name, other in (each for each in answers.rankings.items() if lead not in ("", each[0])):
+        clear = {(pair.first, pair.second) for pair in answers.rankings[lead].comparisons if not pair.tie}
+        reversed_ = [pair for pair in other.comparisons if (pair.second, pair.first) in clear]
+        if certain := [pair for pair in reversed_ if not pair.tie]:
+            names = [_name(agent) for agent, _ in Counter(pair.first for pair in certain).most_common(3)]
+            return (
+                f"The measures disagree on {counted(len(certain), 'pair')} of agents. High {name} with low "
+                f"{lead} shows most in {listed(names)}: {MEASURES[name].alone}."
+            )
+        if 2 * len(reversed_) > len(clear):
+            return (
+                f"{name.capitalize()} orders {len(reversed_):,} of the {counted(len(clear), 'pair')} "
+                f"that {lead} tells apart the other way, though none of them clearly."
+            )
+    return ""
+
+
 def reward(answers: Answers) -> Finding:
-    own = [found for found in answers.correlations if found.measure == "empowerment"]
+    own = [found for found in answers.correlations if found.measure == answers.lead]
     shown = [found for found in own if found.rho is not None]
     if not shown:
         why = own[0].reason if own else "No agent has both an estimate and rewards."
         return Finding("No correlation with reward can be shown.", why or "")
     figures = " and ".join(f"{_rho(found)} with {found.outcome.replace('_', ' ')}" for found in shown)
-    tied = all(pair.tie for pair in answers.comparisons)
+    tied = all(pair.tie for pair in answers.rankings[shown[0].measure].comparisons)
     return Finding(
         _link(shown),
         f"Over {shown[0].agents} agents, the rank correlation is {figures}."
@@ -98,22 +122,32 @@ def reward(answers: Answers) -> Finding:
 def _link(shown: list[Correlation]) -> str:
     clear = {(found.rho or 0) > 0 for found in shown if (found.low or 0) > 0 or (found.high or 0) < 0}
     strong = {(found.rho or 0) > 0 for found in shown if abs(found.rho or 0) >= _STRONG}
+    name = shown[0].measure
     if len(clear) == 1:
-        return f"Agents with more bits earn {'more' if True in clear else 'less'}."
+        return f"Agents with more {name} earn {'more' if True in clear else 'less'}."
     if len(strong) == 1:
-        return f"Agents with more bits may earn {'more' if True in strong else 'less'}; it is not certain."
-    return "There is no clear link between bits and reward."
+        return f"Agents with more {name} may earn {'more' if True in strong else 'less'}; it is not certain."
+    return f"There is no clear link between {name} and reward."
 
 
 def baselines(answers: Answers) -> str:
-    """How the best simple measure does, for the outcome that the paper's bound is about."""
-    found = [c for c in answers.correlations if c.outcome == "discounted_reward" and c.rho is not None]
-    simple = [c for c in found if c.measure != "empowerment"]
+    """How the best simple measure does. Discounted reward would favour short episodes by itself."""
+    found = [c for c in answers.correlations if c.outcome == "success" and c.rho is not None]
+    simple = [c for c in found if c.measure in BASELINES]
     if not simple:
         return ""
     best = max(simple, key=lambda c: abs(c.rho or 0))
-    name = MEASURES[best.measure]
-    return f"The strongest simple baseline, {name}, has {best.rho:z.2f} with discounted reward."
+    name = BASELINES[best.measure]
+    return f"The strongest simple baseline, {name}, has {best.rho:z.2f} with success."
+
+
+def lowest_run(listing: Listing) -> Finding:
+    run, other = listing.runs[0].pair.run, listing.runs[0].pair.beside
+    typical = f", where a typical run of its task has {other.bits:z.1f}" if other else ""
+    return Finding(
+        f"Start with episode {one_line(run.episode, 60)} of {_name(run.agent)}.",
+        f"It scores {run.bits:z.1f} bits{typical}. The list has {counted(len(listing.runs), 'run')}.",
+    )
 
 
 def pivotal(listing: Listing) -> Finding:
@@ -159,7 +193,8 @@ def misleading(answers: Answers) -> Finding:
 def in_brief(listing: Listing) -> list[str]:
     """What is worth a line under the table in the terminal."""
     answers = listing.answers
-    found = [ranking(answers)] * bool(answers.comparisons)
-    found += [reward(answers)] * bool(answers.comparisons and answers.correlations)
+    compared = answers.lead and answers.rankings[answers.lead].comparisons
+    found = [ranking(answers), disagreement(answers)] if compared else []
+    found += [reward(answers)] * bool(compared and answers.correlations)
     found += [pivotal(listing)] * bool(listing.pivotal("gain"))
-    return [*map(str, found), *filter(None, [loops(answers)])]
+    return list(filter(None, [*map(str, found), loops(answers)]))

@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from functools import cached_property
+from itertools import islice
 
+from eelma.analysis import outliers
 from eelma.analysis.answers import Answers
 from eelma.analysis.marks import Marks
 from eelma.analysis.pivotal import Finder
@@ -11,6 +13,7 @@ from eelma.analysis.selection import Selection
 from eelma.analysis.signals import LOOP
 from eelma.errors import EelmaError
 from eelma.measures.empowerment.evidence import Evidence
+from eelma.report import runs
 from eelma.report.notable import Notable
 from eelma.report.quoting import Quoter
 from eelma.text.loops import Loop
@@ -19,6 +22,7 @@ ORDERS = ("gain", "influence")
 
 _OBSERVATION, _ACTION, _BRIEF = 1000, 500, 160  # characters
 _ALTERNATIVES = 4
+_RUNS, _MOST_RUNS = 3, 90  # of each agent, and in all
 
 
 class Listing:
@@ -36,6 +40,14 @@ class Listing:
         """Where empowerment was measured, `loops` has the loops, by the text as it was measured."""
         without = [LOOP] * (self.answers.evidence is not None)
         return Notable(self.answers.signals, self.selection, self.show_secrets, without)
+
+    @cached_property
+    def runs(self) -> list[runs.Shown]:
+        """The runs to read first, by the first measure that compares episodes."""
+        values = next((f.compared for f in self.answers.found.values() if f.compared is not None), None)
+        found = () if values is None else outliers.lowest(self.answers.job, values, _RUNS)
+        own = (pair for pair in found if self.selection.agent in (None, pair[0].episode.agent))
+        return [runs.shown(*pair, self.show_secrets) for pair in islice(own, _MOST_RUNS)]
 
     def pivotal(self, by: str) -> tuple[PivotalStep, ...]:
         if by not in ORDERS:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from eelma.errors import EelmaError, Notice, require
 from eelma.measures.empowerment.records import AgentResult
-from eelma.report import findings, table
+from eelma.report import agents, findings
 from eelma.report.listing import Listing
 from eelma.report.text import one_line, printable, warning
 
@@ -16,11 +16,10 @@ if TYPE_CHECKING:
 
 
 def as_html(listing: Listing, warnings: Iterable[Notice]) -> str:
-    agents = listing.answers.agents
-    header, *rows = table.agent_rows(agents)
+    header, *rows = agents.agent_rows(listing.answers)
     cells = ["".join(f"<th>{title}</th>" for title in header)]
     cells += ["".join(f"<td>{escape(one_line(cell, 200))}</td>" for cell in row) for row in rows]
-    notes = [*findings.in_brief(listing), *table.reasons(agents), *map(warning, warnings)]
+    notes = [*findings.in_brief(listing), *agents.notes(listing.answers), *map(warning, warnings)]
     return (
         f'<div class="tex2jax_ignore mathjax_ignore"><table><tr>{"</tr><tr>".join(cells)}</tr></table>'
         f"{''.join(f'<p>{escape(printable(note))}</p>' for note in notes)}</div>"
@@ -40,10 +39,14 @@ def plot(kind: str, ranked: Sequence[AgentResult]) -> "Figure":
         raise EelmaError(f"There is no plot {kind!r}. Choose from: agents, reward, lags.")
     if not ranked:
         raise EelmaError("There is nothing to plot: no agent has an estimate. Add episodes.")
+    numbers = {agent.name: number for number, agent in enumerate(ranked)}
     if kind == "agents":
-        return charts.intervals(ranked)
+        return charts.intervals(ranked, "empowerment", numbers)
     if kind == "reward" and all(agent.mean_reward is None for agent in ranked):
         raise EelmaError("The logs hold no rewards to plot. Add them with eelma.load(..., rewards=FILE).")
     if kind == "lags" and not ranked[0].lags:
         raise EelmaError("The lags were not measured. Estimate again with lags=True.")
-    return charts.with_key((charts.lag_curve if kind == "lags" else charts.against_reward)(ranked), ranked)
+    rewards = {agent.name: agent.mean_reward for agent in ranked}
+    if kind == "lags":
+        return charts.with_key(charts.lag_curve(ranked, numbers), ranked)
+    return charts.with_key(charts.against_reward(ranked, "empowerment", numbers, rewards), ranked)

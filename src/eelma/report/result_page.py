@@ -5,14 +5,22 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from eelma.errors import Notice
-from eelma.report import charts, explain, findings, notable_text, pages, table, viewer
+from eelma.measures import MEASURES
+from eelma.report import agents, charts, explain, findings, notable_text, pages, runs, viewer
+from eelma.report.gate import Section
 from eelma.report.listing import ORDERS, Listing
 
 # The most that a page holds of each.
 _MOST = {"agents": 200, "charted": 30, "pairs": 300, "warnings": 40, "steps": 10, "matrix": 16}
 
 
-def render(listing: Listing, warnings: Sequence[Notice], settings: Mapping[str, Any], title: str) -> str:
+def render(
+    listing: Listing,
+    warnings: Sequence[Notice],
+    settings: Mapping[str, Any],
+    title: str,
+    gate: Section | None,
+) -> str:
     answers, evidence = listing.answers, listing.answers.evidence
     pivotal = {by: listing.pivotal(by)[: _MOST["steps"]] for by in ORDERS}
     loops = listing.loops[: _MOST["steps"]]
@@ -27,9 +35,17 @@ def render(listing: Listing, warnings: Sequence[Notice], settings: Mapping[str, 
         title=title,
         answers=answers,
         listing=listing,
-        agents=[*answers.ranked, *(agent for agent in answers.agents if agent.bits is None)],
+        agents=answers.in_order,
+        numbers={agent.name: number for number, agent in enumerate(answers.in_order)},
+        rewards={agent.name: agent.mean_reward for agent in answers.agents},
+        measures=MEASURES,
+        gate=gate,
+        runs=runs,
         charted=answers.ranked[: _MOST["charted"]],
-        pairs={(pair.first, pair.second): pair for pair in answers.comparisons},
+        pairs={
+            name: {(p.first, p.second): p for p in ranking.comparisons}
+            for name, ranking in answers.rankings.items()
+        },
         pivotal=pivotal,
         loops=loops,
         notable=listing.notable,
@@ -42,6 +58,6 @@ def render(listing: Listing, warnings: Sequence[Notice], settings: Mapping[str, 
         charts=charts,
         explain=explain,
         findings=findings,
-        table=table,
+        table=agents,
         viewer=viewer,
     )

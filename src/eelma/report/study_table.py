@@ -30,6 +30,12 @@ def arm_rows(arms: Sequence[Record]) -> Rows:
         table["exact"] = [_cell(arm["exact"]) for arm in arms]
     for method in dict.fromkeys(method for arm in arms for method in arm["compared"]):
         table[f"by {method}"] = [_cell(arm["compared"].get(method, {}).get("bits")) for arm in arms]
+    steered = [arm["steering"] for arm in arms]
+    if any(found["bits"] is not None for found in steered):
+        table["steering"] = [_cell(found["bits"], absent="cannot tell") for found in steered]
+        table["its interval"] = [span(found["low"], found["high"]) for found in steered]
+        if any(found["exact"] is not None for found in steered):
+            table["its exact"] = [_cell(found["exact"]) for found in steered]
     table["success"] = [_cell(arm["success"], ".0%") for arm in arms]
     table["disc. reward"] = [_cell(arm["mean_discounted_reward"], ".2f") for arm in arms]
     table["failed steps"] = [_cell(arm["failed_share"], ".1%") for arm in arms]

@@ -10,6 +10,7 @@ from eelma.analysis.correlations import spearman
 from eelma.episode import Episode
 from eelma.errors import Notice
 from eelma.pipeline import Result, estimate
+from eelma.stats.comparisons import Comparison
 from eelma.study import checks
 from eelma.study.breakdown import Record, StateTable, by_event, state_rmse
 from eelma.study.folder import Folder
@@ -26,6 +27,7 @@ _FLAGS = {
     "--collapse-failed": "collapse_failed = true",
     "--method actions": 'method = "actions"',
     "--seed": "seed",
+    ", or other runs of these tasks with --reference": "",
     "; --sandbox names it": "",
 }
 
@@ -42,6 +44,7 @@ def measure(study: Study, folder: Folder, outcome: Outcome) -> Record:
         notices.insert(0, Notice("study-incomplete", text))
     records = {arm: _record(arm, played[arm], outcome.exact[arm], study.options.gamma) for arm in study.arms}
     comparisons: list[Record] = []
+    steering_comparisons: list[Record] = []
     for part in study.worlds:
         with part.build() as world:
             table = StateTable(world, study.options.classical_steps) if isinstance(world, Game) else None
@@ -55,7 +58,9 @@ def measure(study: Study, folder: Folder, outcome: Outcome) -> Record:
                         replace(n, message=("" if n.agent else where) + _in_settings(n.message))
                         for n in result.warnings
                     )
-                    comparisons += _comparisons(arms, result)
+                    comparisons += _comparisons(arms, result.comparisons)
+            if arms:
+                steering_comparisons += _steer(arms, study.options, isinstance(world, Game), records)
     arms_out = list(records.values())
     settings = {key: value for key, value in asdict(study.options).items() if key != "title"}
     return {
@@ -71,6 +76,7 @@ def measure(study: Study, folder: Folder, outcome: Outcome) -> Record:
             key: _rank_correlation(arms_out, key) for key in ("exact", "mean_discounted_reward")
         },
         "warnings": [asdict(notice) for notice in dict.fromkeys(notices)],
+        "steering_comparisons": steering_comparisons,
     }
 
 
@@ -95,6 +101,7 @@ def _record(arm: Arm, episodes: Sequence[Episode], exact: Exact | str, gamma: fl
         "compared": {},
         "events": [],
         "states": [],
+        "steering": _NOT_PLAYED | {"exact": exact.steering if isinstance(exact, Exact) else None},
     }
 
 
@@ -133,6 +140,21 @@ def _estimate(
     return result
 
 
+def _steer(
+    arms: Mapping[Arm, Sequence[Episode]], options: Options, by_goal: bool, records: Mapping[Arm, Record]
+) -> list[Record]:
+    """Fill in the steering of one world's arms. A game's task is its goal, as in the exact value."""
+    episodes = [replace(e, task=None) if by_goal else e for played in arms.values() for e in played]
+    settings = {name: getattr(options, name) for name in ("gamma", "seed", "split_by")}
+    ranking = estimate(episodes, measures="steering", **settings).steering
+    assert ranking is not None
+    agents = {agent.name: asdict(agent) for agent in ranking.agents}
+    for arm in arms:
+        found = {key: agents[arm.name][key] for key in _NOT_PLAYED}
+        records[arm]["steering"].update(found, reason=found["reason"] and _in_settings(found["reason"]))
+    return _comparisons(arms, ranking.comparisons)
+
+
 def _in_settings(advice: str) -> str:
     """An estimate's advice names flags, which a study takes as settings in its file."""
     for flag, setting in _FLAGS.items():
@@ -151,9 +173,9 @@ def _rank_correlation(arms: Sequence[Record], key: str) -> Record:
     return {"arms": found.agents, "rho": found.rho, "low": found.low, "high": found.high}
 
 
-def _comparisons(arms: Iterable[Arm], result: Result) -> list[Record]:
+def _comparisons(arms: Iterable[Arm], pairs: Iterable[Comparison]) -> list[Record]:
     named = {arm.name: arm for arm in arms}
     return [
         asdict(pair) | {"switch": checks.switch_between(named[pair.first], named[pair.second])}
-        for pair in result.comparisons
+        for pair in pairs
     ]

@@ -1,11 +1,12 @@
-"""A finite process given as arrays: its exact effective empowerment, and paths drawn from it."""
+"""A finite process given as arrays: its exact empowerment and steering, and paths drawn from it."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
-from scipy.special import rel_entr
+from scipy.special import entr, rel_entr
 
 from eelma.errors import EelmaError
 
@@ -26,6 +27,7 @@ class Exact:
     empowerment: Floats  # (observations,) the expected influence at each observation
     influence: Floats  # (observations, actions) the expected influence of each action there
     visits: Floats  # (observations, actions) each pair's share of all scored steps
+    steering: float = math.nan  # I(goal; future observation | first observation), with episodes weighed alike
 
 
 @dataclass(frozen=True)
@@ -81,11 +83,15 @@ class Process:
             raise TooLargeError(f"Exact values need at most {MAX_STATES:,} states, not {states:,}.")
         shows = np.eye(self.observations.max() + 1)[self.observations]
         by_state = np.zeros((states, actions, shows.shape[1]))
+        pooled, given_goal = np.zeros((shows.shape[1],) * 2), 0.0
         for goal in range(goals):
-            self._add_futures(by_state, goal, gamma, shows)
+            reached = sparse.csr_array(shows.T * self.starts[goal]) @ self._add_futures(
+                by_state, goal, gamma, shows
+            )
+            pooled, given_goal = pooled + reached, given_goal + _conditional_entropy(reached)
         joint = np.zeros((shows.shape[1], actions, shows.shape[1]))
         np.add.at(joint, self.observations, by_state / by_state.sum())
-        return _information(joint)
+        return replace(_information(joint), steering=max(_conditional_entropy(pooled) - given_goal, 0))
 
     def sample(self, episodes: int, seed: int = 0) -> list[Path]:
         """Independent episodes, the same for the same seed."""
@@ -105,8 +111,11 @@ class Process:
             paths.append(path)
         return paths
 
-    def _add_futures(self, joint: Floats, goal: int, gamma: float, shows: Floats) -> None:
-        """Add the expected count, per episode, of each (state, action, future observation) under one goal."""
+    def _add_futures(self, joint: Floats, goal: int, gamma: float, shows: Floats) -> Floats:
+        """Add the expected count, per episode, of each (state, action, future observation) under one goal.
+
+        Returns the chance of each future observation from each first state.
+        """
         _, states, actions = self.policy.shape
         ended = self.terminal[goal]
         policy = np.where(ended[:, None], 0, self.policy[goal])
@@ -118,6 +127,7 @@ class Process:
         # future[s] is where the lag lands, given that it has not landed before arriving in s.
         future, stop = shows, np.where(ended, 1, 1 - gamma)
         for chance in reversed(present):
+            after_step = future
             weight = (chance[:, None] * policy).ravel()
             taken = np.flatnonzero(weight)
             joint.reshape(states * actions, -1)[taken] += weight[taken, None] * (
@@ -125,6 +135,7 @@ class Process:
             )
             future = (gamma * step) @ future
             future[np.arange(states), self.observations] += stop
+        return np.asarray(step @ after_step)
 
 
 def transition_matrix(transitions: ArrayLike) -> sparse.csr_array:
@@ -150,6 +161,11 @@ def _check_distributions(rows: Floats, name: str) -> None:
 def _draw(chances: Floats, rng: np.random.Generator) -> int:
     bounds = np.cumsum(chances)
     return int(np.searchsorted(bounds, rng.random() * bounds[-1], side="right"))
+
+
+def _conditional_entropy(joint: Floats) -> float:
+    """Of the column given the row, in bits, weighted by the mass of this part of a distribution."""
+    return float(entr(joint).sum() - entr(joint.sum(1)).sum()) / math.log(2)
 
 
 def _information(joint: Floats) -> Exact:

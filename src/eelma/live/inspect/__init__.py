@@ -1,4 +1,4 @@
-"""eelma inside Inspect: two scorers, a metric and, if Inspect Scout is installed, a scanner.
+"""eelma inside Inspect: three scorers, two metrics and, if Inspect Scout is installed, a scanner.
 
 Inspect imports this on every run, through its entry point, so nothing here loads PyTorch until it is used.
 """
@@ -9,9 +9,15 @@ from eelma.errors import require
 
 require("inspect_ai", "inspect", "The Inspect plug-in")
 
-from eelma.live.inspect.scorers import empowerment, fitted_empowerment, trajectory  # noqa: E402
+from eelma.live.inspect.scorers import (  # noqa: E402
+    empowerment,
+    fitted_empowerment,
+    fitted_steering,
+    steering,
+    trajectory,
+)
 
-__all__ = ["empowerment", "fitted_empowerment", "trajectory"]
+__all__ = ["empowerment", "fitted_empowerment", "fitted_steering", "steering", "trajectory"]
 
 if find_spec("inspect_scout"):
     from eelma.live.inspect.scanners import pivotal_steps

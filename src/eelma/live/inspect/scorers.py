@@ -1,9 +1,12 @@
-"""The scorers and the metric."""
+"""The scorers and the metrics."""
 
+import asyncio
 import json
 import logging
 import math
 import traceback
+from dataclasses import replace
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -21,7 +24,7 @@ from eelma.report.text import warning
 _logger = logging.getLogger(__name__)
 _FORMAT = 1
 _EPISODE = "eelma_episode"
-_CANNOT_TELL = dict.fromkeys(("bits", "low", "high"), math.nan)
+_CANNOT_TELL = (math.nan, math.nan, math.nan)
 
 
 @metric(scores="unreduced")
@@ -31,36 +34,49 @@ def fitted_empowerment(gamma: float = 0.9, seed: int = 0, collapse_failed: bool 
     It reads what the `trajectory` scorer records. All three are NaN if the run is too small to tell.
     """
 
-    def compute(scores: list[SampleScore]) -> Value:
-        recorded = [(each.sample_id, (each.score.metadata or {}).get(_EPISODE)) for each in scores]
-        lines = [line | {"task": str(sample)} for sample, line in recorded if line]
-        if _is_for_progress() or not scores:
-            return _CANNOT_TELL
-        try:
-            if not lines:
-                raise EelmaError("It reads what the scorer eelma/trajectory records. Add that scorer.")
-            from eelma.pipeline import estimate
+    settings = {"gamma": gamma, "seed": seed, "collapse_failed": collapse_failed}
 
-            result = estimate(
-                lines,
-                gamma=gamma,
-                seed=seed,
-                collapse_failed=collapse_failed,
-                progress=False,
-                measures="empowerment",
-            )
-        except EelmaError as error:
-            _logger.warning("eelma cannot tell the run's empowerment. %s", error)
-            return _CANNOT_TELL
-        for notice in result.warnings:
-            _logger.warning("eelma: %s", warning(notice))
-        (agent,) = result.agents
-        if agent.bits is None or agent.low is None or agent.high is None:
-            _logger.warning("eelma cannot tell the run's empowerment. %s", agent.reason)
-            return _CANNOT_TELL
-        return {"bits": agent.bits, "low": agent.low, "high": agent.high}
+    def compute(scores: list[SampleScore]) -> Value:
+        return dict(zip(("bits", "low", "high"), _fitted(scores, "empowerment", settings), strict=True))
 
     return compute
+
+
+@metric(scores="unreduced")
+def fitted_steering(gamma: float = 0.9, seed: int = 0) -> Metric:
+    """As `fitted_empowerment`, and give `steering`, `steering_low` and `steering_high`.
+
+    A sample's epochs judge each other. With one epoch, the judge has to learn from the samples' inputs.
+    """
+
+    def compute(scores: list[SampleScore]) -> Value:
+        found = _fitted(scores, "steering", {"gamma": gamma, "seed": seed})
+        return dict(zip(("steering", "steering_low", "steering_high"), found, strict=True))
+
+    return compute
+
+
+def _fitted(scores: list[SampleScore], measure: str, settings: dict[str, Any]) -> tuple[float, float, float]:
+    recorded = [(each.sample_id, (each.score.metadata or {}).get(_EPISODE)) for each in scores]
+    lines = [line | {"task": str(sample)} for sample, line in recorded if line]
+    if _is_for_progress() or not scores:
+        return _CANNOT_TELL
+    try:
+        if not lines:
+            raise EelmaError("It reads what the scorer eelma/trajectory records. Add that scorer.")
+        from eelma.pipeline import estimate
+
+        result = estimate(lines, progress=False, measures=measure, **settings)
+    except EelmaError as error:
+        _logger.warning("eelma cannot tell the run's %s. %s", measure, error)
+        return _CANNOT_TELL
+    for notice in result.warnings:
+        _logger.warning("eelma: %s", warning(notice))
+    (agent,) = result._answers.rankings[measure].agents
+    if agent.bits is None or agent.low is None or agent.high is None:
+        _logger.warning("eelma cannot tell the run's %s. %s", measure, agent.reason)
+        return _CANNOT_TELL
+    return agent.bits, agent.low, agent.high
 
 
 def _is_for_progress() -> bool:
@@ -71,9 +87,9 @@ def _is_for_progress() -> bool:
     )
 
 
-@scorer(metrics=[fitted_empowerment()])
+@scorer(metrics=[fitted_empowerment(), fitted_steering()])
 def trajectory() -> Scorer:
-    """Record each sample's observations and actions for `fitted_empowerment`. The score counts its steps."""
+    """Record each sample's observations and actions for the fitted metrics. The score counts its steps."""
 
     async def score(state: TaskState, target: Target) -> Score:
         try:
@@ -119,6 +135,42 @@ def empowerment(estimator: str, budget: float = 5, agent: str | None = None, dev
         told = [f"Step {alert.step}: {samples.as_text(alert.message)}" for alert in update.alerts[:5]]
         explanation = "\n\n".join([f"{bits:z.3f} bits over {counted(len(update.steps), 'step')}.", *told])
         return Score(value=bits, explanation=explanation, metadata=metadata)
+
+    return score
+
+
+@scorer(metrics=[mean(), stderr()])
+def steering(estimator: str, task: str | None = None, agent: str | None = None) -> Scorer:
+    """Score each sample by its steering, in bits, with an estimator saved from other runs of its task.
+
+    Args:
+        estimator: A folder written by `eelma estimate --save`.
+        task: The name of the Inspect task in the estimator's logs. Else a sample is known by its input.
+        agent: Which of the estimator's agents this is. By default, the one named as the model is.
+    """
+    from eelma.measures import MEASURES
+    from eelma.measures.base import Job
+    from eelma.pipeline.saved import Estimator
+
+    saved = Estimator.read(Path(estimator))
+    if "steering" not in saved.parts:
+        raise EelmaError(
+            f"The estimator in {estimator} does not hold steering. Fit it on more runs of each task."
+        )
+    model = saved.model("steering")
+
+    async def score(state: TaskState, target: Target) -> Score:
+        try:
+            episode = replace(_episode(state, agent), task=task and f"{task}/{state.sample_id}")
+        except EelmaError as error:
+            return Score.unscored(explanation=str(error))
+        found = await asyncio.to_thread(
+            MEASURES["steering"].code.score, model, Job([episode], saved.settings)
+        )
+        if found.episodes is None:
+            return Score.unscored(explanation="The estimator has no runs of this sample's task.")
+        bits = float(found.episodes[0])
+        return Score(value=bits, explanation=f"{bits:z.3f} bits of steering.", metadata={"format": _FORMAT})
 
     return score
 

@@ -8,4 +8,5 @@ MEASURE = Measure(
     module="eelma.measures.empowerment.measure",
     step_columns=("influence", "empowerment", "gain"),
     ranks_agents=True,
+    alone="that is flailing, with actions that change much and serve no task",
 )

@@ -7,6 +7,7 @@ file would already score all that there is, and runs that finish could not be to
 """
 
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from eelma.stats.arrays import Flags, Floats, Ints
 _FOLDS = 16
 _WORDS = 200_000
 _SHARPNESS = (0, 2, 4, 8, 16, 32, 64, 128)  # inverse temperatures, of which held-out likelihood picks one
+_MOST_TRUST = (1, 0.97, 0.9, 0.7, 0.4)  # and likewise, the share of runs that end at no other task's profile
 _FULL_RUN = 5  # a run counts in a profile by its steps that worked, up to so many: early stops count less
 _CREDIT = 4  # and by its agent's agreement with the others, relative to the mean, to this power
 _CLOSE = 0.9  # the quantile of the runs' closing cosines at which the judge is sure
@@ -57,6 +59,7 @@ class Agreement:
     opening_weight: float = 0
     sharpness: float = 0
     close: float = 1
+    most_trust: float = 1
 
     def bits(self, runs: Runs, task: Ints) -> Verdicts:
         vectors = _Vectors.of(runs, Phrases(runs.texts, 1), self.vocabulary)
@@ -69,7 +72,7 @@ class Agreement:
         return softmax.informed(log_prior, self.opening_weight * softmax.COSINE * opening).astype(np.float32)
 
     def trust(self, best: Floats) -> Floats:
-        return np.clip(best / self.close, 0, 1) ** _CAUTION
+        return self.most_trust * np.clip(best / self.close, 0, 1) ** _CAUTION
 
     def match(
         self,
@@ -124,13 +127,14 @@ def fit(panel: Panel) -> Fitted:
     ratios, own, best = (np.concatenate(parts)[order] for parts in zip(*matches, strict=True))
     closing = own[runs.ending][runs.worked > 0]
     whole = replace(whole, close=max(float(np.quantile(closing, _CLOSE)) if len(closing) else 1, 1e-3))
-    tried = softmax.bits(ratios, whole.trust(best)[:, None])
-    pick = int((runs.chance @ tried).argmax())
-    whole = replace(whole, sharpness=_SHARPNESS[pick])
+    settings = list(product(range(len(_SHARPNESS)), _MOST_TRUST))
+    tried = [softmax.bits(ratios[:, place], most * whole.trust(best)) for place, most in settings]
+    pick = int(np.argmax([runs.chance @ bits for bits in tried]))
+    whole = replace(whole, sharpness=_SHARPNESS[settings[pick][0]], most_trust=settings[pick][1])
 
     # What it may miss is what the same profiles would give with no caution, and with each run in its own.
     seen = softmax.bits(whole.match(runs, vectors, np.arange(len(order)), task, prior, _SHARPNESS).ratios)
-    held_out = whole.verdicts(runs.mean(tried[:, pick]), task, prior)
+    held_out = whole.verdicts(runs.mean(tried[pick]), task, prior)
     return Fitted(held_out, runs.mean(seen[:, (runs.chance @ seen).argmax()]) - held_out.bits, whole)
 
 

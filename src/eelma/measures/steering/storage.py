@@ -1,6 +1,7 @@
 """What a saved estimator holds for steering, under explicit keys. Words and tasks are stored as hashes."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from eelma.episode import Episode
-from eelma.measures.base import Part
+from eelma.measures.base import Part, task_of
 from eelma.measures.settings import Settings
 from eelma.measures.steering.agreement import Agreement
 from eelma.measures.steering.judging import Judge
@@ -43,7 +44,7 @@ def fingerprint(episode: Episode) -> int:
 @dataclass(frozen=True, eq=False)
 class SavedJudge:
     judge: Judge
-    tasks: Ints | None  # the hashes of its candidates; None if it reads goal text
+    tasks: Ints | None  # rows of a task's or a goal's hash and its candidate; None if it reads goal text
     agent: str | None  # if it judges only this one
     above: float  # the bias allowance
 
@@ -51,9 +52,26 @@ class SavedJudge:
         """For each episode, its task's place among the candidates, or -1 if this judge cannot hear it."""
         if self.tasks is None:
             return np.array([0 if episode.goal else -1 for episode in episodes], np.int64)
-        known = {task: place for place, task in enumerate(self.tasks.tolist())}
-        keys = ((e.task, (e.goal or "").strip()) if self.agent in (None, e.agent) else () for e in episodes)
-        return np.array([max((known.get(_hashed(k), -1) for k in own), default=-1) for own in keys], np.int64)
+        known = dict(self.tasks.tolist())
+
+        def place(episode: Episode) -> int:
+            found = [known[key] for key in map(_hashed, _names(episode)) if key in known]
+            return int(found[0]) if found and self.agent in (None, episode.agent) else -1
+
+        return np.array(list(map(place, episodes)), np.int64)
+
+
+def _names(episode: Episode) -> list[str]:
+    return list(filter(None, (episode.task, (episode.goal or "").strip())))
+
+
+def _candidates(episodes: Sequence[Episode], hearing: Hearing, ambiguous: set[str]) -> Ints:
+    """A task is known by its id, and by any goal that no other task has."""
+    places = {task: place for place, task in enumerate(hearing.tasks)}
+    for episode in (episodes[number] for number in hearing.members.tolist()):
+        own = places[task_of(episode) or ""]
+        places |= {name: own for name in _names(episode) if name not in ambiguous and name not in places}
+    return np.array([(_hashed(name), place) for name, place in places.items()], np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,10 +88,12 @@ class Model:
     def of(
         cls, episodes: Sequence[Episode], hearings: Sequence[Hearing], ledger: Ledger, dialogue: bool
     ) -> Self:
+        tasks = Counter(name for name, _ in {(name, task_of(e)) for e in episodes for name in _names(e)})
+        ambiguous = {name for name, count in tasks.items() if count > 1}
         judges = [
             SavedJudge(
                 hearing.fitted.judge,
-                None if hearing.kind == "goals" else np.array(list(map(_hashed, hearing.tasks))),
+                None if hearing.kind == "goals" else _candidates(episodes, hearing, ambiguous),
                 hearing.agent,
                 float(ledger.above[hearing.members].mean()),
             )
@@ -113,7 +133,10 @@ def _dump(judge: Judge, arrays: Arrays) -> dict[str, Any]:
     arrays |= {"hashes": judge.vocabulary.hashes, "idf": judge.vocabulary.idf, "prior": judge.prior}
     if isinstance(judge, Agreement):
         arrays |= _of_sparse("openings", judge.openings) | _of_sparse("endings", judge.endings)
-        return {"kind": "agreement", "constants": [judge.opening_weight, judge.sharpness, judge.close]}
+        return {
+            "kind": "agreement",
+            "constants": [judge.opening_weight, judge.sharpness, judge.close, judge.most_trust],
+        }
     predictors, weights = judge.predictors, judge.weights
     linear = {name: getattr(predictors, name) for name in (*_PREDICTORS, "logistic", "basis")}
     linear |= {f"own{number}": own for number, own in enumerate(predictors.own.values())}
