@@ -1,6 +1,6 @@
 """Reference runs: more runs of the same tasks, which teach the measures and are not reported."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from eelma.episode import Episode
@@ -34,9 +34,12 @@ def read(
             "The reference holds only the episodes that are being measured, and a run cannot vouch for "
             "itself. Give other runs of the same tasks: those of other agents, or other trials."
         )
-    own, theirs = (dict.fromkeys(filter(None, map(task_of, some))) for some in (measured, kept))
-    if same_tasks and own and not own.keys() & theirs.keys():
-        here, there = (listed(task[:40] for task in some) or "none" for some in (own, theirs))
+    own, theirs = (set(filter(None, map(task_of, some))) for some in (measured, kept))
+    if same_tasks and own and not own & theirs:
+        here, there = (
+            listed(dict.fromkeys(e.task for e in some if e.task)) or "no task ids"
+            for some in (measured, kept)
+        )
         raise EelmaError(
             f"The reference shares no task with the logs. The logs have {here}, and the reference has "
             f"{there}. Give runs of the same tasks, or name the field that holds the task with "
@@ -50,8 +53,8 @@ def read(
 
 
 def _without_copies(reference: Sequence[Episode], measured: Sequence[Episode]) -> list[Episode]:
-    """A copy has a measured episode's text, and either its place or an agent whose runs nearly all match."""
-    texts, places = set(map(_text, measured)), {(_text(e), place) for e in measured for place in _places(e)}
+    """A copy has a measured episode's text, and either its name or an agent whose runs nearly all match."""
+    texts, named = set(map(_text, measured)), {(_text(e), e.agent, e.id) for e in measured}
     matches: dict[str, list[bool]] = {}
     for episode in reference:
         matches.setdefault(episode.agent, []).append(_text(episode) in texts)
@@ -60,13 +63,9 @@ def _without_copies(reference: Sequence[Episode], measured: Sequence[Episode]) -
         episode
         for episode in reference
         if (text := _text(episode)) not in texts
-        or not (episode.agent in copied or any((text, place) in places for place in _places(episode)))
+        or not (episode.agent in copied or (text, episode.agent, episode.id) in named)
     ]
 
 
 def _text(episode: Episode) -> int:
     return hash((task_of(episode), *((step.observation, step.action) for step in episode.steps)))
-
-
-def _places(episode: Episode) -> list[Hashable]:
-    return [(episode.agent, episode.id), *filter(None, (step.source for step in episode.steps[:1]))]
