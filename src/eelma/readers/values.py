@@ -204,7 +204,7 @@ def first(value: Any, *paths: str) -> Any:
 
 
 def has(value: Any, *keys: str) -> bool:
-    return isinstance(value, dict) and all(key in value for key in keys)
+    return isinstance(value, dict) and all(map(value.__contains__, keys))
 
 
 def present(**values: Any) -> dict[str, Any]:

@@ -58,6 +58,8 @@ def text_of(content: Any) -> str:
     """The text of a string, a part or a list of parts. Media become a mark such as "[image]"."""
     if isinstance(content, str):
         return _without_encoded_files(content)
+    if isinstance(content, list) and len(content) == 1 and is_part(content[0]):
+        return text_of(content[0])
     if isinstance(content, list) and _are_parts(content):
         return "\n".join(map(part_text, content))
     if is_part(content):
@@ -159,12 +161,18 @@ def split_think(text: str) -> tuple[str, str]:
     return ("\n".join(thoughts), _THINK.sub("", text).strip()) if thoughts else ("", text)
 
 
+def _action_after(text: str, start: int) -> re.Match[str] | None:
+    """The pattern is slow, so it starts at the first line that has a colon."""
+    colon = text.find(":", start)
+    return None if colon < 0 else _REACT_ACTION.search(text, max(start, text.rfind("\n", 0, colon)))
+
+
 def split_reasoning(text: str) -> tuple[str, str]:
     """The reasoning, in think tags or after "Thought:", and the action, after "Action:" or in a fence."""
     thought, text = split_think(text)
     opening = _REACT_START.match(text)
     marked = opening or _LATE_THOUGHT.search(text)
-    action = _REACT_ACTION.search(text, marked.end()) if marked else _REACT_ACTION.match(text)
+    action = _action_after(text, marked.end()) if marked else _REACT_ACTION.match(text)
     action = action or (opening and _REACT_OTHER.search(text, opening.end()))
     if action is not None:
         before, text = text[opening.end() if opening else 0 : action.start()], text[action.end() :].strip()

@@ -37,7 +37,10 @@ def reasoning_of(value: Any) -> str:
     if not isinstance(value, dict):
         return value if isinstance(value, str) else ""
     keys = ("summary",) if value.get("redacted") else ("thinking", "reasoning", "text", "content", "summary")
-    return next(filter(None, (reasoning_of(value.get(key)) for key in keys)), "")
+    for key in keys:
+        if key in value and (text := reasoning_of(value[key])):
+            return text
+    return ""
 
 
 def item_turns(item: dict[str, Any], kind: str, source: Source, notes: Notes) -> Iterator[Turn]:

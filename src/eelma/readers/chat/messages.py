@@ -63,14 +63,14 @@ def turns(messages: Iterable[Record], notes: Notes, *, answered: bool = False) -
     """
     act: Act | None = None  # the last turn, if it was the model's
     held: list[Seen] = []  # the system messages since then
-    prompts, passed_over = set[str](), dict[str, Source]()
+    prompt: dict[str, Any] | None = None  # the system prompt, which some agents send again
+    passed_over: dict[str, Source] = {}
     for message, source in _plain(messages):
         name = _name(message)
         if _ROLES.get(name) == "system":
-            text = text_of(_content(message))
             if act is None:
-                prompts.add(text)
-            elif text.strip() and text not in prompts:
+                prompt = prompt or message
+            elif message != prompt and (text := text_of(_content(message))).strip():
                 held.append(Seen(source, text, result=bool(act.calls)))
             continue
         for turn in _turns(message, name, source, notes):
@@ -107,7 +107,7 @@ def _content(message: dict[str, Any]) -> Any:
     for key in CONTENT_KEYS:
         if (content := message.get(key)) is not None:
             break
-    if key == "parts":
+    if key == "parts" and isinstance(content, str):
         content = unpacked(content)
     if isinstance(content, list) and (key == "parts" or message.get("type") == "human"):
         content = [{"text": part} if isinstance(part, str) else part for part in content]
@@ -136,8 +136,8 @@ def _turns(message: dict[str, Any], name: str, source: Source, notes: Notes) -> 
 
 
 def _is_result(part: Any) -> bool:
-    kind = as_text(as_dict(part).get("type"))
-    return kind.endswith(("tool_result", "tool-result", "tool_call_response"))
+    kind = part.get("type") if isinstance(part, dict) else None
+    return isinstance(kind, str) and kind.endswith(("tool_result", "tool-result", "tool_call_response"))
 
 
 def _result(part: dict[str, Any], source: Source) -> Seen:

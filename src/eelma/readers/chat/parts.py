@@ -21,7 +21,8 @@ _VERCEL_OUTPUTS = {"text", "json", "content", "error-text", "error-json", "execu
 def typed_parts(content: list[Any]) -> list[Any]:
     """The parts that hold something, each in the common shape."""
     parts = [part for part in map(_typed, content) if part is not None]
-    return list(map(_named_by_key, parts)) if any(has(part, "type") for part in parts) else parts
+    mixed = len(parts) > 1 and any(has(part, "type") for part in parts)
+    return list(map(_named_by_key, parts)) if mixed else parts
 
 
 def _named_by_key(part: Any) -> Any:
