@@ -293,3 +293,11 @@ def test_what_tells_browsergym_agents_apart(tmp_path, key, values, agents):
     for n, value in enumerate(values):
         samples.browsergym(tmp_path / str(n), **{key: value})
     assert len({episode.agent for episode in load(tmp_path)}) == agents
+
+
+def test_settings_that_are_shared_or_hold_themselves_are_compared_by_value(tmp_path):
+    tools, loop = ["click"], {}
+    loop |= dict.fromkeys("abcdefgh", loop)
+    for n, again in enumerate((tools, list(tools))):
+        samples.browsergym(tmp_path / str(n), tools=tools, again=again, loop=loop)
+    assert {episode.agent for episode in load(tmp_path)} == {"m"}

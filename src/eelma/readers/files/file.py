@@ -95,7 +95,8 @@ class LogFile:
         return head
 
     def text(self) -> str:
-        return decode(streams.joined(self.utf8())).replace("\r\n", "\n").replace("\r", "\n")
+        text = decode(streams.joined(self.utf8()))
+        return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
     def json(self) -> Any:
         try:

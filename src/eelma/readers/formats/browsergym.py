@@ -6,7 +6,7 @@ What a pickle holds may contain itself, so only scalars at known places are take
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import count, islice
 from typing import Any
 
 from eelma.episode import Source, Step
@@ -81,7 +81,7 @@ def read(file: LogFile) -> Iterator[Draft]:
         reward=None if crashed else as_reward(summary.get("cum_reward"), "cum_reward"),
         metadata=present(seed=seed),
         settings=present(benchmark=(task and "." in task and task.partition(".")[0]) or None) | settings,
-        details=details_of(_nested(agent, set()), "agent_args"),
+        details=details_of(_nested(agent, count()), "agent_args"),
         record={"agent_args": settings, "env_args": _scalars(world), **summary},
         skip="the run crashed" if crashed and len(steps) < 2 else None,
     )
@@ -115,18 +115,17 @@ def _scalars(value: dict[str, Any], depth: int = 3) -> dict[str, Any]:
     return found
 
 
-def _nested(value: Any, seen: set[int], depth: int = 8) -> Any:
-    """All of an object's attributes as JSON, with each part once."""
+def _nested(value: Any, parts: Iterator[int], depth: int = 8) -> Any:
+    """All of an object's attributes as JSON. `parts` counts the lists and objects, to end a cycle."""
     if not isinstance(value, dict | list):
         return value[:10_000] if isinstance(value, str) else _scalar(value)
-    if id(value) in seen or not depth or len(seen) > _MOST_PARTS:
+    if not depth or next(parts) > _MOST_PARTS:
         return None
-    seen.add(id(value))
     if isinstance(value, list):  # sorted, as it may have been a set
-        return sorted((_nested(item, seen, depth - 1) for item in value[:60]), key=as_text)
+        return sorted((_nested(item, parts, depth - 1) for item in value[:60]), key=as_text)
     if isinstance(value, Instance) and not value:  # the member of an enum, for one
-        return _nested(value.arguments, seen, depth - 1)
-    return {key: _nested(value[key], seen, depth - 1) for key in islice(value, 60) if isinstance(key, str)}
+        return _nested(value.arguments, parts, depth - 1)
+    return {key: _nested(value[key], parts, depth - 1) for key in islice(value, 60) if isinstance(key, str)}
 
 
 def _observation(seen: dict[str, Any]) -> str:

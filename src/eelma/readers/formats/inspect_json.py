@@ -80,7 +80,10 @@ def episodes(record: Record, header: dict[str, Any], notes: Notes) -> Iterator[D
     draft.agent = as_name(dig(header, "eval.model"))
     draft.id, draft.task = f"{name}/{as_name(sample.get('epoch')) or 1}", f"{task}/{name}"
     draft.reward = _reward(record, notes)
-    draft.metadata = present(epoch=sample.get("epoch"), limit=dig(sample, "limit.type"))
+    epoch = as_name(sample.get("epoch"))
+    draft.metadata = present(
+        epoch=int(epoch) if epoch and epoch.isdecimal() else epoch, limit=dig(sample, "limit.type")
+    )
     solvers = "+".join(as_text(dig(step, "solver")) for step in as_list(dig(header, "plan.steps")))
     options = as_dict(dig(header, "eval.model_generate_config")) | as_dict(dig(header, "eval.solver_args"))
     draft.settings = {"task": task, "solver": solvers} | as_dict(dig(header, "eval.task_args"))
