@@ -232,7 +232,7 @@ def test_the_view_shows_episodes_and_alerts(models):
         (["log.jsonl", "--budget", "gian=3"], "no kind of alert"),
         (["log.jsonl", "--idle", "0"], "above 0"),
         (["log.jsonl", "--webhook", "file:///tmp/x"], "no address"),
-        (["log.jsonl", "--state", "log.jsonl"], "Cannot keep state"),
+        (["log.jsonl", "--state", "log.jsonl"], "is a file"),
         (["log.jsonl", "--once"], "log.jsonl"),
         (["log.json.gz"], "--once"),
         (["-"], "No line held"),

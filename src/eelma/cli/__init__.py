@@ -3,6 +3,7 @@
 These modules import the rest of eelma inside their functions, so that `--help` answers at once.
 """
 
+import functools
 from importlib import import_module
 from typing import Any
 
@@ -10,7 +11,9 @@ import click
 
 from eelma import progress
 from eelma._version import __version__
+from eelma.cli._paths import checked_outputs
 from eelma.errors import EelmaError
+from eelma.files import about_to_replace
 from eelma.report.text import printable
 
 _COMMANDS: tuple[str, ...] = (
@@ -28,6 +31,19 @@ _COMMANDS: tuple[str, ...] = (
 
 class _BadInput(click.ClickException):
     exit_code = 2
+
+
+def _checked(command: click.Command) -> click.Command:
+    """The command, behind the check of its paths."""
+    run: Any = command.callback
+
+    @functools.wraps(run)
+    def callback(**given: Any) -> Any:
+        with about_to_replace(checked_outputs(given)):
+            return run(**given)
+
+    command.callback = callback
+    return command
 
 
 class _Commands(click.Group):
@@ -48,7 +64,7 @@ class _Commands(click.Group):
 @click.group(
     "eelma",
     cls=_Commands,
-    commands={name: import_module(f"eelma.cli.{name}").command for name in _COMMANDS},
+    commands={name: _checked(import_module(f"eelma.cli.{name}").command) for name in _COMMANDS},
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="eelma")

@@ -1,6 +1,5 @@
 """The options with which `review`, `estimate` and `score` choose and mark the steps that they list."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,8 +8,6 @@ from typing import TYPE_CHECKING
 import click
 
 from eelma.cli._input import Command
-from eelma.errors import EelmaError
-from eelma.files import is_among
 
 if TYPE_CHECKING:
     from eelma.analysis.selection import Selection
@@ -58,16 +55,3 @@ def listing_options(command: Command) -> Command:
     for option in reversed(_OPTIONS):
         option(command)
     return command
-
-
-def keep_inputs(outputs: Mapping[str, Path | None]) -> None:
-    """Refuse to write over what the running command's other options name for it to read."""
-    given = click.get_current_context().params
-    for option in ("marks", "rewards", "estimator"):
-        if given.get(option) is None:
-            continue
-        read = Path(given[option])
-        names = [str(path) for path in (read, read / "estimator.json", *read.glob("*.safetensors"))]
-        for flag, path in outputs.items():
-            if path and is_among(path, names):
-                raise EelmaError(f"{path} is read for --{option}. Give {flag} another name.")

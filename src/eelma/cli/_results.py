@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from eelma.cli._input import Command
-from eelma.cli._listing import ListingOptions, keep_inputs, listing_options
+from eelma.cli._listing import ListingOptions, listing_options
 from eelma.cli._output import warn
 from eelma.errors import EelmaError
-from eelma.files import check_writable, is_among
 
 if TYPE_CHECKING:
     from eelma.pipeline import Result
@@ -76,28 +75,13 @@ class Output(ListingOptions):
     explain: bool
     top: int | None
 
-    def check(self) -> None:
-        """Refuse what is hopeless before anything is read."""
-        flags: dict[Path, str] = {}
-        for flag, path in self._files.items():
-            check_writable(path)
-            if (other := flags.setdefault(path.resolve(), flag)) != flag:
-                raise EelmaError(f"{other} and {flag} both name {path}. Give each a file of its own.")
-
-    @property
-    def _files(self) -> dict[str, Path]:
-        named = {"--steps": self.steps, "--episodes": self.episodes, "--report": self.report}
-        return {flag: path for flag, path in named.items() if path}
-
     def read(self, load: Command, paths: Any, reference: Any) -> tuple["Log", "Log | None"]:
         """The logs and the reference. What does not suit them is refused before anything is fitted."""
-        log, outputs = load(paths), self._files
+        log = load(paths)
         self.selection(self.top).check_agent(list(dict.fromkeys(episode.agent for episode in log)))
-        keep_inputs(outputs)
         if self.marking is not None:
             self.marking.check(log)
-        keep_logs(log, outputs)
-        return log, read_reference(load, reference, outputs)
+        return log, read_reference(load, reference)
 
     def show(self, result: "Result", lags: bool = True) -> None:
         from eelma.pipeline import result as results
@@ -129,7 +113,7 @@ class Output(ListingOptions):
             results.write_page(result, listing, self.report)
 
 
-def read_reference(load: Command, paths: Any, outputs: Mapping[str, Path | None]) -> "Log | None":
+def read_reference(load: Command, paths: Any) -> "Log | None":
     """The options that name the measured agents, or give their rewards, are not meant for the reference."""
     if not paths:
         return None
@@ -137,17 +121,7 @@ def read_reference(load: Command, paths: Any, outputs: Mapping[str, Path | None]
         log: Log = load(paths, agent_name=None, rewards=None)
     except EelmaError as error:
         raise EelmaError(f"The reference: {error}") from error
-    keep_logs(log, outputs)
     return log
-
-
-def keep_logs(log: "Log", outputs: Mapping[str, Path | None]) -> None:
-    """Refuse to write over a file that episodes were read from."""
-    for flag, path in outputs.items():
-        if path and path.is_file():
-            files = {step.source.file for episode in log for step in episode.steps if step.source}
-            if is_among(path, files):
-                raise EelmaError(f"{path} is one of the logs to be read. Give {flag} another name.")
 
 
 def result_options(command: Command) -> Command:

@@ -9,8 +9,8 @@ import click
 
 from eelma.cli._input import reads_logs
 from eelma.cli._output import warn
-from eelma.errors import EelmaError
-from eelma.files import check_writable, is_among
+from eelma.cli._paths import refusal
+from eelma.files import is_among
 from eelma.report.text import printable
 
 if TYPE_CHECKING:
@@ -23,10 +23,10 @@ if TYPE_CHECKING:
     "-o",
     "--output",
     metavar="FILE",
-    default="-",
+    callback=lambda _context, _option, name: None if name in (None, "-") else Path(name),
     help="Where to write; .gz, .zst, .bz2 and .xz compress.  [default: standard output]",
 )
-def command(paths: tuple[str, ...], load: Callable[[Any], "Log"], output: str) -> None:
+def command(paths: tuple[str, ...], load: Callable[[Any], "Log"], output: Path | None) -> None:
     """Write logs of any format as eelma's own JSON Lines.
 
     PATH is a file, a folder, a glob, or - for standard input.
@@ -34,21 +34,22 @@ def command(paths: tuple[str, ...], load: Callable[[Any], "Log"], output: str) -
     from eelma.readers import to_line, write
     from eelma.report.episodes import totals
 
-    target = None if output == "-" else Path(output)
-    if target:
-        check_writable(target)
-        _spare_inputs(target, paths)
     log = load(paths)
     warn(log.warnings)
-    if target:
-        _spare_inputs(target, {step.source.file for e in log for step in e.steps[:1] if step.source})
-        write(log, target)
+    if output:
+        _keep_other_episodes(output, paths, log)
+        write(log, output)
     else:
         sys.stdout.buffer.writelines(to_line(episode).encode() + b"\n" for episode in log)
         sys.stdout.buffer.flush()
-    click.echo(printable(f"Wrote {totals(log)} to {target or 'standard output'}."), err=True)
+    click.echo(printable(f"Wrote {totals(log)} to {output or 'standard output'}."), err=True)
 
 
-def _spare_inputs(target: Path, inputs: Any) -> None:
-    if is_among(target, inputs):
-        raise EelmaError(f"{target} is one of the logs being read. Write to another file or folder.")
+def _keep_other_episodes(output: Path, paths: tuple[str, ...], log: "Log") -> None:
+    """A log among the inputs looks the same whoever wrote it. So none of its lines may be lost."""
+    from eelma.readers.paths import entries
+    from eelma.readers.writer import would_lose
+
+    inputs = (entry.path for path in paths if path != "-" for entry in entries([path]))
+    if is_among(output, inputs) and would_lose(log, output):
+        raise refusal(output, "--output")

@@ -5,7 +5,6 @@ from pathlib import Path
 import click
 
 from eelma.cli._output import warn
-from eelma.files import check_writable
 
 _EPISODES = 400
 # Each agent's chance of taking a best move.
@@ -26,8 +25,6 @@ _AGENTS = {"random": 0.0, "weak": 0.4, "fair": 0.6, "good": 0.8, "perfect": 1.0}
 )
 def command(seed: int, report: Path) -> None:
     """Estimate built-in agents, beside their exact values."""
-    check_writable(report)
-
     from statistics import fmean
 
     from eelma.agents import Scripted, exact, rollouts

@@ -33,7 +33,6 @@ def command(
 
     PATH is a file, a folder or a glob. Exits 2 on bad input, and 3 if the data cannot tell for any agent.
     """
-    output.check()
     if (
         save is not None
         and settings["method"] == "counts"
@@ -42,10 +41,8 @@ def command(
         raise EelmaError("Counting fits nothing that --save could keep. Leave out --method counts.")
     log, settings["reference"] = output.read(load, paths, settings["reference"])
 
-    from eelma.pipeline import estimate, saved
+    from eelma.pipeline import estimate
 
-    if save is not None:
-        saved.check_folder(save)
     lags = settings.pop("lags")
     result = estimate(log, lags=lags or output.report is not None, **settings)
     output.show(result, lags)

@@ -12,7 +12,6 @@ from eelma.cli._fitting import fitting_options
 from eelma.cli._input import Command, reading_options
 from eelma.cli._output import warn
 from eelma.errors import EelmaError
-from eelma.files import check_writable
 
 _EXITS = {"pass": 0, "regression": 1, "cannot tell": _results.CANNOT_TELL}
 
@@ -46,16 +45,13 @@ def command(
     BASELINE and CANDIDATE are a file, a folder or a quoted glob each. Exits 0 on a pass, 1 on a regression,
     2 on bad input, and 3 if the data cannot tell.
     """
-    if report is not None:
-        check_writable(report)
     sides = []
     for name, path in (("baseline", baseline), ("candidate", candidate)):
         try:
             sides.append(load(path))
         except EelmaError as error:
             raise EelmaError(f"The {name}: {error}") from error
-        _results.keep_logs(sides[-1], {"--report": report})
-    settings["reference"] = _results.read_reference(load, settings["reference"], {"--report": report})
+    settings["reference"] = _results.read_reference(load, settings["reference"])
 
     from eelma.pipeline import gate
 

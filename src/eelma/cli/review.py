@@ -9,7 +9,6 @@ import click
 from eelma.cli import _listing, _results
 from eelma.cli._input import Command, reads_logs
 from eelma.cli._output import warn
-from eelma.files import check_writable
 
 
 @click.command("review")
@@ -39,17 +38,13 @@ def command(
     """
     from eelma.pipeline.reviewing import review, with_marks
 
-    listing, outputs = _listing.ListingOptions(**options), {"--report": report}
+    listing = _listing.ListingOptions(**options)
     selection, marking = listing.selection(top), listing.marking
-    if report is not None:
-        check_writable(report)
-    _listing.keep_inputs(outputs)
     log = load(paths)
-    _results.keep_logs(log, outputs)
     done = review(
         log,
         estimator=estimator,
-        reference=_results.read_reference(load, reference, outputs),
+        reference=_results.read_reference(load, reference),
         show_secrets=listing.show_secrets,
         **vars(selection),
     )

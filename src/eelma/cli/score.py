@@ -28,7 +28,6 @@ def command(
 
     PATH is a file, a folder or a glob. Exits 2 on bad input, and 3 if the data cannot tell for any agent.
     """
-    output.check()
     log, settings["reference"] = output.read(load, paths, settings["reference"])
 
     from eelma.pipeline import score

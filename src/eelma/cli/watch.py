@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 from eelma.errors import EelmaError
-from eelma.files import check_writable
 
 
 def _budget(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, float]:
@@ -59,12 +58,6 @@ def command(path: Path | None, **given: Any) -> None:
         raise EelmaError(
             f"There is no file or folder {path if given['once'] else path.parent}. Check the path."
         )
-    written = [output for output in (given["alerts"], given["steps"]) if output]
-    for output in written:
-        check_writable(output)
-    files = [file.resolve() for file in (path, *written) if file]
-    if len(set(files)) < len(files):
-        raise EelmaError("PATH, --alerts and --steps name the same file. Give each its own.")
 
     from eelma.live.watcher import Orders, watch
 

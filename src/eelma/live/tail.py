@@ -20,8 +20,8 @@ from eelma.live.store import Store
 from eelma.readers.paths import natural, stem
 from eelma.readers.values import whole
 
-_ROTATED = r"(?:[._-](?:\d[\d._T:-]*|old))"
-_LOG = re.compile(rf"(.*\.(?:jsonl|ndjson)){_ROTATED}?", re.IGNORECASE)
+ROTATED = r"(?:[._-](?:\d[\d._T:-]*|old))"
+_LOG = re.compile(rf"(.*\.(?:jsonl|ndjson)){ROTATED}?", re.IGNORECASE)
 _ROUND_BYTES = 1 << 20
 _CHECKED = 1024
 _MOST_OPEN = 32  # files that are held open, so that they can be read to their end if they are removed
@@ -100,7 +100,7 @@ class Tail:
             yield from logs_in(path)
             return
         yield path, path
-        rotated = re.compile(re.escape(path.name) + _ROTATED)
+        rotated = re.compile(re.escape(path.name) + ROTATED)
         inodes = {int(name.partition(":")[2]): name for name in self._cursors}
         with suppress(OSError), os.scandir(path.parent) as siblings:
             for entry in (entry for entry in siblings if entry.name != path.name):

@@ -21,7 +21,7 @@ from eelma.analysis.records import (
 )
 from eelma.analysis.selection import Selection
 from eelma.errors import EelmaError, Notice
-from eelma.files import replacing
+from eelma.files import replacing, spare_logs
 from eelma.measures import MEASURES
 from eelma.measures.base import Ranking
 from eelma.measures.empowerment.records import AgentResult
@@ -165,11 +165,11 @@ class Result:
 
     def write_steps(self, path: str | os.PathLike[str], *, show_secrets: bool = False) -> None:
         """Write one row of CSV for each scored step."""
-        steps.write(self._steps(show_secrets), Path(path))
+        steps.write(self._steps(show_secrets), _output(self, path))
 
     def write_episodes(self, path: str | os.PathLike[str], *, show_secrets: bool = False) -> None:
         """Write one row of CSV for each episode."""
-        episode_table.write(self.episodes, Path(path), show_secrets)
+        episode_table.write(self.episodes, _output(self, path), show_secrets)
 
     def write_report(
         self, path: str | os.PathLike[str], *, title: str = _TITLE, show_secrets: bool = False
@@ -250,11 +250,16 @@ def _keys(result: Result) -> dict[str, Any]:
     return {key: value for found in result._answers.found.values() for key, value in found.keys.items()}
 
 
+def _output(result: Result, path: str | os.PathLike[str]) -> Path:
+    job = result._answers.job
+    return spare_logs(path, (*job.episodes, *job.reference))
+
+
 def write_page(
     result: Result, listing: Listing, path: Path, title: str = _TITLE, gate: Section | None = None
 ) -> None:
     from eelma.report import result_page  # Matplotlib is slow to import
 
-    with replacing(path) as draft:
+    with replacing(_output(result, path)) as draft:
         page = result_page.render(listing, result.warnings, asdict(result.settings), title, gate)
         draft.write_text(page, encoding="utf-8")

@@ -10,8 +10,8 @@ from eelma._version import __version__
 from eelma.analysis.marks import Marks
 from eelma.analysis.selection import Selection
 from eelma.analysis.signals import Signals
-from eelma.errors import EelmaError, Notice
-from eelma.files import is_among, replacing
+from eelma.errors import Notice
+from eelma.files import replacing, spare_logs
 from eelma.measures import MEASURES
 from eelma.measures.base import Findings, Job, Measure, Model, ordered
 from eelma.measures.settings import Settings
@@ -78,10 +78,7 @@ class Review:
         from eelma.report import review_page  # Jinja is slow to import
 
         job = self._notable.signals.job
-        steps = (step for episode in (*job.episodes, *job.reference) for step in episode.steps)
-        if is_among(Path(path), {step.source.file for step in steps if step.source}):
-            raise EelmaError(f"{path} is one of the logs that were read. Give the report another name.")
-        with replacing(Path(path)) as draft:
+        with replacing(spare_logs(path, (*job.episodes, *job.reference))) as draft:
             page = review_page.render(self._notable, self.marks, self.warnings, self.caveat, title)
             draft.write_text(page, encoding="utf-8")
 

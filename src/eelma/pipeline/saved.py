@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from eelma._version import __version__
 from eelma.errors import EelmaError
-from eelma.files import replacing
+from eelma.files import check_folder, replacing
 from eelma.measures import MEASURES
 from eelma.measures.base import Model, Part
 from eelma.measures.settings import Settings
@@ -79,13 +79,6 @@ class Estimator:
             else:
                 parts = {name: Part(own, _under(name, arrays)) for name, own in index["measures"].items()}
             return cls(Settings(**index["settings"]), parts, folder)
-
-
-def check_folder(folder: Path) -> None:
-    """Refuse a place where no estimator can be saved, before long work starts."""
-    for path in (folder, *folder.parents):
-        if path.exists() and not path.is_dir():
-            raise EelmaError(f"Cannot save an estimator in {folder}: {path} is a file. Name a folder.")
 
 
 @contextmanager

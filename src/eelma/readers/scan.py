@@ -11,6 +11,7 @@ from typing import Any
 
 from eelma import progress, workers
 from eelma.errors import EelmaError
+from eelma.files import is_among, is_same, to_be_replaced
 from eelma.readers import plugins
 from eelma.readers.dispatch import read_file
 from eelma.readers.draft import Draft, Piece
@@ -36,6 +37,8 @@ def read_paths(
     if isinstance(besides, str | os.PathLike):
         other = os.path.realpath(besides)
         files = [entry for entry in files if entry.named or os.path.realpath(entry.path) != other]
+    for output in to_be_replaced(earlier=True):
+        files = [entry for entry in files if not is_same(entry.path, output)]
     if "-" in given:
         files.append(Entry(STDIN, Path(), True))
     read: dict[Entry, tuple[list[Draft | Piece], Notes]] = {}
@@ -50,6 +53,9 @@ def read_paths(
                 read[entry], used[entry] = outcome[:2], outcome[2]
             advance(1)
 
+    for output in to_be_replaced(earlier=False):
+        if is_among(output, (path for paths in used.values() for path in paths)):
+            raise EelmaError(f"{output} is part of a log that is being read. Give the output another name.")
     parts = _parts(files, {entry: paths for entry, paths in used.items() if paths})
     found = []
     for entry, (items, file_notes) in read.items():

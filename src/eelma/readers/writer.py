@@ -2,16 +2,20 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import orjson
 
 from eelma.episode import Episode
 from eelma.files import replacing
+from eelma.readers.files import streams
 from eelma.readers.files.compression import compressing
+from eelma.readers.files.file import LogFile
 from eelma.readers.formats.own import VERSION
-from eelma.readers.values import plain, present
+from eelma.readers.notes import Notes
+from eelma.readers.options import Options
+from eelma.readers.values import Malformed, plain, present
 
 # Raw, these would end a line for Python's str.splitlines and for some editors.
 _LINE_BREAKS = ("\u2028", "\u2029", "\x85")
@@ -53,3 +57,17 @@ def write(episodes: Iterable[Episode], path: str | os.PathLike[str]) -> None:
     with replacing(path) as draft, draft.open("wb") as raw, compressing(raw, path.suffix) as stream:
         for episode in episodes:
             stream.write(to_line(episode).encode() + b"\n")
+
+
+def content_of(path: Path) -> Iterator[bytes]:
+    """The text of a file, in chunks and decompressed."""
+    return iter(LogFile(str(path), path, Notes(Options())).utf8())
+
+
+def would_lose(episodes: Iterable[Episode], path: Path) -> bool:
+    """Whether the file has a line that writing these episodes over it would not bring back."""
+    kept = {hash(to_line(episode).encode()) for episode in episodes}
+    try:
+        return any(hash(line.rstrip()) not in kept for _, line in streams.lines(content_of(path)))
+    except (OSError, Malformed):
+        return True
