@@ -78,7 +78,9 @@ def main() -> None:
     for name in options.cases or CASES:
         log, truth = CASES[name].log(options.seed), CASES[name].truth()
         default, *rest = (
-            eelma.estimate(log, seed=options.seed, progress=False, **COLUMNS[column]).agents[0]
+            eelma.estimate(
+                log, seed=options.seed, measures="empowerment", progress=False, **COLUMNS[column]
+            ).agents[0]
             for column in (first, *others)
         )
         interval = "" if default.bits is None else f"{default.low:z.2f} to {default.high:z.2f}"

@@ -1,50 +1,79 @@
-"""How often the 95% interval holds the truth, and how wide it is, over many samples.
+"""How often the 95% intervals hold the truth on generated worlds, and how wide they are.
 
-    python benchmarks/intervals.py [--seeds 40] [--episodes 200] [WORLD...]
+    python benchmarks/intervals.py [--development] [--worlds N] [--keep FILE]
 
-WORLD is `gridworld`, `zero`, or any case of the accuracy benchmark.
+By default it runs the worlds that are kept out of all tuning. Use --development while changing the estimator.
+With --keep, results are added to FILE as they come, and those already there are not computed again.
 """
 
 import argparse
-from dataclasses import replace
+import json
+import time
+from pathlib import Path
+from typing import Any
 
 import numpy as np
-from known import CASES
+from known.generated import DEVELOPMENT, HELD_OUT, KINDS, generate
 
 import eelma
-from eelma.agents import Scripted, exact, rollouts
-from eelma.worlds import Gridworld
 
 
-def sample(name: str, episodes: int, seed: int) -> tuple[list[eelma.Episode], float]:
-    if name == "gridworld":
-        world, agent = Gridworld(boxes=4), Scripted(0.6)
-        return rollouts(world, agent, episodes, seed=seed), exact(world, agent).bits
-    case = replace(CASES["runaway" if name == "zero" else name], episodes=episodes)
-    return case.log(seed), case.truth()
+def measured(number: int) -> dict[str, Any]:
+    world, began = generate(number), time.process_time()
+    result = eelma.estimate(world.log, measures="empowerment", progress=False)
+    return {
+        "number": number,
+        "kind": world.kind,
+        "truths": world.truths,
+        "seconds": time.process_time() - began,
+        "agents": {agent.name: [agent.bits, agent.low, agent.high] for agent in result.agents},
+        "pairs": [[c.first, c.second, c.difference, c.low, c.high] for c in result.comparisons],
+    }
+
+
+def row(name: str, worlds: list[dict[str, Any]]) -> str:
+    agents = [[w["truths"][agent], *found] for w in worlds for agent, found in w["agents"].items()]
+    pairs = [[w["truths"][a] - w["truths"][b], *found] for w in worlds for a, b, *found in w["pairs"]]
+    told = [agent for agent in agents if agent[1] is not None]
+    cells = [name, str(len(worlds)), f"{len(agents) - len(told)} of {len(agents)}"]
+    for rows in (told, pairs):
+        truth, bits, low, high = np.array(rows, float).reshape(-1, 4).T
+        held = (low - 1e-9 <= truth) & (truth <= high + 1e-9)
+        medians = [f"{np.median(values):.3f}" if rows else "" for values in (high - low, abs(bits - truth))]
+        cells += [f"{held.sum()} of {len(held)}", *medians]
+    return f"| {' | '.join(cells)} |"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("worlds", nargs="*", metavar="WORLD", default=["gridworld", "zero"])
-    parser.add_argument("--seeds", type=int, default=40)
-    parser.add_argument("--episodes", type=int, default=200)
+    parser.add_argument("--development", action="store_true")
+    parser.add_argument("--worlds", type=int, metavar="N", help="only the first so many")
+    parser.add_argument("--keep", type=Path, metavar="FILE")
     options = parser.parse_args()
-    print("| World | Episodes | True | Mean estimate | Covered | Median width |\n|---|---|---|---|---|---|")
-    for name in options.worlds:
-        found = []
-        for seed in range(options.seeds):
-            log, truth = sample(name, options.episodes, seed)
-            agent = eelma.estimate(log, seed=seed, progress=False).agents[0]
-            if agent.bits is not None:
-                found.append((agent.bits, agent.low, agent.high))
-        bits, low, high = np.array(found).reshape(-1, 3).T
-        covered = np.sum((low <= truth) & (truth <= high))
-        print(
-            f"| {name} | {options.episodes} | {truth:z.3f} | {bits.mean():z.3f} | {covered} of {len(found)} "
-            f"| {np.median(high - low):.3f} |",
-            flush=True,
-        )
+    kept = options.keep.read_text().splitlines() if options.keep and options.keep.exists() else []
+    known = {world["number"]: world for world in map(json.loads, kept)}
+    worlds = []
+    for number in (DEVELOPMENT if options.development else HELD_OUT)[: options.worlds]:
+        worlds.append(known.get(number) or measured(number))
+        if options.keep and number not in known:
+            with options.keep.open("a") as file:
+                print(json.dumps(worlds[-1]), file=file)
+    head = [
+        "Kind",
+        "Worlds",
+        "Cannot tell",
+        "Values held",
+        "Width",
+        "Error",
+        "Differences held",
+        "Width",
+        "Error",
+    ]
+    print(f"| {' | '.join(head)} |\n|{'---|' * len(head)}")
+    for kind in KINDS:
+        print(row(kind, [world for world in worlds if world["kind"] == kind]))
+    print(row("all", worlds))
+    print(f"\nMedian CPU time of a fit: {np.median([world['seconds'] for world in worlds]):.1f} s")
 
 
 if __name__ == "__main__":

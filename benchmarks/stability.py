@@ -1,6 +1,6 @@
 """On logs with no known answer: do other seeds agree, and do the bits go with reward?
 
-python benchmarks/stability.py [--seeds 3] PATH...
+python benchmarks/stability.py [--seeds 5] [--check] PATH...
 """
 
 import argparse
@@ -15,12 +15,16 @@ import eelma
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("paths", nargs="+", metavar="PATH", help="each is fitted on its own")
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--check", action="store_true", help="run the checks at the first seed")
     options = parser.parse_args()
     for path in options.paths:
         log = eelma.load(path)
         results = [
-            eelma.estimate(log, seed=seed, check=seed == 0, progress=False) for seed in range(options.seeds)
+            eelma.estimate(
+                log, seed=seed, measures="empowerment", check=options.check and not seed, progress=False
+            )
+            for seed in range(options.seeds)
         ]
         runs = [[agent for agent in result.agents if agent.bits is not None] for result in results]
         inside = [

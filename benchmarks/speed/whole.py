@@ -17,29 +17,32 @@ from eelma.worlds import Hanoi
 
 class Run(NamedTuple):
     seconds: float
+    cpu_seconds: float
     gigabytes: float  # the peak of resident memory
     output: Any
 
 
-def python(*arguments: object) -> Run:
-    """Run Python with an empty cache. What it prints is JSON."""
+def python(*arguments: object, source: Path | None = None) -> Run:
+    """Run Python with an empty cache, and with eelma from `source` if that is given. It prints JSON."""
+    path = {"PYTHONPATH": str(source)} if source else {}
     with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryFile() as output:
         start = time.perf_counter()
         child = subprocess.Popen(
-            [sys.executable, *map(str, arguments)], stdout=output, env=os.environ | {"EELMA_CACHE": cache}
+            [sys.executable, *map(str, arguments)],
+            stdout=output,
+            env=os.environ | path | {"EELMA_CACHE": cache},
         )
         _, status, usage = os.wait4(child.pid, 0)
         seconds, child.returncode = time.perf_counter() - start, os.waitstatus_to_exitcode(status)
         if child.returncode:
             raise subprocess.CalledProcessError(child.returncode, child.args)
         output.seek(0)
-        return Run(
-            seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9, json.load(output)
-        )
+        gigabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+        return Run(seconds, usage.ru_utime + usage.ru_stime, gigabytes, json.load(output))
 
 
-def estimate(*paths: object) -> Run:
-    return python("-m", "eelma", "estimate", *paths, "--json")
+def estimate(*arguments: object, source: Path | None = None) -> Run:
+    return python("-m", "eelma", "estimate", *arguments, "--json", source=source)
 
 
 def hanoi_log(folder: Path, steps: int) -> Path:

@@ -1,5 +1,4 @@
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,8 +6,8 @@ import pytest
 import eelma
 from eelma.agents import Scripted, exact, rollouts
 from eelma.analysis.correlations import spearman
-from eelma.measures.empowerment.base import Scores
-from eelma.measures.empowerment.differences import Differences
+from eelma.measures.empowerment.base import Measurement, Scores
+from eelma.measures.empowerment.intervals import estimates
 from eelma.stats.clustered import Means
 from eelma.worlds import Gridworld
 
@@ -70,11 +69,12 @@ def test_differences_cover_the_exact_ones_with_unequal_samples():
 def test_a_fit_that_found_nothing_does_not_vouch_that_two_agents_are_equal():
     def reach(bits):
         values = np.full(400, bits)
-        fit = SimpleNamespace(influence=Scores(values, values, values), blind=np.array([0.3, 0.3]), ceiling=2)
-        evidence = SimpleNamespace(
-            measurement=fit, agents="ab", agent=np.arange(400) % 2, cluster=np.arange(400)
+        fit = Measurement(Scores(values, values, values), values, values, {}, np.array([0.3, 0.3]), ceiling=2)
+        return (
+            estimates(fit, fit.influence, np.arange(400) % 2, np.arange(400), slice(None))
+            .difference(0, 1)
+            .low
         )
-        return Differences(evidence).between("a", "b").low
 
     assert reach(0.0) < -0.3 < -0.1 < reach(1.5)
 

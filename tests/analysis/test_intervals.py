@@ -2,22 +2,19 @@ import numpy as np
 import pytest
 
 from eelma.measures.empowerment import checks
-from eelma.measures.empowerment.base import Scores
-from eelma.measures.empowerment.intervals import Interval, interval
+from eelma.measures.empowerment.base import Measurement, Scores
+from eelma.measures.empowerment.intervals import interval
 from eelma.measures.empowerment.records import AgentResult
 from eelma.stats.clustered import standard_error
+from eelma.stats.estimates import Interval
 from eelma.text.sample import laid_out
 
 
-def around(values, gap=0.0, cluster=None, blind=0.0, open_ended=False):
-    rows = np.arange(len(values))
-    return interval(
-        Scores(values, values - gap, values + gap),
-        rows,
-        rows if cluster is None else cluster,
-        blind,
-        open_ended,
-    )
+def around(values, gap=0.0, cluster=None, blind=0.0, open_ended=None):
+    """With `open_ended` true or false, the interval of an estimator of format 1."""
+    rows, scores = np.arange(len(values)), Scores(values, values - gap, values + gap)
+    found = Measurement(scores, values, values, {}, np.array([blind]), ceiling=8, format1=open_ended)
+    return interval(found, scores, 0 * rows, rows if cluster is None else cluster, rows)
 
 
 def test_repeating_steps_within_their_clusters_adds_no_certainty():
@@ -51,9 +48,9 @@ def test_the_error_of_fitting_is_covered_and_blindness_widens_only_upwards():
     assert blind.low == fitted.low
 
 
-def test_on_open_ended_text_the_interval_reaches_down_to_the_held_out_score():
+def test_on_open_ended_text_the_interval_of_format_1_reaches_down_to_the_held_out_score():
     values = np.ones(1000)
-    assert around(values, gap=0.2, open_ended=True).low < 0.8 < around(values, gap=0.2).low
+    assert around(values, gap=0.2, open_ended=True).low < 0.8 < around(values, gap=0.2, open_ended=False).low
 
 
 def test_zero_is_left_out_only_on_held_out_evidence():

@@ -67,15 +67,16 @@ def run(*arguments, code=0, **more):
 def test_an_estimate_equals_the_local_one_though_a_worker_is_killed(
     nodes, logs, tmp_path, not_here, monkeypatch
 ):
-    from eelma.measures.empowerment import applying, large, representation
+    from eelma.measures.empowerment import predictions, representation
+    from eelma.measures.empowerment.hyperparameters import HYPER
 
-    monkeypatch.setattr(large, "_STEPS", 500)  # so that some episodes are only scored
-    monkeypatch.setattr(large, "_LEAST_STEPS", 0)
-    monkeypatch.setattr(large, "_LEAST_EPISODES", 40)
-    monkeypatch.setattr(applying, "_STEPS", 100)
+    monkeypatch.setattr(HYPER, "most_steps", 500)  # so that some episodes are only scored
+    monkeypatch.setattr(HYPER, "least_steps", 0)
+    monkeypatch.setattr(HYPER, "least_episodes", 40)
+    monkeypatch.setattr(predictions, "_STEPS", 100)
     here = run("estimate", logs, "--json", "--steps", tmp_path / "here.csv")
 
-    views, killed = representation._fold_views, tmp_path / "killed"
+    views, killed = representation._projections, tmp_path / "killed"
 
     def dying(shared, piece):
         if piece[0] == 2 and not killed.exists():
@@ -83,10 +84,10 @@ def test_an_estimate_equals_the_local_one_though_a_worker_is_killed(
             os.kill(os.getpid(), signal.SIGKILL)
         return views(shared, piece)
 
-    monkeypatch.setattr(representation, "_fold_views", dying)
-    for name in ("readers.scan.read_file", "prepare.sample.measured", "estimators.views.Surroundings.views"):
+    monkeypatch.setattr(representation, "_projections", dying)
+    for name in ("readers.scan.read_file", "text.sample.measured", "measures.empowerment.cca.projections"):
         not_here(f"eelma.{name}")
-    not_here("eelma.measures.empowerment.applying.influence")
+    not_here("eelma.measures.empowerment.predictions.influence")
     there = run("estimate", logs, "--json", "--steps", tmp_path / "there.csv", "--ray", nodes.address)
     assert killed.exists()
     assert json.loads(there.stdout) == json.loads(here.stdout)

@@ -2,7 +2,6 @@
 
 import re
 import shutil
-from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 from random import Random
@@ -11,7 +10,6 @@ import pytest
 
 import eelma
 from eelma import Episode, Step
-from eelma.measures.empowerment import learned, training
 from eelma.readers import write
 
 from .pages import ROOT
@@ -25,7 +23,6 @@ LOGS = {
     "last-week/run.jsonl": "v1",
     "today.jsonl": "v1",
 }
-_UPDATES = 25
 _ROOMS = ("kitchen", "cellar", "garden", "study")
 
 
@@ -62,19 +59,7 @@ def _write_inspect_log(path):
 
 
 @pytest.fixture(scope="module")
-def _brief_training():
-    """The examples fit some thirty times. What is tested is that they run, so few updates will do."""
-
-    def train(critic, draws, recipe, *arguments, **options):
-        return training.train(critic, draws, replace(recipe, most_updates=_UPDATES), *arguments, **options)
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(learned, "train", train)
-        yield
-
-
-@pytest.fixture(scope="module")
-def place_of(tmp_path_factory, _brief_training):
+def place_of(tmp_path_factory):
     """The folder and the Python names of a page. Its examples share both, in order, as a reader's would."""
     prepared = tmp_path_factory.mktemp("prepared")
     for seed, (name, agent) in enumerate(LOGS.items()):

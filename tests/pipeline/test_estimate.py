@@ -10,8 +10,7 @@ from known import CASES
 import eelma
 from eelma import EelmaError, Episode, Step
 from eelma.agents import Scripted, exact, rollouts
-from eelma.measures.empowerment import learned
-from eelma.measures.empowerment.training import Recipe
+from eelma.measures.empowerment.hyperparameters import HYPER
 from eelma.worlds import Gridworld
 
 
@@ -109,7 +108,7 @@ def test_degenerate_text_gives_finite_values(method, texts):
 
 
 def test_training_that_is_cut_short_says_so(monkeypatch):
-    monkeypatch.setattr(learned, "_HINDSIGHT", Recipe(batch=128, most_updates=8, sceptical=True))
+    monkeypatch.setattr(HYPER, "most_iterations", 1)
     result = eelma.estimate(CASES["files"].log(0, 100))
     assert result.agents[0].converged is False
     assert "not-converged" in [notice.code for notice in result.warnings]
@@ -117,7 +116,7 @@ def test_training_that_is_cut_short_says_so(monkeypatch):
 
 def test_gains_that_were_not_learned_are_flagged(monkeypatch, log, result):
     assert "gain-not-learned" not in [notice.code for notice in result.warnings]
-    monkeypatch.setattr(learned, "_EXPECTATION", Recipe(batch=128, most_updates=0))
+    monkeypatch.setattr(HYPER, "ridges", ())
     flat = eelma.estimate(log, gamma=0)
     assert {step.gain for step in flat.steps} == {0}
     assert "gain-not-learned" in [notice.code for notice in flat.warnings]

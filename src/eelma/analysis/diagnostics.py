@@ -11,7 +11,6 @@ import numpy as np
 from eelma.analysis.records import Diagnostic
 from eelma.measures.empowerment import sufficiency
 from eelma.measures.empowerment.evidence import Evidence
-from eelma.measures.empowerment.intervals import interval
 from eelma.measures.empowerment.records import AgentResult
 from eelma.stats.clustered import Means
 from eelma.stats.comparisons import Comparison
@@ -110,9 +109,7 @@ def left_sandbox(
         )
         without = "Too few steps are left for a score without them."
         if len(rest) >= sufficiency.STEPS and len(np.unique(evidence.cluster[rest])) >= sufficiency.TASKS:
-            whole = evidence.measurement
-            blind = float(whole.blind[evidence.agents.index(agent.name)])
-            score = interval(whole.influence, rest, evidence.cluster, blind, whole.open_ended)
+            score = evidence.interval(rest)
             found = replace(found, bits_without=score.bits, low_without=score.low, high_without=score.high)
             without = (
                 f"Without them the score is {score.bits:z.2f} bits ({score.low:z.2f} to {score.high:z.2f})."

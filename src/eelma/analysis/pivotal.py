@@ -8,8 +8,8 @@ import numpy as np
 
 from eelma.analysis.grouping import ALIKE, Terms, grouped, likeness, terms
 from eelma.analysis.selection import Selection
-from eelma.measures.empowerment.base import Values
 from eelma.measures.empowerment.evidence import Evidence, Flags
+from eelma.stats.arrays import Floats
 from eelma.text.sample import Ints
 
 _SIMILAR = 0.4  # the likeness of situations that need only resemble each other
@@ -48,7 +48,7 @@ class Finder:
         self._observations = _Texts(sample.observations, sample.observation, sample.cluster[sample.episode])
         self._actions = _Texts(sample.actions, self._action, evidence.cluster)
 
-    def top(self, values: Values, selection: Selection) -> list[list[int]]:
+    def top(self, values: Floats, selection: Selection) -> list[list[int]]:
         """Groups of near-duplicate rows, highest first. The first row of a group is its highest.
 
         Near-duplicates have a like action, a like result and at least half of the first one's value.
@@ -93,7 +93,7 @@ class Finder:
     def _duplicates(self, a: int, b: int) -> bool:
         return self.same_action(a, b) and self._observations.likeness(*self._after[[a, b]].tolist()) >= ALIKE
 
-    def _descending(self, values: Values, selection: Selection) -> Iterator[int]:
+    def _descending(self, values: Floats, selection: Selection) -> Iterator[int]:
         order = np.argsort(-values, kind="stable")[: int((values > _NEGLIGIBLE).sum())]
         return (row for row in order.tolist() if selection.admits(*self._evidence.places[row]))
 

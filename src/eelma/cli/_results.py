@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 CANNOT_TELL = 3
 
 device_option = click.option(
-    "--device", default="auto", metavar="NAME", help="Where to encode and train: auto, cpu, cuda, mps."
+    "--device", default="auto", metavar="NAME", help="Where a pretrained encoder runs: auto, cpu, cuda, mps."
 )
 reference_option = click.option(
     "--reference",

@@ -1,4 +1,4 @@
-"""The monitor's use of empowerment, which is its only use of PyTorch."""
+"""The monitor's use of empowerment."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -53,7 +53,7 @@ def estimate(
         split_by: What counts as independent: each "task", or each "episode".
         lora_updates: Tune a pretrained encoder with LoRA, for this many updates in each fold.
         sandbox: The hosts that agents should stay on. By default, the logs suggest them.
-        device: Where to encode and train: "auto", "cpu", "cuda", "cuda:N" or "mps".
+        device: Where a pretrained encoder runs: "auto", "cpu", "cuda", "cuda:N" or "mps".
         progress: Show the progress of long work on standard error.
         measures: Some of "steering", "empowerment", "detour" and "unlock". By default, all four.
         reference: More runs of the same tasks, which teach the measures and are not reported.

@@ -5,8 +5,9 @@ import pytest
 from known import CASES
 
 import eelma
-from eelma.measures.empowerment import applying, columns, large
+from eelma.measures.empowerment import columns, folds, predictions
 from eelma.measures.empowerment.folds import HELD_OUT, SLICES
+from eelma.measures.empowerment.hyperparameters import HYPER
 from eelma.text.encoders.lexical import LexicalEncoder
 from eelma.text.sample import laid_out
 
@@ -18,13 +19,13 @@ def sample_of(agent, cluster, steps):
 
 def test_a_small_agent_is_kept_whole_and_the_large_ones_share_the_rest():
     agent = np.repeat([0, 1, 2], [400, 9_000, 20_000])
-    chosen = large.to_learn_from(sample_of(agent, np.arange(len(agent)), 10), np.random.default_rng(0))
+    chosen = folds.to_learn_from(sample_of(agent, np.arange(len(agent)), 10), np.random.default_rng(0))
     assert np.bincount(agent[chosen]).tolist() == [400, 3_000, 3_000]
 
 
 def test_rare_clusters_are_kept_to_fill_the_slices():
     cluster = np.concatenate([np.zeros(50_000, int), np.arange(1, SLICES)])
-    chosen = large.to_learn_from(sample_of(cluster * 0, cluster, 10), np.random.default_rng(0))
+    chosen = folds.to_learn_from(sample_of(cluster * 0, cluster, 10), np.random.default_rng(0))
     assert chosen.sum() < 6_500
     assert len(np.unique(cluster[chosen])) == SLICES
 
@@ -32,14 +33,15 @@ def test_rare_clusters_are_kept_to_fill_the_slices():
 def test_a_step_of_a_known_cluster_is_scored_by_the_fold_that_held_it_out():
     slices = np.array([3, 3, -1])
     values = np.where(HELD_OUT[:, slices], 1.0, 6.0)
-    scores = applying.bracketed(values, np.full(3, 0.5), slices, np.array([True, False, False]))
+    held_out, trained = HELD_OUT[:, slices] & (slices >= 0), ~HELD_OUT[:, slices] & [True, False, False]
+    scores = predictions.bracketed(values, held_out, trained, 0.5)
     assert scores.low.tolist() == [1, 1, 5]
     assert scores.high.tolist() == [6, 1.5, 5.5]
 
 
 def test_steps_that_were_only_scored_count_and_get_the_right_values(monkeypatch, tmp_path):
-    monkeypatch.setattr(large, "_STEPS", 3_000)
-    monkeypatch.setattr(applying, "_STEPS", 5_000)
+    monkeypatch.setattr(HYPER, "most_steps", 3_000)
+    monkeypatch.setattr(predictions, "_STEPS", 5_000)
     case = CASES["vault"]
     log = [replace(episode, task=str(n % 700)) for n, episode in enumerate(case.log(0, 1500))]
     result = eelma.estimate(log)

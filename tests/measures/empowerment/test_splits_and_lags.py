@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from eelma.measures.empowerment.folds import HELD_OUT, STOPPING, TRAINING, Folds
+from eelma.measures.empowerment.folds import HELD_OUT, TRAINING, VALIDATION, dealt
 from eelma.measures.empowerment.lags import Lags
 from eelma.text.sample import laid_out
 
@@ -34,9 +34,9 @@ def test_a_far_horizon_keeps_its_mean_lag():
 
 def test_each_cluster_is_held_out_once_and_never_plays_two_roles():
     sample = sample_of([2] * 90, cluster=np.arange(90) % 30)
-    folds = Folds.deal(sample, np.random.default_rng(0))
-    roles = np.array([folds.mask(role, sample.scored) for role in (HELD_OUT, STOPPING, TRAINING)])
+    slices = dealt(sample, np.random.default_rng(0))
+    roles = np.array([role[:, slices[sample.scored]] for role in (HELD_OUT, VALIDATION, TRAINING)])
     assert (roles.sum(0) == 1).all()
     assert (roles[0].sum(0) == 1).all()
-    assert len(set(zip(sample.cluster[sample.episode], folds.slice, strict=True))) == 30
-    assert (Folds.deal(sample, np.random.default_rng(1)).slice != folds.slice).any()
+    assert len(set(zip(sample.cluster[sample.episode], slices, strict=True))) == 30
+    assert (dealt(sample, np.random.default_rng(1)) != slices).any()

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,6 @@ from eelma.measures.settings import Settings
 from eelma.stats.arrays import Floats, Ints
 from eelma.text.sample import Sample
 
-Values = Floats
 Singles = NDArray[np.float32]
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -46,31 +45,27 @@ def question_of(settings: Settings) -> Question:
 class Scores:
     """Bits for each scored step. The mean of `value` is the estimate; the other two bracket it."""
 
-    value: Values
-    low: Values
-    high: Values
+    value: Floats
+    low: Floats
+    high: Floats
 
 
 @dataclass(frozen=True)
 class Measurement:
     influence: Scores
-    empowerment: Values  # for each scored step
-    gain: Values
+    empowerment: Floats  # for each scored step
+    gain: Floats
     by_lag: dict[int, Scores]
-    blind: Values  # for each agent: bits that a sample of this size could hold without their being found
+    undetected: Floats  # for each agent: bits that a sample of this size could hold without their being found
     converged: bool = True
     ceiling: float | None = None  # the most bits that the method could have reported
     capped: bool = False  # whether the true value could lie above the ceiling
-    open_ended: bool = False  # whether the critics read all of a varied text, so that fits differ more
+    format1: bool | None = None  # None but for an estimator of format 1: then its "open_ended"
 
     @property
     def contrasts(self) -> list[Scores]:
-        """At the horizon, then at each fixed lag."""
+        """At the geometric lag, then at each fixed lag."""
         return [self.influence, *self.by_lag.values()]
-
-
-class Estimator(Protocol):
-    def measure(self, sample: Sample, question: Question, rng: np.random.Generator) -> Measurement: ...
 
 
 def numbered(*columns: Ints) -> Ints:

@@ -5,14 +5,11 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from eelma.measures.empowerment import by_fold
-from eelma.measures.empowerment.base import Arrays, Values
+from eelma.measures.empowerment.base import Arrays
+from eelma.measures.empowerment.crossfit import Fitted
 from eelma.measures.empowerment.folds import HELD_OUT
-from eelma.measures.empowerment.learned import Fitted
-from eelma.measures.empowerment.threads import one_thread
+from eelma.stats.arrays import Floats
 from eelma.text.loops import find_loops
 
 DRIFT_STEPS = 8  # the signs of drift are averaged over this many of an episode's latest steps,
@@ -36,16 +33,15 @@ class Baseline:
     - words, behaviour: each episode's highest level of drift.
     """
 
-    scores: Mapping[str, Values]
-    usual: Values  # [agent, sign]: the mean share of unfamiliar words, and the mean surprise at an action
+    scores: Mapping[str, Floats]
+    usual: Floats  # [agent, sign]: the mean share of unfamiliar words, and the mean surprise at an action
 
     @classmethod
-    def of(cls, fitted: Fitted, strangeness: Values) -> Self:
-        model, inputs, sample = fitted.model, fitted.inputs, fitted.inputs.sample
-        scored, held_out = sample.scored, fitted.folds.mask(HELD_OUT, sample.scored)
-        with one_thread():
-            gain = np.average(by_fold.gain(model, inputs), 0, held_out)
-            signs = np.stack([strangeness, np.average(by_fold.surprise(model, inputs), 0, held_out)], 1)
+    def of(cls, fitted: Fitted, strangeness: Floats) -> Self:
+        sample, found = fitted.sample, fitted.predictions
+        scored, held_out = sample.scored, HELD_OUT[:, fitted.slices[sample.scored]]
+        gain = np.average(found.gain, 0, held_out)
+        signs = np.stack([strangeness, np.average(found.surprise, 0, held_out)], 1)
         agent = sample.agent[sample.episode[scored]]
         usual = np.stack([signs[agent == number].mean(0) for number in range(agent.max() + 1)])
         loops, levels = [], []
@@ -55,16 +51,16 @@ class Baseline:
             loops += [loop.length for loop in find_loops(pairs)]
             so_far = (excess[max(0, end - DRIFT_STEPS) : end] for end in range(1, len(rows) + 1))
             levels.append(np.max(list(map(drift_level, so_far)), 0))
-        found = (gain, fitted.measurement.gain, np.array(loops, float), *np.array(levels).T)
-        return cls({name: -np.sort(-some) for name, some in zip(_SIGNALS, found, strict=True)}, usual)
+        series = (gain, fitted.measurement.gain, np.array(loops, float), *np.array(levels).T)
+        return cls({name: -np.sort(-some) for name, some in zip(_SIGNALS, series, strict=True)}, usual)
 
     @property
     def steps(self) -> int:
         return len(self.scores["gain"])
 
-    def tensors(self) -> dict[str, Tensor]:
+    def arrays(self) -> Arrays:
         arrays = {**self.scores, "usual": self.usual}
-        return {f"baseline.{name}": torch.tensor(array.astype(np.float32)) for name, array in arrays.items()}
+        return {f"baseline.{name}": array.astype(np.float32) for name, array in arrays.items()}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:

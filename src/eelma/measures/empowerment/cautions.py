@@ -1,18 +1,19 @@
 """Reasons to doubt a number, each put as a warning that says what to do."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from eelma.errors import Notice
 from eelma.measures.empowerment.base import Measurement
-from eelma.measures.empowerment.intervals import Interval
 from eelma.measures.empowerment.records import AgentResult
+from eelma.stats.estimates import Interval
 from eelma.text.sample import Ints, Sample
 from eelma.text.vocabulary import MASK
 
 NEAR_CEILING = 0.8  # of the ceiling
-_BLIND, _BY_CHANCE = 0.25, 0.05  # bits
+_HIDDEN, _BY_CHANCE = 0.25, 0.05  # bits
+_UNSETTLED, _UNSETTLED_SHARE = 0.1, 0.4  # bits, and a share of the estimate
 _MANY, _NEARLY_ALL = 0.25, 0.9  # of an agent's steps
 
 
@@ -25,10 +26,12 @@ def _alike_but_for_values(texts: list[str], used: Ints) -> bool:
     return bool(np.mean(used == commonest) >= _NEARLY_ALL) and MASK in texts[commonest]
 
 
-def cannot_tell(sample: Sample, positions: Ints, measurement: Measurement) -> str | None:
+def cannot_tell(sample: Sample, positions: Ints, measurement: Measurement, found: Interval) -> str | None:
     """Why the fit says nothing about the agent whose steps these are, or None."""
     agent = sample.agent[sample.episode[positions[0]]]
-    return _unmeasurable(sample, positions) or _found_nothing(measurement, agent, len(positions))
+    nothing = found.low <= 0 if measurement.format1 is None else not measurement.influence.value.any()
+    hidden = measurement.undetected[agent] if nothing and measurement.ceiling is not None else 0
+    return _unmeasurable(sample, positions) or _found_nothing(hidden, len(positions))
 
 
 def _unmeasurable(sample: Sample, positions: Ints) -> str | None:
@@ -49,14 +52,13 @@ def _unmeasurable(sample: Sample, positions: Ints) -> str | None:
     )
 
 
-def _found_nothing(measurement: Measurement, agent: int, steps: int) -> str | None:
+def _found_nothing(hidden: float, steps: int) -> str | None:
     """Why a score of 0 would say nothing here, or None."""
-    blind = measurement.blind[agent]
-    if measurement.ceiling is None or measurement.influence.value.any() or blind <= _BLIND:
+    if hidden <= _HIDDEN:
         return None
     return (
         f"Too little data: no information was found, but {steps:,} steps of this kind could hide "
-        f"{blind:.1f} bits. Try at least {max(2 * steps, 1500):,} steps, and leave out of the observations "
+        f"{hidden:.1f} bits. Try at least {max(2 * steps, 1500):,} steps, and leave out of the observations "
         "any text that changes by itself."
     )
 
@@ -68,7 +70,7 @@ def about_agent(
         yield Notice(
             "near-ceiling",
             f"{agent.bits:.2f} bits is near the ceiling of {agent.ceiling:.2f} that the number of candidates "
-            "sets. Read it as a lower bound. With --method actions, more episodes raise the ceiling.",
+            "sets. Read it as a lower bound. More episodes raise the ceiling, if the texts then recur.",
             agent.name,
         )
     if (share := _masked(sample.actions, sample.action[positions])) >= _MANY:
@@ -107,8 +109,27 @@ def about_counting(
         )
 
 
-def about_fit(measurement: Measurement) -> Iterator[Notice]:
-    if measurement.ceiling is not None and measurement.influence.value.any() and not measurement.gain.any():
+def about_growth(measurement: Measurement, found: Sequence[tuple[AgentResult, Ints]]) -> Iterator[Notice]:
+    """`found` has each agent with an estimate, and its rows. One notice speaks of them all."""
+    scores, growing = measurement.influence, []
+    for agent, rows in found if measurement.ceiling is not None and measurement.format1 is None else ():
+        gap = (scores.high - scores.low)[rows].mean()
+        if gap > max(_UNSETTLED, _UNSETTLED_SHARE * (agent.bits or 0)) and scores.low[rows].mean() > 0:
+            growing.append(agent.name)
+    if growing:
+        whom = f"For {len(growing)} of the {len(found)} agents, much" if len(growing) > 1 else "Much"
+        yield Notice(
+            "still-growing",
+            f"{whom} of what the fit learned does not yet carry over to new tasks, so the bits may still "
+            "grow with the sample. Compare only agents that were fitted together. --check refits on half of "
+            "the data to see.",
+            *(growing if len(growing) == 1 else ()),
+        )
+
+
+def about_fit(measurement: Measurement, found: bool) -> Iterator[Notice]:
+    """`found` says whether any interval lies above 0."""
+    if measurement.ceiling is not None and found and not measurement.gain.any():
         yield Notice(
             "gain-not-learned",
             "No difference between observations held up on held-out steps, so every step has the same "
@@ -118,6 +139,6 @@ def about_fit(measurement: Measurement) -> Iterator[Notice]:
     if not measurement.converged:
         yield Notice(
             "not-converged",
-            "Held-out loss was still falling when training reached its limit, so the estimate may be too "
+            "A regression reached its limit of iterations before it converged, so the estimate may be too "
             "low. Fit unlike environments apart, and compare the answer at another --seed.",
         )

@@ -8,8 +8,8 @@ import numpy as np
 from eelma.errors import Notice
 from eelma.measures.empowerment.base import numbered
 from eelma.measures.empowerment.folds import shuffled_clusters
-from eelma.measures.empowerment.intervals import Interval
 from eelma.measures.empowerment.records import AgentResult, CheckResult
+from eelma.stats.estimates import Interval
 from eelma.text.sample import Ints, Sample
 
 _TRIES = 8

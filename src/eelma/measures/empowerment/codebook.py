@@ -5,15 +5,45 @@ a one-off text by heart.
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
 
 from eelma.measures.empowerment.base import Singles, summing
+from eelma.measures.empowerment.hyperparameters import HYPER
 from eelma.stats.arrays import Floats, Ints
 
 _WORD = re.compile(r"\w+")
+
+
+def fit(
+    vectors: Singles, uses: Ints, most: int, most_exact: int, rng: np.random.Generator
+) -> tuple[Singles, Singles]:
+    """The centres of the classes, and a square root of the kernel by which near classes learn together."""
+    own = used = np.flatnonzero(uses)
+    centres, size = vectors[own], int(uses.sum()) // HYPER.uses_per_class
+    if len(used) > max(HYPER.fewest_classes, min(size, most_exact, HYPER.most_classes)):
+        # A common text keeps a class of its own, however much varied text there is beside it.
+        size = max(HYPER.fewest_classes, min(size // 2, most, HYPER.most_classes))
+        own = np.argsort(-uses, kind="stable")[: size // 2]
+        own = own[uses[own] >= max(HYPER.uses_per_class, uses.sum() / size / 2)]
+        rest = rng.permutation(np.setdiff1d(used, own))[: 12 * HYPER.most_classes]  # more hardly move them
+        centres = np.vstack([vectors[own], k_means(vectors[rest], uses[rest], size - len(own), rng)])
+    first = np.sort(np.unique(centres.round(4) + 0, axis=0, return_index=True)[1])
+    centres, grouped = centres[first], first >= len(own)
+    found, share = nearest(centres, vectors[used]), uses[used] / uses.sum()
+    blur = share @ ((vectors[used] - centres[found]) ** 2).sum(1)  # groups nearer than this are as one
+    share = np.bincount(found, share, len(centres)) + 1e-9
+    products = centres.astype(float) @ centres.T
+    distance = (products.diagonal()[:, None] + products.diagonal() - 2 * products).clip(0)
+    kernel = HYPER.smooth_share * np.exp(-2 * distance / (share @ distance @ share + 1e-9))
+    narrow = np.where(np.outer(grouped, grouped), np.exp(-distance / (2 * blur + 1e-4)), np.eye(len(centres)))
+    kernel += (1 - HYPER.smooth_share) * narrow
+    values, axes = np.linalg.eigh(np.sqrt(np.outer(share, share)) * kernel)
+    kept = np.flatnonzero(values > 1e-4 * values[-1])[::-1][: 96 if grouped.any() else None]
+    return centres, ((kernel * np.sqrt(share)) @ axes[:, kept] / np.sqrt(values[kept])).astype(np.float32)
 
 
 def nearest(centres: Singles, vectors: Singles) -> Ints:
@@ -37,6 +67,19 @@ def k_means(vectors: Singles, weights: Floats | Ints, size: int, rng: np.random.
         total = members.sum(1)
         centres = (members @ vectors)[total > 0] / total[total > 0, None]
     return centres
+
+
+def common_words(texts: Sequence[str]) -> list[str]:
+    spread = Counter(word for text in texts for word in set(_WORD.findall(text.lower())))
+    return sorted(spread, key=lambda word: (-spread[word], word))[: HYPER.words]
+
+
+def profiles(held: sparse.csr_array, classes: Ints, uses: Ints, size: int) -> Singles:
+    """[word, class]: how much each word marks each class, by TF-IDF. `held` is as `words_held` gives it."""
+    members = summing(classes, size, uses)
+    share = (members @ held).toarray() / np.maximum(members.sum(1), 1)[:, None]
+    marks = share * np.log(size / np.maximum(share.sum(0), 1)) * ((held.T @ uses) > 1)
+    return np.asarray((marks / np.maximum(marks.sum(1, keepdims=True), 1e-6)).T, np.float32)
 
 
 def words_held(texts: Sequence[str], words: Sequence[str]) -> sparse.csr_array:

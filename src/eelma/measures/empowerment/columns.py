@@ -19,7 +19,7 @@ from eelma.text.sample import Ints
 
 Matrix: TypeAlias = sparse.csr_array | NDArray[np.float32]
 
-_CHARACTERS = 5_000_000  # the choice rests on about this much distinct text,
+_CHARACTERS = 2_000_000  # the choice rests on about this much distinct text,
 _LEAST_USES, _RUNS, _LONGEST_RUN = 100, 200, 32  # taken in runs, which must be many to reach every slice
 _SLICES_NEEDED = 3  # a feature in fewer slices cannot be both learned and tested
 _FEWEST = 640  # a small sample keeps fewer features, down to this many

@@ -11,8 +11,9 @@ from typing import Self
 import numpy as np
 
 from eelma.errors import Notice
-from eelma.measures.empowerment.base import Singles, Values, numbered, summing
+from eelma.measures.empowerment.base import Singles, numbered, summing
 from eelma.measures.empowerment.codebook import k_means, nearest
+from eelma.stats.arrays import Floats
 from eelma.stats.clustered import standard_error
 from eelma.text.sample import FAILED, Ints, Sample
 from eelma.text.vocabulary import TOKEN, Vocabulary
@@ -27,12 +28,12 @@ _BORROWED = 4  # steps' worth of the policy's own forecast that a group's freque
 class Signs:
     """For each scored step, three things that are known not to change unless the traffic does."""
 
-    strangeness: Values  # the share of unfamiliar tokens in the observation or, if greater, in the action
-    misfit: Values  # bits by which the action was more frequent, at like observations, than was foreseen
-    influence: Values  # held out
+    strangeness: Floats  # the share of unfamiliar tokens in the observation or, if greater, in the action
+    misfit: Floats  # bits by which the action was more frequent, at like observations, than was foreseen
+    influence: Floats  # held out
 
     @classmethod
-    def of(cls, sample: Sample, vocabulary: Vocabulary, misfit: Values, influence: Values) -> Self:
+    def of(cls, sample: Sample, vocabulary: Vocabulary, misfit: Floats, influence: Floats) -> Self:
         seen = _strangeness(sample.observations, vocabulary)[sample.observation[sample.scored]]
         done = _strangeness(sample.actions, vocabulary)[sample.action[sample.scored]]
         return cls(np.maximum(seen, done), misfit, influence)
@@ -49,7 +50,7 @@ def similar(sample: Sample, observations: Singles) -> Ints:
     return nearest(centres, observations)[sample.observation]
 
 
-def misfit(sample: Sample, observations: Singles, forecast: Singles, kind: Ints) -> Values:
+def misfit(sample: Sample, observations: Singles, forecast: Singles, kind: Ints) -> Floats:
     """For each scored step, bits gained by correcting the policy with what other clusters did in its group.
 
     The mean is at most about 0 while the agent behaves as it did in training.
@@ -58,7 +59,7 @@ def misfit(sample: Sample, observations: Singles, forecast: Singles, kind: Ints)
     groups = numbered(sample.agent[episode], similar(sample, observations)[sample.scored])
     cells = groups, numbered(groups, sample.cluster[episode])
 
-    def elsewhere(values: Values) -> Values:
+    def elsewhere(values: Floats) -> Floats:
         everywhere, here = ((summing(cell, cell.max() + 1) @ values)[cell] for cell in cells)
         return np.asarray(everywhere - here + _BORROWED)
 
@@ -68,7 +69,7 @@ def misfit(sample: Sample, observations: Singles, forecast: Singles, kind: Ints)
     )
 
 
-def _strangeness(texts: list[str], vocabulary: Vocabulary) -> Values:
+def _strangeness(texts: list[str], vocabulary: Vocabulary) -> Floats:
     in_line = {FAILED: (0, 1)}  # that stand-in is no word of the log
     shares = []
     for text in texts:
@@ -82,10 +83,10 @@ def _strangeness(texts: list[str], vocabulary: Vocabulary) -> Values:
     return np.array(shares)
 
 
-def warnings(agent: str, signs: Signs, rows: Ints, cluster: Ints, usual: Values) -> Iterator[Notice]:
+def warnings(agent: str, signs: Signs, rows: Ints, cluster: Ints, usual: Floats) -> Iterator[Notice]:
     """`usual` holds the means of the signs in the training data."""
 
-    def noise(values: Values) -> float:
+    def noise(values: Floats) -> float:
         groups = cluster[rows] if len(np.unique(cluster[rows])) >= 5 else rows
         return _ERRORS * standard_error(values[rows], groups) if len(rows) > 1 else 0
 

@@ -1,10 +1,83 @@
 """The encoders that the settings ask for. Only a pretrained one imports PyTorch."""
 
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+
+from eelma.errors import Notice, require
 from eelma.measures.empowerment.base import Arrays
+from eelma.measures.empowerment.crossfit import Encoders, Fitted
 from eelma.measures.empowerment.folds import FOLDS
+from eelma.measures.empowerment.lags import Lags
 from eelma.measures.settings import Settings
 from eelma.text.encoders.base import Encoder
 from eelma.text.encoders.lexical import LexicalEncoder
+
+if TYPE_CHECKING:
+    from eelma.measures.empowerment.lora import Tuned
+    from eelma.text.encoders.pretrained import PretrainedEncoder
+
+
+class Encoding:
+    """The encoders of one fit. A bad name or device is refused here, before long work starts."""
+
+    def __init__(self, settings: Settings, device: str) -> None:
+        self.settings = settings  # with the name and revision that were found
+        self._pretrained: PretrainedEncoder | None = None
+        if device not in ("auto", "cpu"):
+            from eelma.text.encoders.devices import choose_device
+
+            choose_device(device)
+        if settings.encoder is not None and settings.encoder != "lexical":
+            from eelma.text.encoders import pretrained, quiet
+
+            if settings.lora_updates:
+                with quiet.quiet():
+                    require("peft", "lora", "LoRA tuning")
+            self._pretrained = found = pretrained.PretrainedEncoder(settings.encoder, device=device)
+            self.settings = replace(settings, encoder=found.name, encoder_revision=found.revision)
+
+    @property
+    def for_folds(self) -> Encoders:
+        if self._pretrained and (updates := self.settings.lora_updates):
+            from eelma.measures.empowerment.tuning import tune_folds
+
+            return partial(tune_folds, self._pretrained, Lags.geometric(self.settings.gamma), updates)
+        return lambda *_: [self._pretrained or LexicalEncoder()]
+
+    def arrays(self, fitted: Fitted) -> Arrays:
+        """What `restored` needs: each fold's LoRA weights, or the vectors of the commonest texts."""
+        if self._pretrained is None:
+            return {}
+        if self.settings.lora_updates:
+            tuned = enumerate(_tuned(fitted))
+            return {f"lora{n}.{k}": v.numpy() for n, encoder in tuned for k, v in encoder.tensors().items()}
+        sample = fitted.sample
+        kinds = [(sample.observations, sample.observation), (sample.actions, sample.action[sample.scored])]
+        kinds += [(sample.goals, sample.goal[sample.episode])] * self.settings.goal
+        uses = np.concatenate([np.bincount(used, minlength=len(texts)) for texts, used in kinds])
+        self._pretrained.pin([text for texts, _ in kinds for text in texts], uses)
+        return {name: tensor.numpy() for name, tensor in self._pretrained.pins.tensors().items()}
+
+    def notices(self, fitted: Fitted | None) -> Iterator[Notice]:
+        yield from self._pretrained.notices if self._pretrained else ()
+        if (
+            fitted
+            and self.settings.lora_updates
+            and all(e.loss_after >= e.loss_before for e in _tuned(fitted))
+        ):
+            yield Notice(
+                "lora-no-effect",
+                "LoRA did not lower held-out loss in any fold, so the encoder was left as it was. "
+                "Raise --lora-updates, or leave it out.",
+            )
+
+
+def _tuned(fitted: Fitted) -> "Sequence[Tuned]":
+    return cast("Sequence[Tuned]", fitted.model.encoders)
 
 
 def restored(settings: Settings, arrays: Arrays, device: str) -> list[Encoder]:

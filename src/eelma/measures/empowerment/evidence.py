@@ -8,7 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eelma.episode import Episode
-from eelma.measures.empowerment.base import Measurement, Values
+from eelma.measures.empowerment import intervals
+from eelma.measures.empowerment.base import Measurement
+from eelma.stats.arrays import Floats
+from eelma.stats.comparisons import Difference
+from eelma.stats.estimates import Estimates, Interval
 from eelma.text import actions, failures, hosts
 from eelma.text.sample import Ints, Sample
 
@@ -25,7 +29,7 @@ class Evidence:
     agents: Sequence[str]
     sample: Sample
     measurement: Measurement
-    influence: Values  # as reported for each step
+    influence: Floats  # as reported for each step
 
     @cached_property
     def episode(self) -> Ints:
@@ -59,6 +63,20 @@ class Evidence:
     def visited(self) -> list[list[str | None]]:
         """For each episode, and not each row, the host behind each of its observations."""
         return [hosts.of_steps(episode) for episode in self.episodes]
+
+    def interval(self, rows: Ints) -> Interval:
+        """Of some of one agent's rows."""
+        return intervals.interval(
+            self.measurement, self.measurement.influence, self.agent, self.cluster, rows
+        )
+
+    def between(self, first: str, second: str, pairs: int = 1) -> Difference:
+        return self._estimates.difference(self.agents.index(first), self.agents.index(second), pairs)
+
+    @cached_property
+    def _estimates(self) -> Estimates:
+        found = self.measurement
+        return intervals.estimates(found, found.influence, self.agent, self.cluster, slice(None))
 
     def rows(self, agent: str) -> Ints:
         return np.flatnonzero(self.agent == self.agents.index(agent))

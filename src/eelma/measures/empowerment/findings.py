@@ -8,7 +8,6 @@ import numpy as np
 from eelma.errors import Notice
 from eelma.measures.base import AgentScore, Findings, Job, Ranking
 from eelma.measures.empowerment import MEASURE
-from eelma.measures.empowerment.differences import Differences
 from eelma.measures.empowerment.evidence import Evidence
 from eelma.measures.empowerment.records import AgentResult
 
@@ -26,7 +25,7 @@ def findings(
         AgentScore(name=a.name, episodes=a.episodes, bits=a.bits, low=a.low, high=a.high, reason=a.reason)
         for a in agents.values()
     ]
-    between = Differences(evidence).between if evidence else None
+    between = evidence.between if evidence else None
     ranking = Ranking.of(scores, between, evidence.measurement.ceiling if evidence else None)
     placed = (replace(agents[a.name], rank=a.rank, worst_rank=a.worst_rank) for a in ranking.agents)
     columns = np.full((len(MEASURE.step_columns), job.starts[-1]), np.nan)

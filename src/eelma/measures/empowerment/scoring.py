@@ -9,13 +9,14 @@ import numpy as np
 from eelma.errors import Notice
 from eelma.measures.base import Findings, Job
 from eelma.measures.empowerment import drift, summary
-from eelma.measures.empowerment.base import Measurement, Scores, Values
+from eelma.measures.empowerment.base import Measurement, Scores
 from eelma.measures.empowerment.cohort import Cohort
 from eelma.measures.empowerment.findings import findings
 from eelma.measures.empowerment.folds import HELD_OUT, TRAINING
 from eelma.measures.empowerment.predictions import bracketed, predict
 from eelma.measures.empowerment.saved import Saved
 from eelma.measures.empowerment.summary import Measured
+from eelma.stats.arrays import Floats
 from eelma.text.sample import Ints, Sample
 
 
@@ -32,10 +33,10 @@ def score(saved: Saved, job: Job) -> Findings:
 class StepValues(NamedTuple):
     """For each scored step, the values that `score` gives it, and its excess in each sign of drift."""
 
-    influence: Values
-    empowerment: Values
-    gain: Values
-    excess: Values  # [step, sign]
+    influence: Floats
+    empowerment: Floats
+    gain: Floats
+    excess: Floats  # [step, sign]
 
 
 def step_values(saved: Saved, sample: Sample, agents: list[str]) -> StepValues:
@@ -65,7 +66,8 @@ def _measure(saved: Saved, cohort: Cohort) -> tuple[Measured, Measured, list[Not
     slices = np.where(own < 0, _slices(saved, saved.tasks, cohort.task_fingerprints())[episode], own)
     gaps = _gaps(saved, mixture)[sample.agent[episode]].T
     applied = predict(model, sample, mixture, misfit=True)
-    roles = HELD_OUT[:, slices] & (slices >= 0), TRAINING[:, slices] & (own >= 0)
+    trained = ~HELD_OUT if saved.format1 is None else TRAINING  # format 1 kept a slice for early stopping
+    roles = HELD_OUT[:, slices] & (slices >= 0), trained[:, slices] & (own >= 0)
     scores = [bracketed(values, *roles, gap) for values, gap in zip(applied.influence, gaps, strict=True)]
     measurement = Measurement(
         scores[0],
@@ -73,10 +75,10 @@ def _measure(saved: Saved, cohort: Cohort) -> tuple[Measured, Measured, list[Not
         applied.gain.mean(0),
         by_lag=dict(zip(model.question.lags, scores[1:], strict=True)),
         converged=saved.converged,
-        open_ended=saved.open_ended,
+        format1=saved.format1,
         ceiling=model.ceiling,
         capped=model.capped,
-        blind=mixture @ np.array([agent.blind for agent in saved.agents]),
+        undetected=mixture @ np.array([agent.undetected for agent in saved.agents]),
     )
     signs = drift.Signs.of(sample, saved.resolver.vocabulary, applied.misfit[0], scores[0].low)
     by_agent = Measured(cohort.agents, sample, measurement)
@@ -90,24 +92,24 @@ def _slices(saved: Saved, known: Ints, fingerprints: Ints) -> Ints:
     return np.array([slices.get(fingerprint, -1) for fingerprint in fingerprints.tolist()])
 
 
-def _gaps(saved: Saved, mixture: Values) -> Values:
+def _gaps(saved: Saved, mixture: Floats) -> Floats:
     return np.asarray(mixture @ np.array([agent.gaps for agent in saved.agents]))
 
 
-def _mixture(saved: Saved, names: list[str]) -> Values:
+def _mixture(saved: Saved, names: list[str]) -> Floats:
     """[agent, trained agent]: an agent is taken for its namesake, or else for the average of them all."""
     steps = np.array([agent.steps for agent in saved.agents], float)
     namesake = np.array([[agent.name == name for agent in saved.agents] for name in names])
     return np.where(namesake.any(1, keepdims=True), namesake, steps / steps.sum())
 
 
-def _as_new(values: Values, gap: Values) -> Scores:
+def _as_new(values: Floats, gap: Floats) -> Scores:
     """New episodes are held out from every fold, so they run low by the gap that was measured in training."""
     low = values.mean(0)
     return Scores(low + gap / 2, low, low + gap)
 
 
-def _warnings(saved: Saved, measured: Measured, signs: drift.Signs, mixture: Values) -> Iterator[Notice]:
+def _warnings(saved: Saved, measured: Measured, signs: drift.Signs, mixture: Floats) -> Iterator[Notice]:
     usual = mixture @ np.array([agent.signs for agent in saved.agents])
     for name, means, weights in zip(measured.agents, usual, mixture, strict=True):
         if weights.max() < 1:

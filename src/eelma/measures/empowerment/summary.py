@@ -13,9 +13,10 @@ from eelma.measures.empowerment import cautions, sufficiency
 from eelma.measures.empowerment.base import Measurement, Scores
 from eelma.measures.empowerment.cohort import Cohort
 from eelma.measures.empowerment.evidence import Evidence
-from eelma.measures.empowerment.intervals import Interval, interval
+from eelma.measures.empowerment.intervals import interval
 from eelma.measures.empowerment.records import AgentResult, LagResult
 from eelma.measures.settings import Settings
+from eelma.stats.estimates import Interval
 from eelma.text.sample import Ints, Sample
 
 
@@ -39,9 +40,8 @@ class Measured:
         )
 
     def interval(self, name: str, scores: Scores | None = None) -> Interval:
-        found = self.measurement
-        blind = float(found.blind[self.agents.index(name)])
-        return interval(scores or found.influence, self.rows(name), self.cluster, blind, found.open_ended)
+        found, agent = self.measurement, self.sample.agent[self.sample.episode[self.sample.scored]]
+        return interval(found, scores or found.influence, agent, self.cluster, self.rows(name))
 
     def evidence(self, cohort: Cohort, by_step: "Measured | None" = None) -> Evidence:
         """`by_step` is the measurement behind each step's values, where that is another one."""
@@ -65,13 +65,13 @@ def with_estimates(
     agents: Mapping[str, AgentResult], measured: Measured
 ) -> tuple[dict[str, AgentResult], list[Notice]]:
     sample, measurement = measured.sample, measured.measurement
-    finished, notices = dict(agents), list(cautions.about_fit(measurement))
+    finished, notices = dict(agents), list[Notice]()
     for name in (name for name, agent in agents.items() if agent.reason is None):
         positions = sample.scored[measured.rows(name)]
-        if reason := cautions.cannot_tell(sample, positions, measurement):
+        found, ceiling = measured.interval(name), measurement.ceiling
+        if reason := cautions.cannot_tell(sample, positions, measurement, found):
             finished[name] = replace(agents[name], reason=reason)
             continue
-        found, ceiling = measured.interval(name), measurement.ceiling
         lags = (
             LagResult(lag=lag, **measured.interval(name, s)._asdict())
             for lag, s in measurement.by_lag.items()
@@ -85,4 +85,10 @@ def with_estimates(
             lags=tuple(lags),
         )
         notices += cautions.about_agent(finished[name], sample, positions, measurement)
-    return finished, notices
+    known = [(agent, measured.rows(agent.name)) for agent in finished.values() if agent.bits is not None]
+    above_zero = any((agent.low or 0) > 0 for agent, _ in known)
+    return finished, [
+        *cautions.about_fit(measurement, above_zero),
+        *cautions.about_growth(measurement, known),
+        *notices,
+    ]

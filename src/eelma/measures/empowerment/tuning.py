@@ -5,7 +5,7 @@ from torch import Tensor
 
 from eelma import workers
 from eelma.measures.empowerment import lora
-from eelma.measures.empowerment.folds import STOPPING, TRAINING, Folds
+from eelma.measures.empowerment.folds import TRAINING, VALIDATION
 from eelma.measures.empowerment.lags import Lags
 from eelma.text.encoders.pretrained import PretrainedEncoder
 from eelma.text.sample import Ints, Sample
@@ -18,7 +18,7 @@ def tune_folds(
     lags: Lags,
     updates: int,
     sample: Sample,
-    folds: Folds,
+    slices: Ints,
     rng: np.random.Generator,
 ) -> list[lora.Tuned]:
     def triples(positions: Ints) -> lora.Triples:
@@ -26,9 +26,11 @@ def tune_folds(
         future = sample.observation[lags.draw(sample, at, rng)]
         return lora.Triples(sample.observation[at], sample.action[at], future, sample.episode[at])
 
-    splits = zip(folds.split(TRAINING, sample.scored), folds.split(STOPPING, sample.scored), strict=True)
+    scored = sample.scored
+    splits = zip(TRAINING[:, slices[scored]], VALIDATION[:, slices[scored]], strict=True)
     pieces = (
-        (triples(training), triples(stopping), int(rng.integers(2**62))) for training, stopping in splits
+        (triples(scored[training]), triples(scored[stopping]), int(rng.integers(2**62)))
+        for training, stopping in splits
     )
     shared = encoder, sample.observations, sample.actions, updates
     tuned = workers.spread(_tuned, shared, pieces, gpu=encoder.device.type == "cuda")

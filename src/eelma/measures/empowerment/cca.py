@@ -1,0 +1,194 @@
+"""Reducing each text to a short vector, by PCA and by canonical correlation analysis (CCA), in one fold.
+
+Wording is drawn afresh at each step and the state is not, so the directions of a text that correlate with
+its neighbours see through paraphrase. They are found by alternation, starting from the principal components:
+observations against the steps around them, then actions against the observations. Later passes add products,
+since it often takes an observation *and* an action to foretell the next observation.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, sparse
+
+from eelma import workers
+from eelma.measures.empowerment.base import Singles, summing
+from eelma.measures.empowerment.columns import Matrix
+from eelma.measures.empowerment.folds import SLICES, TRAINING, VALIDATION
+from eelma.measures.empowerment.hyperparameters import HYPER
+from eelma.stats.arrays import Ints
+
+
+class Projection(NamedTuple):
+    """The arguments of `columns.projected`."""
+
+    weights: Singles  # [feature, component]
+    offset: Singles
+    canonical: int  # the number of canonical components, which come before the principal ones
+
+
+class Moves(NamedTuple):
+    """For each scored step, the numbers of its texts, and its slice."""
+
+    before: Ints
+    action: Ints
+    after: Ints
+    goal: Ints
+    end: Ints  # the last observation of its episode
+    slices: Ints
+
+
+class Features:
+    """The features of one kind of text, with their sums over each slice, which serve all folds."""
+
+    def __init__(self, matrix: Matrix, text: Ints, slices: Ints, cluster: Ints) -> None:
+        """`text`, `slices` and `cluster` describe each use of a text."""
+        uses = summing(cluster, cluster.max() + 1) @ summing(text, matrix.shape[0]).T
+        sizes, share = uses.sum(1), uses.sum(0) / len(text)
+        mean, totals = share @ matrix, uses @ matrix
+        between = ((totals * totals).sum(0) - 2 * mean * (sizes @ totals) + mean**2 * (sizes @ sizes)) / len(
+            text
+        )
+        # A word that comes in bursts, in a few tasks, rests on less evidence than its count suggests. So each
+        # is divided by the root of its design effect (Kish, 1965).
+        effect = between / (share @ (matrix * matrix) - mean**2).clip(1e-9)
+        self.scale = (effect.clip(1) ** -0.5 if sparse.issparse(matrix) else np.ones(len(mean))).astype(
+            np.float32
+        )
+        self.centre = mean.astype(np.float32)
+        self.values: Singles = matrix.copy() if isinstance(matrix, np.ndarray) else matrix.toarray()
+        self.values -= self.centre
+        self.values *= self.scale
+        self.counts, self.sums, self.squares = np.bincount(slices, minlength=SLICES), [], []
+        for number in range(SLICES):
+            used, count = np.unique(text[slices == number], return_counts=True)
+            weighted = self.values[used] * (root := np.sqrt(count, dtype=np.float32))[:, None]
+            self.sums.append(root @ weighted)
+            self.squares.append(weighted.T @ weighted)
+
+
+Neighbours = Sequence[tuple[Singles, float]]  # blocks of values with a row for each move, and their weights
+
+
+class _Space:
+    """One kind of text in one fold. `current` holds each text's values along the best directions so far."""
+
+    def __init__(self, features: Features, slices: Ints, fold: int, rng: np.random.Generator) -> None:
+        self._features, own = features, np.flatnonzero(TRAINING[fold])
+        self._training, self._validation = TRAINING[fold, slices], VALIDATION[fold, slices]
+        self._size = max(int(features.counts[own].sum()), 1)
+        self._mean = np.sum([features.sums[n] for n in own], 0) / self._size
+        self._covariance = sum(features.squares[n] for n in own) / self._size - np.outer(
+            self._mean, self._mean
+        )
+        basis = rng.standard_normal((len(self._mean), HYPER.components + 16), np.float32)
+        for _ in range(3):  # subspace iteration (Halko, Martinsson and Tropp, 2011)
+            basis = np.linalg.qr(self._covariance @ basis).Q
+        variances, axes = _leading(basis.T @ self._covariance @ basis)
+        self._principal, self._deviations = basis @ axes, np.sqrt(variances)
+        self._canonical, self._strength = self._principal[:, :0], variances[:0]
+        self.current = self._along(self._principal / self._deviations)
+
+    def correlate(self, *ends: tuple[Ints, Neighbours]) -> None:
+        """Find the directions that correlate with these neighbours of these texts, and test them."""
+        workers.stop_if_abandoned()
+        training, values = self._training, self._features.values
+        blocks = [(text, _whitened(block, training), w) for text, around in ends for block, w in around]
+        used = [
+            values.T @ (summing(text[training], len(values)) @ block[training]) for text, block, _ in blocks
+        ]
+        cross = np.hstack([some * w**0.5 for some, (*_, w) in zip(used, blocks, strict=True)])
+        if not cross.size or not training.any():
+            return
+        root = linalg.cholesky(self._covariance + np.diag(self._ridge()), lower=True, check_finite=False)
+        white = linalg.solve_triangular(root, cross / int(training.sum()), lower=True, check_finite=False)
+        if white.shape[0] < white.shape[1]:
+            axes = _leading(white @ white.T)[1]
+        else:
+            squares, axes = _leading(white.T @ white)
+            axes = white @ axes / np.sqrt(squares)
+        weights = linalg.solve_triangular(root, axes, lower=True, trans=1, check_finite=False)
+        variances = (weights * (self._covariance @ weights)).sum(0)
+        weights = weights[:, variances > 1e-3] / np.sqrt(variances[variances > 1e-3])
+        along, held = self._along(weights), self._validation
+        strength = np.zeros(weights.shape[1], np.float32)
+        for (text, block, weight), some in zip(blocks, used, strict=True):
+            strength += weight * _proven(along[text[held]], block[held] @ (some.T @ weights))
+        # A few directions that failed the test are kept, with no strength, for the next pass to build on.
+        kept = np.argsort(-strength, kind="stable")[: max(8, np.count_nonzero(strength))]
+        self._canonical, self._strength, self.current = weights[:, kept], strength[kept], along[:, kept]
+
+    def _ridge(self) -> Singles:
+        """Less for the features that carried the last pass's correlations, as in relevance determination."""
+        variances = self._covariance.diagonal().clip(0)
+        use = self._canonical**2 @ (self._strength + 0.01)
+        trust = use * variances.sum() / (use @ variances) + 0.01 if use @ variances else np.ones(len(use))
+        ridge = max(variances @ trust, 1e-3) * (1 / self._size + 1e-5) / trust
+        return np.asarray(ridge + 1e-4 * variances + 1e-6 * variances.sum(), np.float32)
+
+    def _along(self, weights: Singles) -> Singles:
+        return np.asarray(self._features.values @ weights - self._mean @ weights)
+
+    def projection(self) -> Projection:
+        """Canonical components weigh by their strength. The principal ones are half whitened."""
+        strength = self._strength[self._strength > 0]
+        canonical = self._canonical[:, : len(strength)] * strength / np.linalg.norm(strength)
+        principal = self._principal / np.sqrt(self._deviations * self._deviations.sum())
+        weights = np.hstack([canonical, principal, np.zeros((len(principal), 1), np.float32)])
+        scaled = weights * self._features.scale[:, None]
+        return Projection(scaled, self._features.centre @ scaled + self._mean @ weights, len(strength))
+
+
+def projections(
+    features: Sequence[Features], moves: Moves, fold: int, rng: np.random.Generator
+) -> list[Projection]:
+    """For observations, actions and, if there are features for them, goals."""
+    seen, done, *aims = (_Space(some, moves.slices, fold, rng) for some in features)
+    (linear, with_products), (wide, narrow) = HYPER.passes, HYPER.product_components
+    for number in range(linear + with_products):
+        action, ends = done.current[moves.action], []
+        for own, other in ((moves.before, moves.after), (moves.after, moves.before)):
+            around = [(seen.current[other], HYPER.persistence if number > linear else 1), (action, 1)]
+            if number >= linear:
+                around.append((_products(seen.current[other, :wide], action[:, :narrow]), 1))
+            ends.append((own, around))
+        seen.correlate(*ends)
+        before, after = seen.current[moves.before], seen.current[moves.after]
+        around = [(before, 1), (after, 1)]
+        if number + 1 >= linear:
+            around.append((_products(before[:, : 2 * wide // 3], after[:, : 2 * wide // 3]), 1))
+        done.correlate((moves.action, around))
+    for aim in aims:
+        aim.correlate((moves.goal, [(seen.current[moves.end], 1), (done.current[moves.action], 1)]))
+    return [space.projection() for space in (seen, done, *aims)]
+
+
+def _leading(square: Singles) -> tuple[Singles, Singles]:
+    """The largest eigenvalues and their vectors, in falling order, without those that are mere rounding."""
+    values, vectors = np.linalg.eigh(square)
+    kept = np.flatnonzero(values > 1e-4 * values.max(initial=0) + 1e-7)[::-1][: HYPER.components]
+    return values[kept], vectors[:, kept]
+
+
+def _whitened(block: Singles, training: Ints) -> Singles:
+    """Centred and decorrelated. Directions that hardly vary are dropped, not blown up."""
+    if not block[training].size:
+        return block[:, :0]
+    block = block - block[training].mean(0)
+    spread, axes = np.linalg.eigh((rows := block[training]).T @ rows / len(rows))
+    kept = spread > 1e-3 * spread.mean() + 1e-8
+    return np.asarray(block @ (axes[:, kept] / np.sqrt(spread[kept] + 0.05 * spread.mean())))
+
+
+def _products(left: Singles, right: Singles) -> Singles:
+    return (left[:, :, None] * right[:, None, :]).reshape(len(left), -1)
+
+
+def _proven(left: Singles, right: Singles) -> Singles:
+    """The squared correlation of each pair of columns, or 0 where chance could explain it."""
+    if len(left) < 3:
+        return np.zeros(left.shape[1], np.float32)
+    left, right = left - left.mean(0), right - right.mean(0)
+    correlation = (left * right).sum(0) / np.sqrt((left**2).sum(0) * (right**2).sum(0) + 1e-20)
+    return np.where(correlation > HYPER.significant / np.sqrt(len(left)), correlation**2, 0)

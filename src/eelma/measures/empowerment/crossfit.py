@@ -1,0 +1,204 @@
+"""The learned estimators from start to end: five folds, and each step's two scores."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from eelma import progress
+from eelma.measures.empowerment import codebook, critics, intervals, representation
+from eelma.measures.empowerment.base import Measurement, Question, Scores, summing
+from eelma.measures.empowerment.cautions import NEAR_CEILING
+from eelma.measures.empowerment.columns import Columns, Matrix
+from eelma.measures.empowerment.critics import TEXTS, Fold, Shared
+from eelma.measures.empowerment.folds import HELD_OUT, dealt, to_learn_from
+from eelma.measures.empowerment.predictions import (
+    Model,
+    Predictions,
+    bracketed,
+    encode,
+    influence,
+    one_thread,
+    predict,
+    with_signals,
+)
+from eelma.measures.empowerment.regression import Trainer
+from eelma.stats.arrays import Flags, Floats, Ints
+from eelma.stats.clustered import standard_error
+from eelma.text.encoders.base import Encoder
+from eelma.text.sample import Sample
+
+Encoders = Callable[[Sample, Ints, np.random.Generator], Sequence[Encoder]]  # given each position's slice
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A model, with the part of a sample that it learned from: the whole, unless the sample is large."""
+
+    model: Model
+    chosen: Flags  # for each episode of the whole
+    sample: Sample
+    slices: Ints  # for each position of the part
+    folds: Sequence[Fold]
+    predictions: Predictions
+    measurement: Measurement
+
+    @property
+    def gaps(self) -> Floats:
+        """[agent, contrast]: the mean training score less the mean held-out score."""
+        gaps = np.stack([scores.high - scores.low for scores in self.measurement.contrasts], 1)
+        steps = summing(
+            self.sample.agent[self.sample.episode[self.sample.scored]], self.sample.agent.max() + 1
+        )
+        return np.asarray(steps @ gaps / steps.sum(1).clip(1)[:, None])
+
+    def measure(self, whole: Sample) -> Measurement:
+        """Each further step is scored by the fold that held out its task, or by all if the task is new."""
+        if self.chosen.all():
+            return self.measurement
+        rest, found = whole.select(~self.chosen), self.measurement
+        slices = np.full(whole.cluster.max() + 1, -1)
+        slices[self.sample.cluster[self.sample.episode]] = self.slices
+        episode, inside = rest.episode[rest.scored], self.chosen[whole.episode[whole.scored]]
+        held_out = HELD_OUT[:, own := slices[rest.cluster[episode]]] & (own >= 0)
+        more = predict(self.model, rest, np.eye(whole.agent.max() + 1))
+
+        def joined(own: Floats, others: Floats) -> Floats:
+            values = np.empty(len(inside))
+            values[inside], values[~inside] = own, others
+            return values
+
+        scores = []
+        for old, values, gap in zip(found.contrasts, more.influence, self.gaps.T, strict=True):
+            new = bracketed(values, held_out, np.zeros_like(held_out), gap[rest.agent[episode]])
+            scores.append(
+                Scores(joined(old.value, new.value), joined(old.low, new.low), joined(old.high, new.high))
+            )
+        return replace(
+            found,
+            influence=scores[0],
+            by_lag=dict(zip(found.by_lag, scores[1:], strict=True)),
+            empowerment=joined(found.empowerment, more.empowerment.mean(0)),
+            gain=joined(found.gain, more.gain.mean(0)),
+        )
+
+
+class _Candidate(NamedTuple):
+    """One choice of features, fitted as far as the next step."""
+
+    columns: list[Columns]
+    matrix: Matrix  # of the observations
+    folds: list[Fold]
+    trainer: Trainer
+    next_step: Floats  # [fold, scored step]: the influence on it
+    evidence: Floats  # for each agent: its held-out influence on the next step, in standard errors
+
+
+def fit(method: str, make: Encoders, whole: Sample, question: Question, rng: np.random.Generator) -> Fitted:
+    chosen = to_learn_from(whole, rng)
+    sample = whole.select(chosen)
+    slices = dealt(sample, rng)
+    encoders, held_out = make(sample, slices, rng), HELD_OUT[:, slices[sample.scored]]
+    encoded, episode = encode(sample, question, encoders), sample.episode[sample.scored]
+    rows = [np.flatnonzero(sample.agent[episode] == agent) for agent in range(sample.agent.max() + 1)]
+    words = codebook.common_words(sample.actions + sample.observations * (method == "futures"))
+
+    def scores(values: Floats) -> Scores:
+        return bracketed(values, held_out, ~held_out)
+
+    def candidate(columns: list[Columns]) -> _Candidate:
+        matrices = [[own.matrix(v) for own, v in zip(columns, vectors, strict=True)] for vectors in encoded]
+        shared = Shared(sample, question, method, words, np.eye(len(rows)))
+        folds = representation.fitted_folds(shared, matrices, slices, rng)
+        trainer, at = Trainer(folds, HELD_OUT[:, slices], int(rng.integers(2**62))), sample.scored
+        trainer.policy()
+        trainer.contrast("actions", question.gamma, 1)
+        values = np.array([fold.log_ratio(1, at, at + 1, "actions") for fold in folds]) / np.log(2)
+        low = scores(values).low
+        errors = [standard_error(low[own], sample.cluster[episode[own]]) if len(own) else 0 for own in rows]
+        evidence = [
+            low[own].sum() / max(len(own) * (error + 1e-3), 1e-9)
+            for own, error in zip(rows, errors, strict=True)
+        ]
+        return _Candidate(columns, matrices[0][0], folds, trainer, values, np.array(evidence))
+
+    lags = sorted({1, *question.lags})
+    with progress.task("Fitting", 2 + len(lags)) as advance, one_thread():
+        best = first = candidate(representation.chosen_columns(sample, encoded, slices, rng))
+        # Text that changes by itself can drown the one line that matters, so whole lines get a second try.
+        if first.evidence.min() < 4 and (lines := Columns.of_common_lines(encoded[0][0], sample.observation)):
+            best = max(first, candidate([lines, *first.columns[1:]]), key=lambda one: one.evidence.sum())
+        advance(1)
+        values = {}
+        for lag in (None, *lags):
+            if (method, lag) != ("actions", 1):
+                best.trainer.contrast(method, question.gamma, lag)
+            values[lag] = influence(best.folds, sample, question, lag)
+            advance(1)
+        best.trainer.expectation(np.stack([scores(values[lag]).value for lag in (None, 1)], 1))
+        asked = np.stack([values[lag] for lag in (None, *question.lags)])
+        found = with_signals(asked, best.folds, sample, question, misfit=True)
+        model = _model(method, question, encoders, best, words)
+        undetected = _undetected(best, model, rows, scores, values[None])
+    measurement = Measurement(
+        scores(values[None]),
+        found.empowerment.mean(0),
+        found.gain.mean(0),
+        {lag: scores(values[lag]) for lag in question.lags},
+        undetected,
+        best.trainer.converged,
+        model.ceiling,
+        model.capped,
+    )
+    return Fitted(model, chosen, sample, slices, best.folds, found, measurement)
+
+
+def _undetected(
+    best: _Candidate, model: Model, rows: list[Ints], scores: Callable[[Floats], Scores], values: Floats
+) -> Floats:
+    """For each agent, from its own steps alone."""
+    sample = best.folds[0].shared.sample
+    at, actions = sample.scored, sample.action[sample.scored]
+    limited = model.capped or model.description["method"] == "futures"  # by the number of its classes
+    log_loss = np.array([-f.policy(at)[np.arange(len(at)), f.kinds[actions]] for f in best.folds]) / np.log(2)
+    means = (scores(some).value for some in (values, best.next_step, log_loss))
+    series, found = np.stack(list(means)), np.zeros(len(rows))
+    for agent, own in ((agent, own) for agent, own in enumerate(rows) if len(own)):
+        bits, next_step, choice = series[:, own].mean(1)
+        found[agent] = intervals.undetected(
+            best.matrix, sample.observation[at[own]], bits, next_step, choice - next_step
+        )
+        if limited and bits > NEAR_CEILING * min(model.ceiling, max(choice, 1)):
+            found[agent] = max(found[agent], intervals.entropy(actions[own]) - bits)
+    return found
+
+
+def _model(
+    method: str, question: Question, encoders: Sequence[Encoder], best: _Candidate, words: list[str]
+) -> Model:
+    arrays = {
+        f"fold{n}.{name}": array for n, fold in enumerate(best.folds) for name, array in fold.arrays.items()
+    }
+    arrays |= {
+        f"{name}.features": own.features.view(np.int64)
+        for name, own in zip(TEXTS, best.columns, strict=False)
+    }
+    labels, sample = "action" if method == "actions" else "observation", best.folds[0].shared.sample
+    classes = max(len(fold.arrays[f"{labels}.centres"]) for fold in best.folds)
+    capped = classes < len(sample.actions if method == "actions" else sample.observations)
+    ceiling, agent = float(np.log2(classes)), best.folds[0].shared.agent[sample.scored]
+    if capped and method == "actions":  # kinds of unequal size can tell less than their number suggests
+        kinds = (fold.kinds[sample.action[sample.scored]] for fold in best.folds)
+        most = [
+            max(intervals.entropy(kind[agent == number]) for number in np.unique(agent)) for kind in kinds
+        ]
+        ceiling = min(ceiling, float(np.mean(most)))
+    description = {
+        "method": method,
+        "words": words,
+        "longest": [own.longest for own in best.columns],
+        "ceiling": ceiling,
+        "capped": capped,
+    }
+    return critics.model(question, encoders, description, arrays)

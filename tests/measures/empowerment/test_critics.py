@@ -1,0 +1,95 @@
+"""The regression behind the critics, and what the estimate promises for each agent."""
+
+import subprocess
+import sys
+from dataclasses import replace
+from random import Random
+
+import numpy as np
+import pytest
+from known import CASES
+from known.case import Case, choosing
+from known.development import TOPICS
+from scipy import optimize, sparse
+from scipy.special import log_softmax
+
+import eelma
+from eelma.measures.empowerment.hyperparameters import HYPER
+from eelma.measures.empowerment.logistic import Likelihood, Product, Slope
+
+
+def random_terms(rng, rows, classes):
+    def singles(*shape):
+        return rng.standard_normal(shape, np.float32) / 2
+
+    yield Product(rng.integers(24, size=rows), singles(3, 2), singles(4, 3), singles(classes, 2), groups=2)
+    yield Slope(rng.integers(7, size=rows), singles(7, classes), singles(7, 2))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_solver_finds_what_a_plain_optimiser_finds(seed, monkeypatch):
+    monkeypatch.setattr(HYPER, "tolerance", 0)
+    rng = np.random.default_rng(seed)
+    chances, labels = np.float32(rng.dirichlet(np.ones(5), 80)), np.float32(rng.poisson(1, (80, 5)))
+    for term in random_terms(rng, 80, 5):
+        weights, converged = Likelihood(term, chances, sparse.csr_array(labels)).solve(2.0)
+
+        def loss(flat, term=term, shape=weights.shape):
+            logits = np.log(chances) + term.table(flat.reshape(shape))[term.cell]
+            return flat @ flat / 8 - (labels * log_softmax(logits, 1)).sum()
+
+        best = optimize.minimize(loss, np.zeros(weights.size)).fun
+        assert converged
+        assert loss(weights.ravel()) == pytest.approx(best, abs=0.05)
+        assert best < loss(np.zeros(weights.size)) - 0.2
+
+
+def test_an_easy_agent_does_not_vouch_for_one_whose_state_is_buried():
+    def buried(state, scene):
+        lines = [" ".join(scene.random.sample(TOPICS, 3)) for _ in range(30)]
+        return "\n".join(scene.shuffled([*lines, scene.one(f"by bay {state}|bay {state} is near")]))
+
+    case = CASES["yard"]
+    hard = [replace(episode, agent="buried") for episode in replace(case, observation=buried).log(1, 30)]
+    plain, hidden = sorted(eelma.estimate(case.log(0, 200) + hard).agents, key=lambda a: a.name == "buried")
+    assert plain.low < case.truth() < plain.high
+    assert "could hide" in hidden.reason if hidden.bits is None else hidden.low < case.truth() < hidden.high
+
+
+def test_near_its_ceiling_the_contrast_over_futures_opens_upwards():
+    case = Case(
+        "", choosing(150), lambda s, _: f"room {s // 13} {s % 13}", lambda a, _: f"go {a // 13} {a % 13}"
+    )
+    (agent,) = eelma.estimate(case.log(0, 500), method="futures").agents
+    assert agent.bits < agent.ceiling < case.truth() < agent.high
+
+
+def test_a_faint_signal_is_a_small_number_and_not_zero():
+    rng, log = Random(0), []
+    for _ in range(400):
+        door = rng.choice("ab")
+        room = door if rng.random() < 0.1 else rng.choice("ab")
+        log.append(eelma.Episode([eelma.Step("Hall", f"open {door}"), eelma.Step(f"Room {room}")]))
+    (agent,) = eelma.estimate(log).agents
+    assert 0 < abs(agent.bits) < 0.03
+    assert agent.low < 0.0072 < agent.high
+
+
+def test_a_fit_that_is_far_from_settled_says_that_its_bits_may_grow():
+    def codes(episodes):
+        return [notice.code for notice in eelma.estimate(CASES["yard"].log(0, episodes)).warnings]
+
+    assert "still-growing" in codes(40)
+    assert "still-growing" not in codes(600)
+
+
+def test_the_default_fits_saves_and_scores_without_pytorch(tmp_path):
+    program = f"""
+import sys, eelma
+from eelma import Episode, Step
+log = [Episode([Step("Hall", f"open {{n % 2}}"), Step(f"Room {{n % 2}}")], id=str(n)) for n in range(60)]
+eelma.estimate(log).save({str(tmp_path)!r})
+assert eelma.score(log, estimator={str(tmp_path)!r}).agents[0].bits > 0.9
+assert "torch" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
