@@ -138,6 +138,21 @@ def test_a_saved_estimator_gives_the_same_answers(logins, tmp_path):
     )
 
 
+def test_without_empowerment_the_plots_show_steering():
+    log = [
+        Episode([Step("hall", f"open door{n}"), Step(f"room{n}")], agent=agent, task=str(n), reward=1)
+        for agent in ("ant", "bee", "cat")
+        for n in range(12)
+    ]
+    result = eelma.estimate(log, measures="steering", progress=False)
+    for kind in ("agents", "reward"):
+        drawn = result.plot(kind)._repr_svg_()
+        assert "bee" in drawn
+        assert "steering" in drawn.lower()
+    with pytest.raises(EelmaError, match="lags were not measured"):
+        result.plot("lags")
+
+
 def test_a_notebook_gets_a_table_frames_and_plots(result):
     assert "<td>usual</td>" in result._repr_html_()
     assert list(result.to_frame()["name"]) == ["rare", "usual"]

@@ -160,8 +160,11 @@ class Result:
         )
 
     def plot(self, kind: str = "agents") -> "Figure":
-        """A Matplotlib figure: the intervals of the "agents", bits against "reward", or the "lags"."""
-        return notebook.plot(kind, self._answers.ranked)
+        """A Matplotlib figure: the intervals of the "agents", bits against "reward", or the "lags".
+
+        The bits are those of empowerment or, where that has no answer, of steering.
+        """
+        return notebook.plot(kind, self._answers)
 
     def write_steps(self, path: str | os.PathLike[str], *, show_secrets: bool = False) -> None:
         """Write one row of CSV for each scored step."""

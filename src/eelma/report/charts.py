@@ -99,7 +99,7 @@ def _label_ends(axes: Axes, x: float, ends: Mapping[int, float]) -> None:
         _badge(axes, 1.3 * x, y, number)
 
 
-def with_key(figure: Chart, agents: Sequence[AgentResult]) -> Chart:
+def with_key(figure: Chart, agents: Scores) -> Chart:
     """For a chart that stands alone, with no page around it to say who is who."""
     with styled():
         marks = [Line2D([], [], marker="o", linestyle="", color=_colour(n)) for n in range(len(agents))]

@@ -1,12 +1,12 @@
 """A result in a notebook: a table, DataFrames and plots."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import fields
 from html import escape
 from typing import TYPE_CHECKING, Any
 
+from eelma.analysis.answers import Answers
 from eelma.errors import EelmaError, Notice, require
-from eelma.measures.empowerment.records import AgentResult
 from eelma.report import agents, findings
 from eelma.report.listing import Listing
 from eelma.report.text import one_line, printable, warning
@@ -32,21 +32,23 @@ def frame(kind: type, records: Iterable[Any]) -> Any:
     return pandas.DataFrame([[getattr(record, name) for name in names] for record in records], columns=names)
 
 
-def plot(kind: str, ranked: Sequence[AgentResult]) -> "Figure":
+def plot(kind: str, answers: Answers) -> "Figure":
     from eelma.report import charts
 
     if kind not in ("agents", "reward", "lags"):
         raise EelmaError(f"There is no plot {kind!r}. Choose from: agents, reward, lags.")
-    if not ranked:
+    if answers.lead is None:
         raise EelmaError("There is nothing to plot: no agent has an estimate. Add episodes.")
+    measure = "empowerment" if answers.ranked else answers.lead
+    ranked: charts.Scores = answers.ranked or answers.rankings[measure].ranked
     numbers = {agent.name: number for number, agent in enumerate(ranked)}
     if kind == "agents":
-        return charts.intervals(ranked, "empowerment", numbers)
-    if kind == "reward" and all(agent.mean_reward is None for agent in ranked):
-        raise EelmaError("The logs hold no rewards to plot. Add them with eelma.load(..., rewards=FILE).")
-    if kind == "lags" and not ranked[0].lags:
-        raise EelmaError("The lags were not measured. Estimate again with lags=True.")
-    rewards = {agent.name: agent.mean_reward for agent in ranked}
+        return charts.intervals(ranked, measure, numbers)
     if kind == "lags":
-        return charts.with_key(charts.lag_curve(ranked, numbers), ranked)
-    return charts.with_key(charts.against_reward(ranked, "empowerment", numbers, rewards), ranked)
+        if not (answers.ranked and answers.ranked[0].lags):
+            raise EelmaError("The lags were not measured. Estimate empowerment again with lags=True.")
+        return charts.with_key(charts.lag_curve(answers.ranked, numbers), ranked)
+    rewards = {agent.name: agent.mean_reward for agent in answers.agents}
+    if all(rewards[agent.name] is None for agent in ranked):
+        raise EelmaError("The logs hold no rewards to plot. Add them with eelma.load(..., rewards=FILE).")
+    return charts.with_key(charts.against_reward(ranked, measure, numbers, rewards), ranked)
