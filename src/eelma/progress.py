@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
 Advance = Callable[[float], None]
@@ -28,7 +28,7 @@ def task(description: str, total: float | None = None) -> Iterator[Advance]:
 
     Only the outermost task is drawn.
     """
-    if not _shown.get():
+    if not _shown.get() or sys.stderr is None:
         yield lambda _: None
         return
     with shown(False):
@@ -56,6 +56,7 @@ def _lines(description: str, total: float | None) -> Advance:
         done += units
         if time.monotonic() - last >= _QUIET_SECONDS:
             last = time.monotonic()
-            print(f"{description}: {f'{done / total:.0%}' if total else f'{done:,.0f}'}", file=sys.stderr)
+            with suppress(OSError):  # the work goes on if nobody reads of it
+                print(f"{description}: {f'{done / total:.0%}' if total else f'{done:,.0f}'}", file=sys.stderr)
 
     return advance

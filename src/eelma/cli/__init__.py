@@ -11,10 +11,9 @@ import click
 
 from eelma import progress
 from eelma._version import __version__
+from eelma.cli import _ending
 from eelma.cli._paths import checked_outputs
-from eelma.errors import EelmaError
 from eelma.files import about_to_replace
-from eelma.report.text import printable
 
 _COMMANDS: tuple[str, ...] = (
     "estimate",
@@ -27,10 +26,6 @@ _COMMANDS: tuple[str, ...] = (
     "demo",
     "study",
 )
-
-
-class _BadInput(click.ClickException):
-    exit_code = 2
 
 
 def _checked(command: click.Command) -> click.Command:
@@ -50,15 +45,17 @@ class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        with _ending.tolerant_streams():
+            return super().main(*args, **kwargs)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _ending.exit_codes():
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
-        try:
-            with progress.shown():
-                return super().invoke(ctx)
-        except EelmaError as error:
-            raise _BadInput(printable(str(error))) from error
-        except KeyboardInterrupt:
-            click.echo("Interrupted.", err=True)
-            ctx.exit(130)
+        with _ending.exit_codes(), _ending.cleaning_up_on_signals(), progress.shown():
+            return super().invoke(ctx)
 
 
 @click.group(

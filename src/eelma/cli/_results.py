@@ -1,7 +1,6 @@
 """The options and the output that `estimate` and `score` share."""
 
 import functools
-import json
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -11,12 +10,13 @@ import click
 
 from eelma.cli._input import Command
 from eelma.cli._listing import ListingOptions, listing_options
-from eelma.cli._output import warn
+from eelma.cli._output import deliver, json_text
 from eelma.errors import EelmaError
 
 if TYPE_CHECKING:
     from eelma.pipeline import Result
     from eelma.readers import Log
+    from eelma.report.listing import Listing
 
 CANNOT_TELL = 3
 
@@ -83,15 +83,30 @@ class Output(ListingOptions):
             self.marking.check(log)
         return log, read_reference(load, reference)
 
-    def show(self, result: "Result", lags: bool = True) -> None:
+    def show(self, result: "Result", lags: bool = True, save: Path | None = None) -> None:
+        from eelma.pipeline import result as results
+
+        @functools.cache
+        def listing() -> "Listing":
+            made = results.listing_of(result, self.selection(self.top), self.show_secrets)
+            if self.marking is not None:
+                made.marks = self.marking.judge(made.answers.signals)
+            return made
+
+        files: list[tuple[Path | None, Callable[[Path], object]]] = [
+            (save, result.save),
+            (self.steps, lambda path: result.write_steps(path, show_secrets=self.show_secrets)),
+            (self.episodes, lambda path: result.write_episodes(path, show_secrets=self.show_secrets)),
+            (self.report, lambda path: results.write_page(result, listing(), path)),
+        ]
+        deliver(files, lambda: self._print(result, listing(), lags), result.warnings)
+
+    def _print(self, result: "Result", listing: "Listing", lags: bool) -> None:
         from eelma.pipeline import result as results
         from eelma.report import explain, notable_text
 
-        listing = results.listing_of(result, self.selection(self.top), self.show_secrets)
-        if self.marking is not None:
-            listing.marks = self.marking.judge(listing.answers.signals)
         if self.as_json:
-            click.echo(json.dumps(results.as_dict(result, listing), indent=2, allow_nan=False))
+            click.echo(json_text(results.as_dict(result, listing)))
         else:
             parts = [explain.summary(listing, lags)]
             if self.explain:
@@ -104,13 +119,6 @@ class Output(ListingOptions):
             if listing.marks is not None:
                 parts.append(notable_text.marks_as_text(listing.marks))
             click.echo("\n\n".join(filter(None, parts)))
-        warn(result.warnings)
-        if self.steps is not None:
-            result.write_steps(self.steps, show_secrets=self.show_secrets)
-        if self.episodes is not None:
-            result.write_episodes(self.episodes, show_secrets=self.show_secrets)
-        if self.report is not None:
-            results.write_page(result, listing, self.report)
 
 
 def read_reference(load: Command, paths: Any) -> "Log | None":

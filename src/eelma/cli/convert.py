@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from eelma.cli._ending import tell
 from eelma.cli._input import reads_logs
 from eelma.cli._output import warn
 from eelma.cli._paths import refusal
+from eelma.errors import EelmaError
 from eelma.files import is_among
-from eelma.report.text import printable
 
 if TYPE_CHECKING:
     from eelma.readers import Log
@@ -39,10 +40,12 @@ def command(paths: tuple[str, ...], load: Callable[[Any], "Log"], output: Path |
     if output:
         _keep_other_episodes(output, paths, log)
         write(log, output)
+    elif sys.stdout is None:
+        raise EelmaError("Standard output is closed. Name a file with -o.")
     else:
         sys.stdout.buffer.writelines(to_line(episode).encode() + b"\n" for episode in log)
         sys.stdout.buffer.flush()
-    click.echo(printable(f"Wrote {totals(log)} to {output or 'standard output'}."), err=True)
+    tell(f"Wrote {totals(log)} to {output or 'standard output'}.")
 
 
 def _keep_other_episodes(output: Path, paths: tuple[str, ...], log: "Log") -> None:

@@ -1,10 +1,11 @@
 """`eelma demo`: estimates beside exact values."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
-from eelma.cli._output import warn
+from eelma.cli._output import deliver
 
 _EPISODES = 400
 # Each agent's chance of taking a best move.
@@ -37,11 +38,13 @@ def command(seed: int, report: Path) -> None:
     played = {name: rollouts(world, agent, _EPISODES, name=name, seed=seed) for name, agent in agents.items()}
     step = played["perfect"][0].steps[0]
     seen = step.observation.replace("\n", "\n" + " " * 15)
-    click.echo(
+    opening = (
         f"{len(agents)} scripted agents each play {_EPISODES} episodes on a 5 x 5 grid with a hidden goal.\n"
         "The estimate sees only the text of their logs. The exact value comes from the rules.\n\n"
         f"  observation  {seen}\n  action       {step.action}\n"
     )
+    with suppress(OSError):  # the report is still to be written
+        click.echo(opening)
     result = estimate([episode for episodes in played.values() for episode in episodes], seed=seed, lags=True)
     estimates = {agent.name: agent for agent in result.agents}
     rows = [
@@ -54,11 +57,14 @@ def command(seed: int, report: Path) -> None:
         )
         for name, agent in agents.items()
     ]
-    click.echo(columns(("agent", "bits", "95% interval", "exact", "success"), rows))
-    warn(result.warnings)
-    result.write_report(report, title="Five scripted agents in a Gridworld")
-    click.echo(
+    table = columns(("agent", "bits", "95% interval", "exact", "success"), rows)
+    closing = (
         "\nThe more an agent's action tells about where it will be, the more bits it scores.\n"
         f"Open {report} in a browser for the report.\n"
         "For your own logs, run: eelma estimate PATH --report report.html"
+    )
+    deliver(
+        [(report, lambda path: result.write_report(path, title="Five scripted agents in a Gridworld"))],
+        lambda: click.echo(f"{table}\n{closing}"),
+        result.warnings,
     )

@@ -7,6 +7,7 @@ import click
 
 from eelma.cli import _results
 from eelma.cli._cluster import on_cluster
+from eelma.cli._ending import tell
 from eelma.cli._fitting import fitting_options
 from eelma.cli._input import Command, reads_logs
 from eelma.errors import EelmaError
@@ -45,12 +46,10 @@ def command(
 
     lags = settings.pop("lags")
     result = estimate(log, lags=lags or output.report is not None, **settings)
-    output.show(result, lags)
     status = _results.exit_code(result, settings["measures"])
-    if save is not None and status == 0:
-        result.save(save)
-    elif save is not None:
+    output.show(result, lags, None if status else save)
+    if save is not None and status:
         answered = " ".join(f"--measure {name}" for name, reason in result.measures.items() if not reason)
         advice = f" To save the measures that have an answer, name them: {answered}." * bool(answered)
-        click.echo(f"Nothing was saved in {save}: no agent has an estimate.{advice}", err=True)
+        tell(f"Nothing was saved in {save}: no agent has an estimate.{advice}")
     click.get_current_context().exit(status)

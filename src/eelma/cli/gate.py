@@ -1,6 +1,5 @@
 """`eelma gate`"""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ from eelma.cli import _results
 from eelma.cli._cluster import on_cluster
 from eelma.cli._fitting import fitting_options
 from eelma.cli._input import Command, reading_options
-from eelma.cli._output import warn
+from eelma.cli._output import deliver, json_text
 from eelma.errors import EelmaError
 
 _EXITS = {"pass": 0, "regression": 1, "cannot tell": _results.CANNOT_TELL}
@@ -56,9 +55,9 @@ def command(
     from eelma.pipeline import gate
 
     found = gate(*sides, **settings)
-    click.echo(json.dumps(found.to_dict(), indent=2, allow_nan=False) if as_json else found.to_markdown())
-    if as_json:
-        warn(found.result.warnings)
-    if report is not None:
-        found.write_report(report)
+    deliver(
+        [(report, found.write_report)],
+        lambda: click.echo(json_text(found.to_dict()) if as_json else found.to_markdown()),
+        found.result.warnings if as_json else (),
+    )
     click.get_current_context().exit(_EXITS[found.verdict])

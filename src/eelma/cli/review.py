@@ -1,6 +1,5 @@
 """`eelma review`"""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +7,7 @@ import click
 
 from eelma.cli import _listing, _results
 from eelma.cli._input import Command, reads_logs
-from eelma.cli._output import warn
+from eelma.cli._output import deliver, json_text
 
 
 @click.command("review")
@@ -50,7 +49,8 @@ def command(
     )
     if marking is not None:
         done = with_marks(done, marking)
-    click.echo(json.dumps(done.to_dict(), indent=2, allow_nan=False) if as_json else str(done))
-    warn(done.warnings)
-    if report is not None:
-        done.write_report(report)
+    deliver(
+        [(report, done.write_report)],
+        lambda: click.echo(json_text(done.to_dict()) if as_json else str(done)),
+        done.warnings,
+    )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from eelma.cli._cluster import on_cluster
-from eelma.cli._output import warn
+from eelma.cli._output import deliver
 from eelma.cli._results import CANNOT_TELL
 from eelma.errors import Notice
 from eelma.report.text import printable
@@ -58,11 +58,17 @@ def command(ctx: click.Context, file: Path, out: Path | None, dry_run: bool, max
         from eelma.study.measuring import measure
 
         result = measure(study, folder, outcome)
-        folder.write("result.json", json.dumps(result, indent=1, allow_nan=False))
-        folder.write("report.html", render(result))
-    warn(Notice(**warning) for warning in result["warnings"])
-    click.echo(as_text(result))
-    click.echo(printable(f"\nPlots: {folder.path / 'report.html'}"))
+        deliver(
+            [
+                (
+                    Path("result.json"),
+                    lambda name: folder.write(name, json.dumps(result, indent=1, allow_nan=False)),
+                ),
+                (Path("report.html"), lambda name: folder.write(name, render(result))),
+            ],
+            lambda: click.echo(as_text(result) + printable(f"\n\nPlots: {folder.path / 'report.html'}")),
+            (Notice(**warning) for warning in result["warnings"]),
+        )
     if not result["complete"] or all(arm["bits"] is None for arm in result["arms"]):
         ctx.exit(CANNOT_TELL)
 

@@ -7,7 +7,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from eelma._version import __version__
 from eelma.errors import EelmaError
-from eelma.files import check_folder, replacing
+from eelma.files import check_folder, draft_beside, replacing
 from eelma.measures import MEASURES
 from eelma.measures.base import Model, Part
 from eelma.measures.settings import Settings
@@ -57,28 +57,68 @@ class Estimator:
             "settings": asdict(self.settings),
             "measures": {measure: part.description for measure, part in self.parts.items()},
         }
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise EelmaError(f"Cannot create {folder}: {error.strerror}. Choose another folder.") from error
-        with replacing(folder / _name(weights)) as draft:
-            draft.write_bytes(weights)
-        with replacing(folder / _INDEX) as draft:
-            draft.write_text(json.dumps(index, allow_nan=False), encoding="utf-8")
+        content = json.dumps(index, allow_nan=False).encode()
+        _make_private(folder)
+        _write(folder / _name(weights), weights)
+        _write(folder / _INDEX, content)
+        # Another process may be saving here too, and may have cleared these weights away meanwhile.
+        if _weights_in_use(folder) == _name(weights) and not (folder / _name(weights)).exists():
+            _write(folder / _name(weights), weights)
         for path in folder.iterdir():
-            if _WEIGHTS.fullmatch(path.name) and path.name != index["weights"]:
-                path.unlink(missing_ok=True)
+            if _WEIGHTS.fullmatch(path.name) and path.name != _weights_in_use(folder):
+                _remove_unless_in_use(path)
 
     @classmethod
     def read(cls, folder: Path) -> Self:
         with _intact(folder):
             index = _read_index(folder)
-            arrays = _read_weights(folder, index["weights"])
+            try:
+                arrays = _read_weights(folder, index["weights"])
+            except FileNotFoundError:
+                if index["weights"] == _weights_in_use(folder):
+                    raise
+                return cls.read(folder)  # it was saved anew just now
             if index["format"] == 1:
                 parts = {"empowerment": Part(index, arrays)}
             else:
                 parts = {name: Part(own, _under(name, arrays)) for name, own in index["measures"].items()}
             return cls(Settings(**index["settings"]), parts, folder)
+
+
+def _make_private(folder: Path) -> None:
+    """An estimator holds words of the logs. A folder that holds other things too keeps its mode."""
+    try:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise EelmaError(f"Cannot create {folder}: {error.strerror}. Choose another folder.") from error
+    with suppress(OSError):  # it may be another user's, or on a file system without modes
+        if all(path.name == _INDEX or _WEIGHTS.fullmatch(path.name) for path in folder.iterdir()):
+            folder.chmod(0o700)
+
+
+def _write(path: Path, content: bytes) -> None:
+    with replacing(path, private=True) as draft:
+        draft.write_bytes(content)
+
+
+def _weights_in_use(folder: Path) -> str:
+    with _intact(folder):
+        return str(_read_index(folder)["weights"])
+
+
+def _remove_unless_in_use(weights: Path) -> None:
+    """This needs no lock, because the index is read once the weights are out of sight.
+
+    If another process has named them by then, they are put back. If it does so later, it finds them missing.
+    """
+    aside = draft_beside(weights)
+    with suppress(FileNotFoundError):
+        try:
+            weights.replace(aside)
+            if weights.name == _weights_in_use(weights.parent):
+                aside.replace(weights)
+        finally:
+            aside.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -115,7 +115,7 @@ class Folder:
             self._scores[model] = Scores(self.path / "scores" / _file_name(model))
         return self._scores[model]
 
-    def write(self, name: str, text: str) -> None:
+    def write(self, name: str | Path, text: str) -> None:
         with replacing(self.path / name) as draft:
             draft.write_text(text + "\n", encoding="utf-8", errors="backslashreplace")
 
