@@ -14,7 +14,7 @@ class StandIn(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.requests, self.keys = [], []
+        self.requests, self.keys, self.headers = [], [], []
         self.answer = lambda request: "Action: up"
         self.released = threading.Event()  # set when the test ends
 
@@ -36,6 +36,7 @@ class Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request)
         self.server.keys.append(self.headers["Authorization"])
+        self.server.headers.append(self.headers)
         answer = self.server.answer(request)
         if isinstance(answer, str):
             answer = self.server.body(answer)

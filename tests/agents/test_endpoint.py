@@ -48,6 +48,71 @@ def test_a_fault_of_the_server_stops_the_run_and_is_no_step(server, answer, requ
     assert len(server.requests) == requests
 
 
+BROKEN_OFF = {"finish_reason": "error", "message": {"content": "Mind the content_filter.\nAction: up"}}
+
+
+@pytest.mark.parametrize(
+    ("body", "advice"),
+    [
+        (
+            {"error": {"code": 502, "message": "Provider returned error"}},
+            "Provider returned.*Check the server",
+        ),
+        ({"error": {"code": 429, "message": "Rate limit exceeded"}}, "Lower concurrency"),
+        ({"error": "overloaded"}, "Check the server"),
+        ({"choices": []}, "no reply.*Check the server"),
+        ({"choices": None}, "no reply"),
+        ({"choices": [], "prompt_filter_results": [{"content_filter_results": {}}]}, "no reply"),
+        ({"choices": [BROKEN_OFF]}, "broke off"),
+        ({"choices": [{**BROKEN_OFF, "error": {"code": 503, "message": "No provider"}}]}, "No provider"),
+    ],
+)
+def test_a_failure_with_status_200_is_tried_again_and_is_no_step(server, body, advice):
+    server.queue(body, body, "Action: down")
+    assert (agent(server)(VIEW).action, len(server.requests)) == ("down", 3)
+    server.answer = lambda request: body
+    with pytest.raises(EelmaError, match=advice):
+        agent(server)(VIEW)
+
+
+def test_an_error_about_the_output_limit_is_a_reply_that_was_cut_off(server):
+    said = "Could not finish the message because max_tokens or model output limit was reached."
+    server.queue(error(400, message=said))
+    model = agent(server)
+    assert (model(VIEW).counts["cut_off"], model(VIEW).action) == (1, "up")
+    assert [request["max_tokens"] for request in server.requests] == [1024, 1024]
+
+
+@pytest.mark.parametrize(
+    ("field", "said"),
+    [
+        ("reasoning_effort", "Reasoning is mandatory for this endpoint and cannot be disabled."),
+        ("reasoning_effort", "Budget 0 is invalid. This model only works in thinking mode."),
+        (
+            "reasoning_effort",
+            "Unsupported value: 'reasoning_effort' does not support 'none' with this model.",
+        ),
+        ("chat_template_kwargs", "The value of the enable_thinking parameter is restricted to True."),
+    ],
+)
+def test_a_model_that_must_reason_goes_on_and_is_marked(server, field, said):
+    server.answer = lambda request: error(400, message=said) if field in request else "Action: down"
+    reply = agent(server)(VIEW)
+    assert (reply.action, reply.counts["dropped:chain_of_thought"], len(server.requests)) == ("down", 1, 2)
+    server.answer = lambda request: error(400, message=said)
+    with pytest.raises(EelmaError, match="Set chain_of_thought to true"):
+        agent(server)(VIEW)
+
+
+def test_the_ids_of_an_openai_account_go_only_where_its_key_goes(server, monkeypatch):
+    for name in ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_API_KEY", "OWN_KEY"):
+        monkeypatch.setenv(name, "made-up")
+    for variable in (None, "OWN_KEY", "OPENAI_API_KEY"):
+        agent(server, api_key_env=variable)(VIEW)
+    sent = [(headers["OpenAI-Organization"], headers["OpenAI-Project"]) for headers in server.headers]
+    assert sent == [(None, None), (None, None), ("made-up", "made-up")]
+
+
 def test_a_time_out_is_tried_again_and_then_reported(server):
     server.answer = lambda request: (len(server.requests) == 2 or server.released.wait()) and "Action: down"
     assert agent(server, timeout=1)(VIEW).action == "down"
@@ -65,7 +130,7 @@ def test_a_server_that_is_down_is_named():
 
 def test_unusable_replies_are_failed_steps_and_never_moves(server):
     answers = {
-        "empty": [server.body(None), " ", {"choices": []}],
+        "empty": [server.body(None), " ", server.body("")],
         "refused": [server.body(None, refusal="No."), server.body("up", "content_filter")],
         "unparsable": ["Lovely weather.", "Action: fly"],
         "cut_off": [server.body(None, "length", reasoning="Let me see")],

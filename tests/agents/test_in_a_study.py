@@ -151,6 +151,18 @@ def test_so_does_one_that_shows_only_in_what_the_server_reports(server, study, s
     assert expected in warnings(study(plan(server, "concurrency = 1", setting)))
 
 
+def test_a_model_that_must_reason_stops_no_arm_and_draws_a_warning(server, study):
+    refusal = (
+        400,
+        {"error": {"message": "Reasoning is mandatory for this endpoint and cannot be disabled."}},
+        {},
+    )
+    server.answer = lambda request: refusal if "reasoning_effort" in request else seeded(request)
+    outcome = study(plan(server, agent="chain_of_thought = [false, true]", episodes=3))
+    assert [arm["episodes"] for arm in outcome.data["arms"]] == [3, 3]
+    assert "chain_of_thought is off, but that had no effect" in warnings(outcome)
+
+
 def test_arms_that_differ_in_one_switch_are_compared(server, study):
     server.answer = lambda request: seeded(request) if request["temperature"] else "Action: up"
     outcome = study(plan(server, agent="temperature = [0, 1]", episodes=80))

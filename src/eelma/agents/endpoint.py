@@ -21,6 +21,15 @@ _TOO_LONG = re.compile(
     "context_length_exceeded|exceed_context_size|maximum context length|prompt is too long|max.model.len"
 )
 _FILTERED = re.compile("content_filter|content_policy_violation|invalid_prompt")
+_CUT_OFF = re.compile("Could not finish the message because max_|output limit was reached", re.IGNORECASE)
+# As OpenRouter and SGLang, Gemini, Alibaba and OpenAI put it.
+_MUST_REASON = re.compile(
+    r"(reasoning|thinking).{,80}(is mandatory|cannot be (disabled|turned off))|only works in thinking mode"
+    r"|enable_thinking parameter is restricted|reasoning.effort.{,4} does not support .{,2}none",
+    re.IGNORECASE,
+)
+_FINAL = (_NO_CREDIT, _TOO_LONG, _FILTERED, _CUT_OFF, _MUST_REASON)  # a retry would get the same answer
+_BROKEN_OFF = ("error", "abort", "insufficient_system_resource")  # values of finish_reason
 
 
 @dataclass(eq=False, kw_only=True)
@@ -29,6 +38,7 @@ class Endpoint(LanguageModel):
 
     Without `base_url`, the client's own defaults hold: OPENAI_BASE_URL or OpenAI, and OPENAI_API_KEY.
     With it, a key is sent only if `api_key_env` names one, so that OpenAI's never goes to another server.
+    Nor do OPENAI_ORG_ID and OPENAI_PROJECT_ID, unless that key does.
     """
 
     base_url: str | None = None
@@ -66,13 +76,16 @@ class Endpoint(LanguageModel):
                 f"{self.model} needs its key in the environment variable {variable}. "
                 "Set that, or set base_url to a server that needs no key."
             )
-        return openai.OpenAI(
+        client = openai.OpenAI(
             api_key=key,
             base_url=self.base_url,
             timeout=self.timeout,
             max_retries=self.retries,
-            http_client=openai.DefaultHttpxClient(event_hooks={"response": [_forbid_hopeless_retries]}),
+            http_client=openai.DefaultHttpxClient(event_hooks={"response": [_decide_on_retry]}),
         )
+        if self.base_url and variable != _OPENAI_KEY and not client.base_url.host.endswith(".openai.com"):
+            client.organization = client.project = None
+        return client
 
     def _complete(self, prompt: str, seed: int) -> Completion:
         with self._lock:
@@ -95,11 +108,15 @@ class Endpoint(LanguageModel):
             dropped = {f"dropped:{name}": 1 for name in self._rejected.copy() - {"max_tokens"}}
             if status < 300 and (completion := _completion(body, dropped)):
                 return completion
-            if _TOO_LONG.search(body):
-                return Completion(problem="too_long")
-            if _FILTERED.search(body):
-                return Completion(problem="refused")
-            named = _named(body, [name for name in fields if name not in self.options])
+            body = _fault(body) or body
+            for pattern, problem in ((_TOO_LONG, "too_long"), (_CUT_OFF, "cut_off"), (_FILTERED, "refused")):
+                if pattern.search(body):
+                    return Completion(problem=problem, counts=dropped)
+            ours = [name for name in fields if name not in self.options]
+            if not self.chain_of_thought and _MUST_REASON.search(body) and (switch := _switch(body, ours)):
+                self._rejected.update((switch, "chain_of_thought"))
+                continue
+            named = _named(body, ours)
             if status not in (400, 422) or not named:
                 said = " ".join(body.replace(client.api_key, "[key]").split())[:400]
                 raise self._stop(f"answered {status}: {said}", _remedy(status, body))
@@ -135,11 +152,38 @@ def _plain_url(text: str) -> bool:
     return url.scheme in ("http", "https") and has_host and "@" not in url.netloc and not url.query
 
 
-def _forbid_hopeless_retries(response: Any) -> None:
-    if response.status_code >= 400:
-        body = response.read().decode(errors="replace")
-        if _NO_CREDIT.search(body) or _TOO_LONG.search(body):
-            response.headers["x-should-retry"] = "false"
+def _decide_on_retry(response: Any) -> None:
+    """A gateway may report a failure with status 200, which the client would take for a reply."""
+    body = response.read().decode(errors="replace")
+    if response.status_code < 300 and (fault := _fault(body)):
+        stated = re.search(r'"code":"?([45]\d\d)\b', fault)
+        response.status_code, body = int(stated[1]) if stated else 502, fault
+        response.headers["x-should-retry"] = "true"
+    if response.status_code >= 400 and any(pattern.search(body) for pattern in _FINAL):
+        response.headers["x-should-retry"] = "false"
+
+
+def _fault(body: str) -> str | None:
+    """What went wrong, if the body is a chat completion that failed. It leaves out what the model wrote."""
+    try:
+        answer = orjson.loads(body)
+        if "choices" not in answer:
+            return orjson.dumps(answer).decode() if answer["error"] else None
+        choice = (answer["choices"] or [{}])[0]
+        error, finish = answer.get("error") or choice.get("error"), choice.get("finish_reason")
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return None
+    if error:
+        return orjson.dumps(error).decode()
+    if finish in _BROKEN_OFF:
+        return f"the reply broke off with finish_reason {finish!r}"
+    return None if finish or choice.get("message") else "there is no reply in `choices`"
+
+
+def _switch(body: str, names: list[str]) -> str | None:
+    """Which of the fields that turn reasoning off to leave out next."""
+    switches = [name for name in ("reasoning_effort", "chat_template_kwargs") if name in names]
+    return switches[-1 if "enable_thinking" in body else 0] if switches else None
 
 
 def _named(body: str, names: list[str]) -> list[str]:
@@ -150,14 +194,16 @@ def _named(body: str, names: list[str]) -> list[str]:
 
 
 def _remedy(status: int, body: str) -> str:
-    if _NO_CREDIT.search(body):
+    if _NO_CREDIT.search(body) or status == 402:
         return "Add credit to the account."
     if status in (401, 403):
         return "Check the key, and that api_key_env names its variable."
     if status == 429:
         return "Lower concurrency, or raise retries."
-    if status >= 500:
+    if status >= 500 or status == 408:
         return "Check the server, or raise retries."
+    if _MUST_REASON.search(body):
+        return "Set chain_of_thought to true, and do not turn reasoning off in options."
     return "Check model and options, and that base_url is an OpenAI-compatible address, often ending in /v1."
 
 
@@ -165,7 +211,7 @@ def _completion(body: str, counts: dict[str, int]) -> Completion | None:
     """Read a chat completion, or return None if the body is something else."""
     try:
         answer = orjson.loads(body)
-        choice = answer["choices"][0] if answer["choices"] else {}
+        choice = answer["choices"][0]
         message, usage = choice.get("message") or {}, answer.get("usage") or {}
         text = message.get("content") or ""
         if not isinstance(text, str):

@@ -57,7 +57,9 @@ def _alone(arm: Arm, counts: Counter[str]) -> Iterator[tuple[str, str]]:
     reasoned = f"{counts['reasoned']:,} of {replies:,} replies held reasoning"
     if thinking and counts["reasoned"] < _NOTABLE * (replies - unusable):
         yield _NO_EFFECT, f"chain_of_thought is on, but only {reasoned}."
-    if not thinking and counts["reasoned"] > replies / 2:
+    if counts["dropped:chain_of_thought"]:
+        yield _NO_EFFECT, "chain_of_thought is off, but that had no effect: this model always reasons."
+    elif not thinking and counts["reasoned"] > replies / 2:
         yield _NO_EFFECT, f"chain_of_thought is off, but {reasoned}. Turn thinking off at the server."
     if counts["dropped:temperature"]:
         yield _NO_EFFECT, "the server rejected temperature, so its own default was used."
