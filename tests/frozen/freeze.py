@@ -13,6 +13,7 @@ import subprocess
 import sys
 import time
 from contextlib import chdir, closing
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
@@ -84,6 +85,13 @@ def scores(log, folder):
     }
 
 
+def _fit_and_score(folder, log, traffic, settings):
+    eelma.estimate(log, progress=False, **settings).save(folder)
+    write(traffic, "traffic.jsonl")
+    (folder / "traffic.jsonl.gz").write_bytes(gzip.compress(Path("traffic.jsonl").read_bytes(), mtime=0))
+    (folder / "scores.json").write_text(json.dumps(scores(folder / "traffic.jsonl.gz", folder)) + "\n")
+
+
 def estimators():
     """Estimators of every kind, beside a log for each and its scores.
 
@@ -103,15 +111,26 @@ def estimators():
         ("pretrained", rooms, {"encoder": model, "lags": True}),
         ("lora", rooms, {"encoder": model, "method": "futures", "lora_updates": 30}),
     ]:
-        eelma.estimate(log, progress=False, **settings).save(folder / name)
-        write(traffic, "traffic.jsonl")
-        (folder / name / "traffic.jsonl.gz").write_bytes(
-            gzip.compress(Path("traffic.jsonl").read_bytes(), mtime=0)
-        )
-        found = scores(folder / name / "traffic.jsonl.gz", folder / name)
-        (folder / name / "scores.json").write_text(json.dumps(found) + "\n")
+        _fit_and_score(folder / name, log, traffic, settings)
         index = folder / name / "estimator.json"
         index.write_text(index.read_text().replace(str(model), "MODEL"))
+
+
+def estimators_2():
+    """The same for format 2 of the part for empowerment."""
+    folder = SAMPLES / "estimators-2"
+    assert not folder.exists(), "A sample is never replaced."
+    text = [*errands(range(200))], [*errands(range(180, 224)), *errands(range(400, 420), agents=("cy",))]
+    rooms = [
+        [replace(e, goal=f"Goal {int(e.id) % 3}") for e in visits(n, seed)]
+        for seed, n in enumerate((160, 50))
+    ]
+    for name, logs, settings in [
+        ("text", text, {"collapse_failed": True, "gamma": 0.5}),
+        ("context", rooms, {"history": 2, "goal": True, "lags": True}),
+        ("futures", rooms, {"method": "futures"}),
+    ]:
+        _fit_and_score(folder / name, *logs, settings | {"measures": "empowerment"})
 
 
 def study_scores():
@@ -187,7 +206,8 @@ def cache():
 
 if __name__ == "__main__":
     makers = {
-        make.__name__: make for make in (estimator, estimators, monitor, results, study, study_scores, cache)
+        make.__name__: make
+        for make in (estimator, estimators, estimators_2, monitor, results, study, study_scores, cache)
     }
     if not sys.argv[1:] or set(sys.argv[1:]) - makers.keys():
         sys.exit(f"Name some of: {', '.join(makers)}.")

@@ -74,6 +74,10 @@ def common_words(texts: Sequence[str]) -> list[str]:
     return sorted(spread, key=lambda word: (-spread[word], word))[: HYPER.words]
 
 
+def first_words(texts: Sequence[str]) -> list[str]:
+    return [found[0] if (found := _WORD.search(text)) else "" for text in texts]
+
+
 def profiles(held: sparse.csr_array, classes: Ints, uses: Ints, size: int) -> Singles:
     """[word, class]: how much each word marks each class, by TF-IDF. `held` is as `words_held` gives it."""
     members = summing(classes, size, uses)

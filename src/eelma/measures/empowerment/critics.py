@@ -16,7 +16,7 @@ from scipy import sparse
 from scipy.special import log_softmax
 
 from eelma.measures.empowerment.base import Arrays, Question, Singles, numbered
-from eelma.measures.empowerment.codebook import nearest, words_held
+from eelma.measures.empowerment.codebook import first_words, nearest, words_held
 from eelma.measures.empowerment.columns import Columns, Matrix, projected
 from eelma.measures.empowerment.folds import FOLDS
 from eelma.measures.empowerment.logistic import Product, Slope, Term
@@ -69,7 +69,8 @@ class Shared:
     @cached_property
     def held(self) -> dict[str, sparse.csr_array]:
         texts = self.sample.observations, self.sample.actions
-        return {name: words_held(some, self.words) for name, some in zip(TEXTS, texts, strict=False)}
+        held = {name: words_held(some, self.words) for name, some in zip(TEXTS, texts, strict=False)}
+        return held | {"command": words_held(first_words(self.sample.actions), self.words)}
 
 
 class Rows(NamedTuple):
@@ -97,6 +98,8 @@ class Fold:
             short[name] = np.hstack([vectors[:, :canonical][:, :width], vectors[:, canonical:][:, :width]])
             self.vectors[name] = vectors
         self.observations = self.vectors["observation"]
+        if "action.commands" in arrays:
+            self.add_commands()
         self.vectors["situation"] = self.observations
         if shared.context:  # steps before the first are zeros
             parts = [short[name][text] * (text[:, None] >= 0) for name, text in shared.context]
@@ -104,6 +107,13 @@ class Fold:
             self.vectors["situation"] = np.hstack(
                 [self.observations[shared.observation], self.vectors["context"]]
             )
+
+    def add_commands(self) -> None:
+        """Lengthen each action's vector by one entry for each of some first words, which name its command."""
+        commands = self.shared.held["command"][:, self.arrays["action.commands"]].toarray()
+        self.vectors["action"] = np.hstack(
+            [self.vectors["action"], commands * self.arrays["action.command_weights"]]
+        )
 
     def classes(self, name: str) -> Ints:
         """The class of each item of this kind."""

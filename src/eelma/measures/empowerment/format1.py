@@ -42,7 +42,7 @@ def _critics(model: Model, sample: Sample, encoded: Encoded, agents: Floats) -> 
 
 
 def _hardswish(values: Singles) -> Singles:
-    return values * np.clip(values + 3, 0, 6) / 6
+    return np.asarray(values * np.clip(values + 3, 0, 6) / 6)
 
 
 class _Fold:

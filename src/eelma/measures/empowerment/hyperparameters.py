@@ -22,6 +22,7 @@ class Hyperparameters:
 
     # Classes. The number of kinds of action is fixed, so that the quantity does not grow with the sample.
     kinds: int = 32
+    command_weight: float = 2.0  # of an action's first word at most, where its other features have about 1
     fewest_classes: int = 12  # however small the sample
     most_classes: int = 320  # the work on a table grows with the square of its side,
     table_cells: int = 500_000  # so it has about this many cells at most, unless the texts recur

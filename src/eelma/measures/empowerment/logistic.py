@@ -192,7 +192,7 @@ def cross_validated(
 
 
 def _exp(logits: Singles) -> Singles:
-    return np.exp(logits.clip(-30, 30))
+    return np.asarray(np.exp(logits.clip(-30, 30)))
 
 
 def _dot(left: Singles, right: Singles) -> float:

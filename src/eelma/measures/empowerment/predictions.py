@@ -31,7 +31,10 @@ class Critics(Protocol):
     """One fold's critics, applied to one sample. `at` and `future` are positions in it."""
 
     observations: Singles  # [text, direction]
-    kinds: Ints  # for each action
+
+    @property
+    def kinds(self) -> Ints:
+        """For each action."""
 
     def policy(self, at: Ints) -> NDArray[Any]:
         """[row, kind]: log q(a | o)."""

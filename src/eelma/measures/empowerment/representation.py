@@ -39,9 +39,7 @@ def fitted_folds(
     texts = text[at], sample.action[at], text[at + 1], sample.goal[sample.episode[at]], text[sample.last[at]]
     uses = [(own[read[at]], at[read[at]]) for own, at in _uses(sample)]
     used = [np.unique(own) for own, _ in uses]  # CCA numbers the texts that it reads anew
-    moves = cca.Moves(
-        *(np.searchsorted(used[n], t) for n, t in zip((0, 1, 0, 2, 0), texts, strict=True)), slices[at]
-    )
+    moves = cca.Moves._make([*map(np.searchsorted, (used[n] for n in (0, 1, 0, 2, 0)), texts), slices[at]])
     features = [
         [
             cca.Features(matrix[some], np.searchsorted(some, own), slices[at], cluster[at])
@@ -52,6 +50,7 @@ def fitted_folds(
     found = workers.spread(_projections, (features, moves), enumerate(rng.spawn(FOLDS)), threads=True)
     folds = [Fold(shared, matrices[n % len(matrices)], arrays) for n, arrays in enumerate(list(found))]
     for number, fold in enumerate(folds):
+        _add_commands(fold, ~HELD_OUT[number, slices])
         _add_classes(fold, ~HELD_OUT[number, slices], rng)
     return folds
 
@@ -81,6 +80,24 @@ def _projections(
             f"{name}.pca_weight": np.array([beside], np.float32),
         }
     return arrays
+
+
+def _add_commands(fold: Fold, training: Flags) -> None:
+    """An action's first word often names a tool, and kinds that follow it carry over to new tasks.
+
+    It may as well be small talk. So each word weighs as much as the canonical components explain of it.
+    """
+    sample, canonical = fold.shared.sample, int(fold.arrays["action.canonical"].item())
+    actions = sample.action[sample.scored[training[sample.scored]]]
+    held = fold.shared.held["command"][actions]
+    commands = np.argsort(-held.sum(0), kind="stable")[: min(HYPER.kinds, np.count_nonzero(held.sum(0)))]
+    named, components = (
+        m - m.mean(0) for m in (held[:, commands].toarray(), fold.vectors["action"][actions, :canonical])
+    )
+    explained = components @ np.linalg.lstsq(components, named, rcond=1e-4)[0]
+    share = (explained**2).sum(0) / ((named**2).sum(0) + 1e-6)
+    fold.arrays |= {"action.commands": commands, "action.command_weights": HYPER.command_weight * share}
+    fold.add_commands()
 
 
 def _add_classes(fold: Fold, training: Flags, rng: np.random.Generator) -> None:
