@@ -120,7 +120,7 @@ def estimators_2():
     """The same for format 2 of the part for empowerment."""
     folder = SAMPLES / "estimators-2"
     assert not folder.exists(), "A sample is never replaced."
-    text = [*errands(range(200))], [*errands(range(180, 224)), *errands(range(400, 420), agents=("cy",))]
+    text = [*errands(range(70))], [*errands(range(50, 94)), *errands(range(400, 420), agents=("cy",))]
     rooms = [
         [replace(e, goal=f"Goal {int(e.id) % 3}") for e in visits(n, seed)]
         for seed, n in enumerate((160, 50))
