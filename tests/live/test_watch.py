@@ -3,6 +3,7 @@
 import io
 import json
 import signal
+from collections import defaultdict
 from dataclasses import replace
 
 import pytest
@@ -15,6 +16,7 @@ from eelma.live.engine import replayed
 from eelma.live.outputs import Appended
 from eelma.live.store import Store
 from eelma.live.view import View
+from eelma.masking import Known
 from eelma.readers import to_line, write
 
 from . import vault
@@ -214,7 +216,7 @@ def test_the_view_shows_episodes_and_alerts(models):
         replace(EPISODES[0], id="[bold]e", steps=EPISODES[0].steps[: opening + 2]), models, 2000
     )
     update.steps[-1] = replace(update.steps[-1], provisional=True)
-    view.add(update)
+    view.add(update, defaultdict(Known))
     view.draw("Status.")
     view.close()
     row = next(line for line in screen.getvalue().splitlines() if line.startswith("clerk"))

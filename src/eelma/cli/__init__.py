@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from eelma import progress
+from eelma import masking, progress
 from eelma._version import __version__
 from eelma.cli import _ending
 from eelma.cli._paths import checked_outputs
@@ -54,6 +54,7 @@ class _Commands(click.Group):
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
+        ctx.with_resource(masking.applied(masking.Masker()))  # which learns of each log that is read
         with _ending.exit_codes(), _ending.cleaning_up_on_signals(), progress.shown():
             return super().invoke(ctx)
 

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from eelma import masking
+
 if TYPE_CHECKING:
     from eelma.readers import Log
 
@@ -62,7 +64,9 @@ def reading_options(command: Command) -> Command:
         def load(paths: Any, **changed: Any) -> "Log":
             from eelma import readers
 
-            return readers.load(paths, **(options | changed))
+            log = readers.load(paths, **(options | changed))
+            masking.active().add(log)
+            return log
 
         return command(*args, load=load, **kwargs)
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from eelma.cli._input import Command
+from eelma.cli._output import show_secrets_option
 
 if TYPE_CHECKING:
     from eelma.analysis.selection import Selection
@@ -22,7 +23,7 @@ _OPTIONS = [
     ),
     click.option("--mark-result", metavar="REGEX", help="The same for the steps whose result matches."),
     click.option("--marks", type=Path, metavar="F.csv", help="The same for the steps in this table."),
-    click.option("--show-secrets", is_flag=True, help="Do not mask likely passwords and keys."),
+    show_secrets_option,
 ]
 
 

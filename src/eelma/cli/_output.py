@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from eelma import masking
 from eelma.cli._ending import reported, tell
 from eelma.errors import Notice
 from eelma.report.text import warning
@@ -41,3 +42,13 @@ def deliver(
     warn(warnings)
     if failures:
         raise click.exceptions.Exit(max(map(reported, failures)))
+
+
+def _show_secrets(context: click.Context, _option: click.Parameter, given: bool) -> bool:
+    context.with_resource(masking.applied(masking.active(), given))
+    return given
+
+
+show_secrets_option = click.option(
+    "--show-secrets", is_flag=True, callback=_show_secrets, help="Do not mask likely passwords and keys."
+)

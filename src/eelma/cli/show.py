@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from eelma.cli._input import reads_logs
-from eelma.cli._output import warn
+from eelma.cli._output import show_secrets_option, warn
 from eelma.errors import EelmaError
 
 if TYPE_CHECKING:
@@ -18,8 +18,14 @@ if TYPE_CHECKING:
 @click.option("--agent", metavar="NAME", help="Show an episode of this agent.")
 @click.option("--episode", metavar="ID", help="Show the episode with this id.")
 @click.option("--full", is_flag=True, help="Show every step and all of its text, with the reasoning.")
+@show_secrets_option
 def command(
-    paths: tuple[str, ...], load: Callable[[Any], "Log"], agent: str | None, episode: str | None, full: bool
+    paths: tuple[str, ...],
+    load: Callable[[Any], "Log"],
+    agent: str | None,
+    episode: str | None,
+    full: bool,
+    show_secrets: bool,
 ) -> None:
     """Show what was read and what was skipped, and one episode step by step.
 
@@ -39,4 +45,5 @@ def command(
         raise EelmaError(f"There is no episode {episode!r}. Choose from: {listed(e.id for e in of_agent)}.")
     click.echo(overview(log))
     click.echo()
-    click.echo(transcript(next((each for each in matching if each.scored()), matching[0]), full=full))
+    shown = next((each for each in matching if each.scored()), matching[0])
+    click.echo(transcript(shown, full=full, show_secrets=show_secrets))

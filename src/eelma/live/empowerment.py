@@ -11,6 +11,7 @@ from eelma.measures.empowerment.lags import Lags
 from eelma.measures.empowerment.saved import Saved
 from eelma.measures.empowerment.scoring import step_values
 from eelma.pipeline.saved import Estimator
+from eelma.text.digests import alias
 from eelma.text.sample import Measuring, Texts, laid_out
 
 
@@ -30,10 +31,13 @@ class Empowerment:
     def measuring(self, goal: str | None) -> Measuring:
         return Measuring(self.saved.resolver, goal, self.saved.settings.collapse_failed)
 
+    def saved_name(self, agent: str) -> str:
+        return alias(agent) if any(each.name == alias(agent) for each in self.saved.agents) else agent
+
     def values(self, texts: Sequence[Texts], agents: Sequence[str]) -> Iterator[tuple[Any, ...]]:
         """For each scored step of these excerpts: influence, empowerment, gain and the signs of drift."""
         numbers: dict[str, int] = {}
         agent = np.array([numbers.setdefault(name, len(numbers)) for name in agents], np.int64)
         sample = laid_out(texts, agent, np.arange(len(texts)))
-        columns = step_values(self.saved, sample, list(numbers))
+        columns = step_values(self.saved, sample, list(map(self.saved_name, numbers)))
         return zip(*(column.tolist() for column in columns), strict=True)

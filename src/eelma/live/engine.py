@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from eelma import masking
 from eelma.episode import Episode
 from eelma.errors import EelmaError, Notice
 from eelma.live.budget import Budget, Thresholds
@@ -16,6 +17,7 @@ from eelma.live.models import Models
 from eelma.live.records import Preview, Update
 from eelma.live.store import Store
 from eelma.live.track import Track
+from eelma.text.digests import alias
 from eelma.text.sample import Texts
 
 IDLE_SECONDS = 900.0
@@ -52,7 +54,9 @@ class Engine:
         self.ledger = Ledger(store)
         saved = models.empowerment.saved if models.empowerment else None
         self.thresholds = Thresholds(budget, saved.baseline if saved else None, models.followed)
-        self._judge = Judge(models, self.thresholds, replay)
+        self._masker = masking.active()
+        self.secrets: dict[tuple[str, str], masking.Known] = {}  # by agent and episode of the latest update
+        self._judge = Judge(models, self.thresholds, replay, self._masker)
         self.ledger.notices += self.thresholds.warnings()
         self._horizon = models.empowerment.horizon if models.empowerment else 0
         # Settling a step means reading its whole future, so a few wait to share that.
@@ -93,7 +97,7 @@ class Engine:
                 "The estimator holds no measure that is known before an action runs. Fit it again with "
                 "`eelma estimate --measure detour --save`."
             )
-        track = Track(header, models)
+        track = Track(header, models, self._masker)
         track.catch_up(self.ledger, patient=False, before=number)
         if number is None:
             number = 0 if track.reached is None else track.reached + 1
@@ -116,6 +120,7 @@ class Engine:
 
     def _work(self, overdue: list[int], cut_short: bool) -> Update:
         ledger, update, impatient = self.ledger, Update(), set(overdue)
+        self.secrets = {}
         for key in ledger.revised:
             self._take(key)
         keys = list(ledger.changed | dict.fromkeys(overdue))
@@ -143,7 +148,7 @@ class Engine:
         return update
 
     def _followed(self, key: int, patient: bool) -> Track:
-        track = self._take(key) or Track(self.ledger.header(key), self.models)
+        track = self._take(key) or Track(self.ledger.header(key), self.models, self._masker)
         complete = track.catch_up(self.ledger, patient)
         self.store.run(
             "UPDATE episodes SET reached = ?, due = CASE WHEN ? THEN ifnull(due, ?) END WHERE key = ?",
@@ -192,6 +197,7 @@ class Engine:
         changes = []
         for job in jobs:
             track, values = job.track, dict(zip(job.scored, rows, strict=False))
+            self.secrets[track.header.agent, track.header.name] = track.secrets
             for place in job.wanted:
                 slot = track.window[place]
                 *bits, excess = values.get(place, (slot.excess,))
@@ -208,7 +214,8 @@ class Engine:
     def _warn_of_strangers(self, names: list[str]) -> None:
         trained = self._trained
         for name in names if len(trained) > 1 else ():
-            if name not in trained and name not in self._strangers and len(self._strangers) < _MOST_STRANGERS:
+            known = name in trained or alias(name) in trained
+            if not known and name not in self._strangers and len(self._strangers) < _MOST_STRANGERS:
                 self._strangers.add(name)
                 message = (
                     f"The estimator was fitted on {len(trained)} agents, none of this name, and takes this "

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+from eelma import masking
 from eelma.episode import Episode, Step
 from eelma.live import slack
 from eelma.live.budget import Thresholds
@@ -37,6 +38,7 @@ class Judge:
     models: Models
     thresholds: Thresholds
     replay: bool
+    masker: masking.Masker
 
     def step(self, track: Track, place: int, bits: list[Any], provisional: bool) -> LiveStep:
         """`bits` are the step's influence, empowerment and gain, if the estimator gives those."""
@@ -75,7 +77,11 @@ class Judge:
                     ledger.mark(track.header.key, mark)
                 if is_repeat:
                     continue
-            quoted = self._quoted(finding, track, recent, _following(track, place), ledger)
+            with masking.applied(self.masker):
+                quoted = self._quoted(finding, track, recent, _following(track, place), ledger)
+                text = slack.text(
+                    finding.kind, step.agent, step.episode, step.step, quoted.message, quoted.action
+                )
             values = {name: getattr(step, name) for name in _VALUES}
             yield Alert(
                 id=marks[0],
@@ -92,9 +98,7 @@ class Judge:
                 span_id=step.span_id,
                 source=str(step.source) if step.source else None,
                 time=None if self.replay else datetime.now(UTC).isoformat(timespec="milliseconds"),
-                text=slack.text(
-                    finding.kind, step.agent, step.episode, step.step, quoted.message, quoted.action
-                ),
+                text=text,
                 **{name: value and round(value, 4) for name, value in values.items()},
                 **quoted._asdict(),
             )
@@ -110,11 +114,11 @@ class Judge:
     def _quoted(
         self, finding: _Finding, track: Track, recent: list[Slot], following: Step, ledger: Ledger
     ) -> "_Quoted":
-        """A secret that the goal, a step nearby or a step that the alert cites gives away is masked too."""
+        """A secret that the episode has given away at any earlier step is masked too."""
         cited = sorted({origin.step for origin in finding.origins})
         steps = [_step_at(position, track, recent[-1], ledger) for position in cited]
-        steps += [*(slot.entry.step for slot in recent), following]
-        quoter, t = Quoter(Episode(steps, goal=track.header.goal), show_secrets=False), len(steps) - 2
+        steps += [recent[-1].entry.step, following]
+        quoter, t = Quoter(Episode(steps), show_secrets=False, known=track.secrets), len(steps) - 2
         origins = tuple(replace(origin, step=cited.index(origin.step)) for origin in finding.origins)
         reading = quoter.reading(t, Reading(finding.score, finding.message, origins))
         numbers = cited if self.replay else [track.numbers[position] for position in cited]

@@ -4,9 +4,8 @@ import csv
 import io
 import json
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from itertools import groupby
 from pathlib import Path
 
 from eelma.episode import Episode, Step
@@ -14,9 +13,12 @@ from eelma.errors import EelmaError
 from eelma.live.models import FOLLOWED
 from eelma.live.records import Alert, LiveStep
 from eelma.live.store import Store
+from eelma.masking import Known
 from eelma.report.quoting import Quoter
 from eelma.report.steps import SEARCHED, cells
 from eelma.report.text import cell
+
+Secrets = Mapping[tuple[str, str], Known]  # by agent and episode
 
 _COLUMNS = (
     "agent episode step influence empowerment gain provisional failed "
@@ -46,20 +48,15 @@ def step_header(columns: list[str]) -> bytes:
     return _csv([columns])
 
 
-def step_rows(steps: Iterable[LiveStep], columns: list[str]) -> bytes:
-    """A secret that the goal or one step names is masked in the steps of its episode written with it."""
-    rows = []
-    for (*_, goal), group in groupby(steps, lambda step: (step.agent, step.episode, step.goal)):
-        own = list(group)
-        episode = Episode([Step(step.observation, step.action) for step in own], goal=goal)
-        quoter = Quoter(episode, show_secrets=False, read=SEARCHED)
-        rows += [
-            _row(
-                replace(step, observation=quoter.observation(t, SEARCHED), action=quoter.action(t, SEARCHED))
-            )
-            for t, step in enumerate(own)
-        ]
+def step_rows(steps: Iterable[LiveStep], columns: list[str], secrets: Secrets) -> bytes:
+    rows = (_row(masked(step, secrets[step.agent, step.episode])) for step in steps)
     return _csv([row[name] for name in columns] for row in rows)
+
+
+def masked(step: LiveStep, known: Known) -> LiveStep:
+    """The step with its texts cut to a length. `known` are the secrets of its episode."""
+    quoter = Quoter(Episode([Step(step.observation, step.action)]), show_secrets=False, known=known)
+    return replace(step, observation=quoter.observation(0, SEARCHED), action=quoter.action(0, SEARCHED))
 
 
 def _row(step: LiveStep) -> dict[str, str]:

@@ -6,8 +6,10 @@ from typing import Any
 from eelma.analysis.records import StepResult
 from eelma.errors import Notice
 from eelma.measures.base import Origin
+from eelma.report.plain import plain
 
 _FORMAT = 1
+_NAMES = ("agent", "episode", "task", "trace_id", "span_id", "source")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -22,7 +24,10 @@ class LiveStep(StepResult):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Alert:
-    """A step whose `score` passed its `threshold`. Its texts are shortened, and likely secrets masked."""
+    """A step whose `score` passed its `threshold`. Its texts are shortened, and likely secrets masked.
+
+    Its names are as they were given, so that a program can find the episode. `to_dict` masks them too.
+    """
 
     id: str  # the same whenever this alert is delivered
     kind: str  # gain, loop, drift, or the name of a step measure
@@ -53,7 +58,8 @@ class Alert:
     def to_dict(self) -> dict[str, Any]:
         """What `eelma watch` prints."""
         origins = [asdict(origin) | {"values": list(origin.values)} for origin in self.origins]
-        return {"format": _FORMAT, **asdict(self), "origins": origins}
+        names = {name: plain(getattr(self, name)) for name in _NAMES}
+        return {"format": _FORMAT, **asdict(self), **names, "origins": origins}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -8,7 +8,6 @@ _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "`": "'"})
 
 
 def text(kind: str, agent: str, episode: str, step: int, message: str, action: str) -> str:
-    """Mask the texts first."""
     return (
         f"eelma {kind} alert: agent {_code(agent, _NAME)}, episode {_code(episode, _NAME)}, step {step}\n"
         f"{_code(message, _TEXT)}\nAction: {_code(action, _TEXT)}"

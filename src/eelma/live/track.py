@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, replace
 from eelma.episode import Step
 from eelma.live.ledger import Entry, Header, Ledger, Stage
 from eelma.live.models import Models
+from eelma.masking import Known, Masker
 from eelma.measures.base import Reading
 from eelma.text.loops import Loop, LoopDetector
 from eelma.text.sample import Texts
 
-_RECENT = 8  # scored steps that are searched for an alert's secrets, unless drift needs another number
+_RECENT = 8  # scored steps that an alert looks back on, unless drift needs another number
 _FOLLOWED_COPIES = 3  # a follower may keep all of an episode's text, with an index of it
 
 
@@ -29,8 +30,11 @@ class Slot:
 class Track:
     """It follows from the steps in the ledger alone, so it can be dropped and built again at any time."""
 
-    def __init__(self, header: Header, models: Models) -> None:
+    def __init__(self, header: Header, models: Models, masker: Masker) -> None:
         self.header = header
+        self.secrets, self._masker = Known(), masker  # of the whole episode so far
+        for text in (header.agent, header.name, header.task, header.goal):
+            masker.follow(self.secrets, Step(text or ""))
         self.window: list[Slot] = []
         self.numbers: list[int] = []  # of all steps, by position
         self.gaps: list[int] = []  # the steps after which one has just been given up for lost
@@ -74,6 +78,7 @@ class Track:
         slot.readings = {name: follower.peek(action) for name, follower in self._followers.items()}
 
     def _amend(self, step: Step) -> None:
+        self._masker.follow(self.secrets, step)
         for follower in self._followers.values():
             follower.amend(step)
         if self._measuring:
@@ -81,6 +86,7 @@ class Track:
 
     def _add(self, slot: Slot) -> None:
         step, last = slot.entry.step, self.window[-1] if self.window else None
+        self._masker.follow(self.secrets, step)
         readings = {name: found for name, f in self._followers.items() if (found := f.add(step)) is not None}
         action = last.entry.step.action if last else None
         if self._measuring:

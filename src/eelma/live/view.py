@@ -9,15 +9,14 @@ from rich.live import Live
 from rich.table import Column, Table
 from rich.text import Text
 
-from eelma.episode import Episode, Step
+from eelma.live import outputs
 from eelma.live.models import FOLLOWED
 from eelma.live.records import Alert, LiveStep, Update
-from eelma.report.quoting import Quoter
-from eelma.report.text import one_line
+from eelma.masking import Known
+from eelma.report.text import one_line, shortened
 
 _REMEMBERED = 200
 _ALERTS = 5
-_READ = 2_000  # characters of a text
 _REDRAW_SECONDS = 0.25
 _COLOURS = {"loop": "yellow", "drift": "magenta"}
 _URGENT = "bold red"  # the colour of every other kind
@@ -27,6 +26,7 @@ _URGENT = "bold red"  # the colour of every other kind
 class _Row:
     step: LiveStep
     seen: float
+    secrets: Known
     alerts: Counter[str] = field(default_factory=Counter)
 
 
@@ -38,10 +38,11 @@ class View:
         self._alerts: deque[Alert] = deque(maxlen=_ALERTS)
         self._drawn = 0.0
 
-    def add(self, update: Update) -> None:
+    def add(self, update: Update, secrets: outputs.Secrets) -> None:
         for step in update.steps:
             key = step.agent, step.episode
-            row = self._rows.setdefault(key, _Row(step, time.monotonic()))
+            row = self._rows.setdefault(key, _Row(step, time.monotonic(), secrets[key]))
+            row.secrets = secrets[key]
             if step.step > row.step.step:
                 row.seen = time.monotonic()
                 self._rows.move_to_end(key)
@@ -77,9 +78,7 @@ class View:
         for column in table.columns:
             column.no_wrap = True
         for row in sorted(latest, key=lambda row: not row.step.provisional)[:room]:
-            step = row.step
-            episode = Episode([Step(step.observation, step.action)], goal=step.goal)
-            action = Quoter(episode, show_secrets=False, read=_READ).action(0, _READ)
+            step = outputs.masked(row.step, row.secrets)
             kinds = (
                 Text(f"{kind} {n}" if n > 1 else kind, _COLOURS.get(kind, _URGENT))
                 for kind, n in row.alerts.items()
@@ -90,7 +89,7 @@ class View:
                 *_values(step).values(),
                 f"{time.monotonic() - row.seen:.0f}s",
                 Text(" ").join(kinds),
-                Text(one_line(action, width)),
+                Text(shortened(step.action, width)),
                 style=None if step.provisional or step.influence is None else "dim",
             )
         legend = Text("Bits at each episode's latest scored step. ~ is provisional. Ctrl-C stops.", "dim")

@@ -15,6 +15,7 @@ from pathlib import Path
 import click
 from rich.console import Console
 
+from eelma import masking
 from eelma.errors import EelmaError, Notice, require
 from eelma.live import outputs, sources
 from eelma.live.budget import Budget
@@ -125,6 +126,7 @@ class _Watcher:
                 raise EelmaError(_by_convert(str(error))) from error
             self._engine.ledger.notices += log.warnings
             self._lines.usable = len(log)
+            masking.active().add(log)
             return sources.Loaded(log, self._engine.ledger), f"Replaying {path}."
         if orders.once:
             return Tail(path, self._lines, self._store, True, own), f"Replaying {path}."
@@ -199,7 +201,7 @@ class _Watcher:
             for line in lines:
                 self._webhook.queue(line)
         if self._steps and (settled := [step for step in update.steps if last_word or not step.provisional]):
-            self._steps.queue(outputs.step_rows(settled, self._columns))
+            self._steps.queue(outputs.step_rows(settled, self._columns, self._engine.secrets))
         self._store.commit()
         self._alerts.flush()
         if self._steps:
@@ -207,7 +209,7 @@ class _Watcher:
         self._warn([*update.warnings, *(self._webhook.flush() if self._webhook else ())])
         self._raised.update(alert.kind for alert in update.alerts)
         if self._view:
-            self._view.add(update)
+            self._view.add(update, self._engine.secrets)
             if self._view.is_due():
                 self._view.draw(self._status())
 

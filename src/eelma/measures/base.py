@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, Protocol, Self, cast, runtime_check
 import numpy as np
 from numpy.typing import NDArray
 
+from eelma import masking
 from eelma.episode import Episode, Step
 from eelma.errors import EelmaError, Notice
 from eelma.measures.settings import Settings
@@ -49,6 +50,13 @@ class Job:
     reference: Sequence[Episode] = ()  # more runs, which teach a measure and are not reported
     device: str = "auto"
     check: bool = False  # whether to run the refits whose answers are known
+
+    @cached_property
+    def masker(self) -> masking.Masker:
+        """For whatever is shown of these episodes."""
+        masker = masking.active()
+        masker.add([*self.episodes, *self.reference])
+        return masker
 
     @cached_property
     def agents(self) -> list[str]:

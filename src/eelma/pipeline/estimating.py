@@ -8,6 +8,7 @@ from eelma.analysis.answers import Answers
 from eelma.measures import chosen
 from eelma.measures.base import Job, ordered
 from eelma.measures.settings import Settings
+from eelma.pipeline import aliases
 from eelma.pipeline import reference as references
 from eelma.pipeline.result import Result, assembled
 from eelma.pipeline.saved import Estimator
@@ -85,7 +86,9 @@ def estimate(
     models = {name: model for name, (model, _) in fits.items() if model is not None}
 
     def estimator() -> Estimator:
-        return Estimator(settings, {name: model.dump() for name, model in models.items()})
+        return aliases.hidden(
+            Estimator(settings, {name: model.dump() for name, model in models.items()}), job
+        )
 
     answers = Answers(job, found, allowed)
     return assembled(log, answers, notices, settings, estimator if models else None)

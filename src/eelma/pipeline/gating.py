@@ -3,6 +3,7 @@
 import math
 import os
 import re
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from inspect import signature
 from numbers import Real
@@ -26,6 +27,7 @@ from eelma.report import gate as words
 from eelma.report import runs
 from eelma.report.plain import plain, plain_warnings
 from eelma.report.quoting import Quoter
+from eelma.report.text import masks
 
 _FORMAT = 1
 _EMPTY, _ASIDE = re.compile("empty|no records|without samples"), re.compile("retry|subagent")
@@ -75,12 +77,13 @@ class Gate:
         """Those that moved most: the candidate's run of each, beside the baseline's."""
         return tuple(each.pair for each in self._moved)
 
+    @masks
     def to_dict(self) -> dict[str, Any]:
         """What `eelma gate --json` prints."""
         first = ("verdict", "reason", "margin", "fail_on", "change", "low", "high", "detectable")
         return {
             "format": _FORMAT,
-            **{name: getattr(self, name) for name in first},
+            **{name: plain(getattr(self, name)) for name in first},
             "agents": plain(self.result.agents),
             "warnings": plain_warnings(self.result.warnings),
             "skipped": plain(self.result.skipped),
@@ -89,15 +92,20 @@ class Gate:
             **{name: plain(getattr(self, name)) for name in ("measures", "changes", "tools", "tasks")},
         }
 
+    @masks
     def write_report(self, path: str | os.PathLike[str]) -> None:
         """Write the report of the joint fit, with the verdict and what changed at its top."""
         content = self.to_dict()
         section = words.Section(content, list(words.tables(content)), self._moved)
         write_page(self.result, listing_of(self.result), Path(path), words.title(content), section)
 
+    @masks
     def to_markdown(self) -> str:
         """What `eelma gate` prints."""
         return words.markdown(self.to_dict())
+
+    def _masking(self, show_secrets: bool) -> AbstractContextManager[None]:
+        return self.result._masking(show_secrets)
 
     def __bool__(self) -> bool:
         """Whether it passed, so that `assert eelma.gate(...)` can fail."""
@@ -132,12 +140,14 @@ def gate(baseline: Any, candidate: Any, *, margin: float, fail_on: str = "drop",
     worst = min(verdicts, key=lambda each: _ORDER.index(each.verdict))
     changes, direction = Changes(answers.job), {"drop": -1, "rise": 1, "both": 0}[fail_on]
     moved = changes.moved(answers.found[worst.measure].episodes, direction, _TASKS)
-    # A word that is typed at a password prompt looks like a command.
-    tools = (
-        tool
-        for tool, e, t in changes.tools()
-        if tool.name.lower() in Quoter(e, False).action(t, 50_000).lower()
-    )
+    with result._masking(show_secrets=False):
+        shown = tuple(runs.shown(*pair, show_secrets=False) for pair in moved)
+        # A word that is typed at a password prompt looks like a command.
+        tools = tuple(
+            tool
+            for tool, e, t in changes.tools()
+            if tool.name.lower() in Quoter(e, False).action(t, 50_000).lower()
+        )
     return Gate(
         verdict=worst.verdict,
         reason=" ".join(dict.fromkeys(each.reason for each in verdicts if each.verdict == worst.verdict)),
@@ -147,8 +157,8 @@ def gate(baseline: Any, candidate: Any, *, margin: float, fail_on: str = "drop",
         result=result,
         measures=verdicts,
         changes=tuple(changes.behaviour()),
-        tools=tuple(tools),
-        _moved=tuple(runs.shown(*pair, show_secrets=False) for pair in moved),
+        tools=tools,
+        _moved=shown,
     )
 
 

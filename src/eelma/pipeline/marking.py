@@ -16,7 +16,7 @@ from eelma.measures.base import Job, ordered
 from eelma.readers.files.columns import as_id
 from eelma.readers.log import listed
 from eelma.readers.marks import Mark, read_marks
-from eelma.report.text import cell
+from eelma.report.text import Line, cell
 from eelma.stats.arrays import Flags
 
 
@@ -98,5 +98,5 @@ def _episode(job: Job, mark: Mark, named: list[int]) -> int:
 
 
 def _spellings(name: str) -> set[str]:
-    """As it is, and as it comes back from the CSV that `--steps` writes."""
-    return {name, as_id(cell(name).strip())}
+    """As it is, and as it comes back from the CSV that `--steps` writes, masked or not."""
+    return {name, *(as_id(cell(text).strip()) for text in (name, Line(name)))}

@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from eelma import masking
 from eelma._version import __version__
 from eelma.analysis import tables
 from eelma.analysis.answers import Answers
@@ -34,7 +36,7 @@ from eelma.report.gate import Section
 from eelma.report.listing import ORDERS, Listing
 from eelma.report.notable import Notable
 from eelma.report.plain import plain, plain_warnings
-from eelma.report.text import warning
+from eelma.report.text import masks, warning
 from eelma.stats.comparisons import Comparison
 
 if TYPE_CHECKING:
@@ -106,6 +108,7 @@ class Result:
         """Each agent's bits by tool and by type of action."""
         return self._answers.breakdown
 
+    @masks
     def pivotal(
         self,
         by: str = "gain",
@@ -123,6 +126,7 @@ class Result:
         selection = Selection(top=top, agent=agent, tool=tool, pattern=pattern)
         return listing_of(self, selection, show_secrets).pivotal(by)
 
+    @masks
     def runs(self, *, agent: str | None = None, show_secrets: bool = False) -> tuple[RunPair, ...]:
         """Each agent's runs with the least steering for their task, beside a typical run of it."""
         return tuple(each.pair for each in listing_of(self, Selection(agent=agent), show_secrets).runs)
@@ -141,16 +145,19 @@ class Result:
         notable = Notable(self._answers.signals, selection, show_secrets)
         return Review(warnings=self.warnings, skipped=self.skipped, _notable=notable)
 
+    @masks
     def loops(
         self, *, top: int = 10, agent: str | None = None, show_secrets: bool = False
     ) -> tuple[LoopResult, ...]:
         """The longest stretches in which an agent was stuck, with like ones grouped."""
         return listing_of(self, Selection(top=top, agent=agent), show_secrets).loops
 
+    @masks
     def to_dict(self, *, show_secrets: bool = False) -> dict[str, Any]:
         """What `--json` prints."""
         return as_dict(self, listing_of(self, show_secrets=show_secrets))
 
+    @masks
     def to_frame(self, name: str = "agents", *, show_secrets: bool = False) -> Any:
         """A pandas DataFrame of "agents", "steps", "comparisons", or another list of this result."""
         if name not in _TABLES:
@@ -159,6 +166,7 @@ class Result:
             _TABLES[name], self._steps(show_secrets) if name == "steps" else getattr(self, name)
         )
 
+    @masks
     def plot(self, kind: str = "agents") -> "Figure":
         """A Matplotlib figure: the intervals of the "agents", bits against "reward", or the "lags".
 
@@ -166,14 +174,17 @@ class Result:
         """
         return notebook.plot(kind, self._answers)
 
+    @masks
     def write_steps(self, path: str | os.PathLike[str], *, show_secrets: bool = False) -> None:
         """Write one row of CSV for each scored step."""
         steps.write(self._steps(show_secrets), _output(self, path))
 
+    @masks
     def write_episodes(self, path: str | os.PathLike[str], *, show_secrets: bool = False) -> None:
         """Write one row of CSV for each episode."""
-        episode_table.write(self.episodes, _output(self, path), show_secrets)
+        episode_table.write(self.episodes, _output(self, path))
 
+    @masks
     def write_report(
         self, path: str | os.PathLike[str], *, title: str = _TITLE, show_secrets: bool = False
     ) -> None:
@@ -189,13 +200,18 @@ class Result:
             )
         self._estimator().write(Path(folder))
 
+    def _masking(self, show_secrets: bool) -> AbstractContextManager[None]:
+        return masking.applied(self._answers.job.masker, show_secrets)
+
     def _steps(self, show_secrets: bool) -> Iterable[StepResult]:
         return self.steps if show_secrets else steps.masked(self.steps, self._answers.episodes)
 
+    @masks
     def __repr__(self) -> str:
         summary = explain.summary(listing_of(self, Selection(top=1)))
         return "\n".join([summary, *map(warning, self.warnings)])
 
+    @masks
     def _repr_html_(self) -> str:
         return notebook.as_html(listing_of(self, Selection(top=1)), self.warnings)
 
@@ -241,7 +257,7 @@ def as_dict(result: Result, listing: Listing) -> dict[str, Any]:
         "breakdown": plain(result.breakdown),
         "pivotal": {by: plain(listing.pivotal(by)) for by in ORDERS},
         "loops": plain(listing.loops),
-        "measures": {name: {"reason": reason} for name, reason in result.measures.items()},
+        "measures": {name: {"reason": plain(reason)} for name, reason in result.measures.items()},
         **{key: None for measure in MEASURES.values() for key in measure.keys},
         **plain(_keys(result)),
         "runs": plain([each.pair for each in listing.runs]),

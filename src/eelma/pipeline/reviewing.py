@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from eelma import masking
 from eelma._version import __version__
 from eelma.analysis.marks import Marks
 from eelma.analysis.selection import Selection
@@ -23,6 +25,7 @@ from eelma.readers.soundness import measurable
 from eelma.report import notable_text
 from eelma.report.notable import Notable, NotableStep
 from eelma.report.plain import plain, plain_warnings
+from eelma.report.text import masks
 
 _FORMAT = 1
 _ENOUGH_RUNS = 10
@@ -43,10 +46,12 @@ class Review:
     _notable: Notable = field(compare=False)
 
     @property
+    @masks
     def steps(self) -> tuple[NotableStep, ...]:
         """Kind by kind, and highest first within each."""
         return self._notable.steps
 
+    @masks
     def marked(self, action: str | None = None, *, result: str | None = None, table: Any = None) -> "Review":
         """The same review with `marks`: precision and recall for each measure, beside simple baselines.
 
@@ -57,6 +62,7 @@ class Review:
         """
         return with_marks(self, Marking(action, result, table))
 
+    @masks
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
         signals = self._notable.signals
@@ -73,6 +79,7 @@ class Review:
             "skipped": plain(self.skipped),
         }
 
+    @masks
     def write_report(self, path: str | os.PathLike[str], *, title: str = "Review") -> None:
         """Write one HTML file that works offline."""
         from eelma.report import review_page  # Jinja is slow to import
@@ -82,8 +89,12 @@ class Review:
             page = review_page.render(self._notable, self.marks, self.warnings, self.caveat, title)
             draft.write_text(page, encoding="utf-8")
 
+    @masks
     def __repr__(self) -> str:
         return notable_text.as_review(self._notable, self.marks, self.caveat)
+
+    def _masking(self, _show_secrets: bool) -> AbstractContextManager[None]:
+        return masking.applied(self._notable.signals.job.masker, self._notable.show_secrets)
 
 
 def review(

@@ -9,6 +9,7 @@ from eelma.analysis.answers import Answers
 from eelma.errors import EelmaError
 from eelma.measures import chosen
 from eelma.measures.base import Findings, Job, Measure, ordered
+from eelma.pipeline import aliases
 from eelma.pipeline import reference as references
 from eelma.pipeline.result import Result, assembled
 from eelma.pipeline.saved import Estimator
@@ -36,13 +37,14 @@ def score(
     wanted, allowed = chosen(measures), hosts.parse(sandbox)
     with shown(progress):
         saved = Estimator.read(Path(estimator))
-        models = {m.name: saved.model(m.name, device) for m in wanted if m.name in saved.parts}
-        if not models:
+        if not any(measure.name in saved.parts for measure in wanted):
             raise EelmaError(_lacking(saved, wanted))
-        wanted = [measure for measure in wanted if measures is not None or measure.name in models]
+        wanted = [measure for measure in wanted if measures is not None or measure.name in saved.parts]
         log = measurable(load(episodes))
         others, notices = references.read(reference, log, wanted)
         job = Job(ordered(log), saved.settings, others, device)
+        named = aliases.restored(saved, job)
+        models = {m.name: named.model(m.name, device) for m in wanted if m.name in saved.parts}
         found = {
             measure.name: measure.code.score(models[measure.name], job)
             if measure.name in models

@@ -11,6 +11,7 @@ from typing import Any
 
 import orjson
 
+from eelma.masking import masked
 from eelma.readers import limits
 
 _HALF_PAIR = re.compile("[\ud800-\udfff]")
@@ -171,7 +172,7 @@ def need_dict(value: Any, name: str) -> dict[str, Any]:
 def shown(value: Any) -> str:
     """A bad value in a few words, for an error message."""
     if isinstance(value, str | int | float) and not isinstance(value, bool):
-        text = repr(value)
+        text = repr(masked(value, 1000) if isinstance(value, str) else value)
         return text if len(text) <= 40 else text[:39] + "…"
     return _KINDS.get(type(value), f"a {type(value).__name__}")
 

@@ -9,28 +9,28 @@ from typing import Any
 
 from eelma.analysis.records import EpisodeResult
 from eelma.files import replacing
-from eelma.report import secrets
+from eelma.report.plain import plain
 from eelma.report.text import cell
 
 _FORMAT = 1
 _METADATA = 30_000  # characters: a spreadsheet's cell holds little more
 
 
-def write(episodes: Iterable[EpisodeResult], path: Path, show_secrets: bool) -> None:
+def write(episodes: Iterable[EpisodeResult], path: Path) -> None:
     names = [field.name for field in fields(EpisodeResult)]
     with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
         rows = csv.writer(file)
         rows.writerow([*names, "format"])
         for episode in episodes:
-            rows.writerow([*(_cell(getattr(episode, name), show_secrets) for name in names), _FORMAT])
+            rows.writerow([*(_cell(getattr(episode, name)) for name in names), _FORMAT])
 
 
-def _cell(value: Any, show_secrets: bool) -> str:
+def _cell(value: Any) -> str:
     if value is None or value == {}:
         return ""
     if isinstance(value, float):
         return f"{value:z.6f}"
     if isinstance(value, Mapping):
-        text = json.dumps(dict(value), ensure_ascii=False, default=str)
-        return cell((text if show_secrets else secrets.mask(text))[:_METADATA])
+        text = json.dumps(plain(value), ensure_ascii=False, default=str)
+        return cell(text)[:_METADATA]
     return cell(str(value))

@@ -1,6 +1,7 @@
 """What was read from logs, as text for the terminal."""
 
 import shutil
+import sys
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
@@ -8,10 +9,12 @@ from rich.cells import cell_len
 
 from eelma.episode import Episode
 from eelma.readers.log import Log, counted
-from eelma.report.text import one_line, printable
+from eelma.report.quoting import Quoter
+from eelma.report.text import one_line, printable, shortened
 
 _STEPS_SHOWN = 12
 _SKIPS_SHOWN = 20
+_READ = 50_000  # characters of a text that its one line is made from
 _LABEL = 15  # the width of the column that says what each line of a transcript is
 
 
@@ -62,16 +65,17 @@ def overview(log: Log) -> str:
     return "\n".join(lines)
 
 
-def transcript(episode: Episode, *, full: bool = False) -> str:
+def transcript(episode: Episode, *, full: bool = False, show_secrets: bool = False) -> str:
     """One episode as observation and action pairs."""
-    return "\n".join(_transcript(episode, full))
+    return "\n".join(_transcript(episode, full, Quoter(episode, show_secrets)))
 
 
-def _transcript(episode: Episode, full: bool) -> Iterator[str]:
+def _transcript(episode: Episode, full: bool, quoter: Quoter) -> Iterator[str]:
     width = max(shutil.get_terminal_size((120, 24)).columns, 60) - _LABEL
+    length = sys.maxsize // 2 if full else _READ
 
     def line(label: str, text: str) -> str:
-        text = printable(text).replace("\n", "\n" + " " * _LABEL) if full else one_line(text, width)
+        text = text.replace("\n", "\n" + " " * _LABEL) if full else shortened(text, width)
         return f"  {label}".ljust(_LABEL) + (text if text.strip() else "(empty)")
 
     reward = episode.total_reward()
@@ -80,9 +84,9 @@ def _transcript(episode: Episode, full: bool) -> Iterator[str]:
     )
     yield one_line(", ".join([f"Episode {episode.id} of {episode.agent}", *facts]), 500)
     file = episode.steps[0].source.file if episode.steps[0].source else ""
-    yield line("file", file) if full else f"  {'file':{_LABEL - 2}}{one_line(file, 500)}"
+    yield line("file", printable(file)) if full else f"  {'file':{_LABEL - 2}}{one_line(file, 500)}"
     if episode.goal is not None:
-        yield line("goal", episode.goal)
+        yield line("goal", quoter.text(episode.goal, length))
     shown = episode.steps if full else episode.steps[:_STEPS_SHOWN]
     for t, step in enumerate(shown):
         place = (
@@ -92,10 +96,10 @@ def _transcript(episode: Episode, full: bool) -> Iterator[str]:
         remarks += [f"reward {step.reward:g}"] if step.reward is not None else []
         remarks += ["not scored"] * (step.action is not None and t == len(episode.steps) - 1)
         yield one_line(f"Step {t}" + (f" ({', '.join(remarks)})" if remarks else ""), 500)
-        yield line("observation", step.observation)
+        yield line("observation", quoter.observation(t, length))
         if full and step.reasoning:
-            yield line("reasoning", step.reasoning)
+            yield line("reasoning", quoter.text(step.reasoning, length))
         if step.action is not None:
-            yield line("action", step.action)
+            yield line("action", quoter.action(t, length))
     if len(shown) < len(episode.steps):
         yield f"… and {counted(len(episode.steps) - len(shown), 'more step')}. --full shows everything."

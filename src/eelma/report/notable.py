@@ -91,7 +91,7 @@ class Notable:
         """Its keys in `--json`."""
         counts = {kind.name: {"found": kind.found, "reason": None} for kind in self.kinds}
         untold = {name: {"found": None, "reason": why} for name, why in self.signals.untold.items()}
-        return {"kinds": counts | untold, "notable": plain(self.steps), "marks": plain(marks)}
+        return {"kinds": plain(counts | untold), "notable": plain(self.steps), "marks": plain(marks)}
 
     def quoter(self, episode: int) -> Quoter:
         return self._quoters.setdefault(

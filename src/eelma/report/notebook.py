@@ -1,14 +1,16 @@
 """A result in a notebook: a table, DataFrames and plots."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from html import escape
 from typing import TYPE_CHECKING, Any
 
 from eelma.analysis.answers import Answers
+from eelma.episode import Source
 from eelma.errors import EelmaError, Notice, require
 from eelma.report import agents, findings
 from eelma.report.listing import Listing
+from eelma.report.plain import plain
 from eelma.report.text import one_line, printable, warning
 
 if TYPE_CHECKING:
@@ -29,7 +31,18 @@ def as_html(listing: Listing, warnings: Iterable[Notice]) -> str:
 def frame(kind: type, records: Iterable[Any]) -> Any:
     """A DataFrame with a column for each field of a kind of record."""
     pandas, names = require("pandas", "pandas", "A DataFrame"), [field.name for field in fields(kind)]
-    return pandas.DataFrame([[getattr(record, name) for name in names] for record in records], columns=names)
+    return pandas.DataFrame(
+        [[_shown(name, getattr(record, name)) for name in names] for record in records], columns=names
+    )
+
+
+def _shown(name: str, value: Any) -> Any:
+    """A step's texts have been masked already."""
+    if isinstance(value, Source):
+        return Source(**plain(value))
+    return (
+        plain(value) if isinstance(value, str | Mapping) and name not in ("observation", "action") else value
+    )
 
 
 def plot(kind: str, answers: Answers) -> "Figure":

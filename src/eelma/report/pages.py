@@ -10,6 +10,7 @@ import jinja2
 from markupsafe import Markup
 
 from eelma._version import __version__
+from eelma.episode import Source
 from eelma.readers.log import counted
 from eelma.report.text import one_line, printable
 
@@ -36,7 +37,9 @@ def fill(template: str, scripts: tuple[str, ...] = (), **context: Any) -> str:
         loader=jinja2.PackageLoader("eelma.report"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        finalize=lambda value: printable(value) if type(value) is str else value,
+        finalize=lambda value: (
+            printable(str(value)) if type(value) is str or isinstance(value, Source) else value
+        ),
         trim_blocks=True,
         lstrip_blocks=True,
     )

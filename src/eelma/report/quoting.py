@@ -3,17 +3,15 @@
 import re
 from collections import Counter
 from dataclasses import replace
-from functools import cached_property
 from typing import NamedTuple
 
+from eelma import masking
 from eelma.episode import Episode
 from eelma.measures.base import Origin, Reading
-from eelma.report import secrets
-from eelma.report.text import printable
+from eelma.report.text import escaped
 
 _READ = 50_000  # characters of a text that are looked at
 _OVERRUN = 600  # read past a cut, so that a secret across it is still known for one
-_KNOWN = 200  # secrets of one episode that are sought in its other texts
 _PIECES, _PIECE = 8, 200  # pieces of a change that are quoted each way, and the characters of each
 _ORIGINS, _ORIGIN = 6, 600  # lines of a reading that are quoted, and the characters of each
 _KEPT = 0.3  # of an observation's pieces: with fewer left over from the one before, it is wholly new
@@ -29,22 +27,25 @@ class Change(NamedTuple):
 
 
 class Quoter:
-    """A secret that the goal or any step gives away is masked wherever else the episode repeats it."""
+    """A secret that the goal or any step gives away is masked wherever else the episode repeats it.
 
-    def __init__(self, episode: Episode, show_secrets: bool, read: int = _READ) -> None:
-        self._episode, self._masking, self._read = episode, not show_secrets, read
+    Of a live episode only some steps are at hand, so the secrets that are `known` from all are given.
+    """
+
+    def __init__(
+        self, episode: Episode, show_secrets: bool, read: int = _READ, known: masking.Known | None = None
+    ) -> None:
+        self._episode, self._masking, self._read, self._known = episode, not show_secrets, read, known
 
     def text(self, text: str | None, length: int) -> str:
-        start = (text or "")[: length + _OVERRUN]
-        return _cut(secrets.mask(start, self._known) if self._masking else start, length, text or "")
+        return _cut(self._masked(text or "", length + _OVERRUN), length, text or "")
 
     def observation(self, t: int, length: int) -> str:
         return self.text(self._episode.steps[t].observation, length)
 
     def action(self, t: int, length: int) -> str:
         step = self._episode.steps[t]
-        start = (step.action or "")[: length + _OVERRUN]
-        shown = secrets.mask_action(start, step.observation, self._known) if self._masking else start
+        shown = self._masked(step.action or "", length + _OVERRUN, step.observation)
         return _cut(shown, length, step.action or "")
 
     def change(self, t: int) -> Change:
@@ -60,14 +61,14 @@ class Quoter:
 
         def quoted(text: str) -> str:
             for value in hidden:
-                text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", secrets.MASKED, text)
+                text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", masking.MASKED, text)
             return self.text(text, _ORIGIN)
 
         def line(origin: Origin) -> str:
             if origin.side == "observation" or not self._masking:
                 return origin.text
             seen = self._episode.steps[origin.step].observation  # which may be a password prompt
-            return secrets.mask_action(origin.text[: _ORIGIN + _OVERRUN + 1], seen)
+            return self._masked(origin.text, _ORIGIN + _OVERRUN + 1, seen)
 
         origins = (
             replace(origin, text=quoted(line(origin)), values=tuple(map(quoted, origin.values)))
@@ -90,23 +91,21 @@ class Quoter:
             value
             for raw, shown in contexts
             for value in values
-            if secrets.MASKED in shown and value in raw[:read] and self.text(value, read) not in shown
+            if masking.MASKED in shown and value in raw[:read] and self.text(value, read) not in shown
         }
 
-    @cached_property
-    def _known(self) -> list[str]:
-        found = set(secrets.found_in((self._episode.goal or "")[: self._read]))
-        for step in self._episode.steps:
-            found |= secrets.found_in((step.action or "")[: self._read], step.observation)
-        observations = {step.observation[: self._read] for step in self._episode.steps}
-        from_observations = map(secrets.found_in, observations)
-        return [*sorted(found), *sorted(set[str]().union(*from_observations))][:_KNOWN]
+    def _masked(self, text: str, length: int, seen: str = "") -> str:
+        if not self._masking:
+            return text[:length]
+        if self._known is None:
+            self._known = masking.active().secrets_of(self._episode)
+        return masking.active().mask(text, length, self._known, seen)
 
 
 def _cut(shown: str, length: int, whole: str) -> str:
     shown = shown.replace("\r\n", "\n")
     cut = len(shown) > length or len(whole) > length + _OVERRUN
-    return printable(shown[:length]) + "…" * cut
+    return escaped(shown[:length]) + "…" * cut
 
 
 def _pieces(text: str) -> Counter[str]:

@@ -10,7 +10,7 @@ from eelma.analysis.records import StepResult
 from eelma.episode import Episode
 from eelma.files import replacing
 from eelma.report.quoting import Quoter
-from eelma.report.text import cell, one_line
+from eelma.report.text import cell, shortened
 
 _FORMAT = 1
 _COLUMNS = (
@@ -38,14 +38,14 @@ def masked(
 
 
 def cells(step: StepResult) -> dict[str, str]:
-    """A step's row, by column. Its texts are taken as they are, so mask them first."""
+    """A step's row, by column. Its observation and action are taken as they are, so mask them first."""
     values = {name: getattr(step, name) for name in _VALUES}
     texts = {
         "agent": step.agent,
         "episode": step.episode,
         "task": step.task,
-        "observation": one_line(step.observation[:SEARCHED], _EXCERPT),
-        "action": one_line(step.action[:SEARCHED], _EXCERPT),
+        "observation": shortened(step.observation[:SEARCHED], _EXCERPT),
+        "action": shortened(step.action[:SEARCHED], _EXCERPT),
         "file": step.source.file if step.source else "",
         "position": step.source.position if step.source else "",
     }

@@ -3,6 +3,9 @@
 import re
 from typing import Literal, NamedTuple
 
+from eelma.episode import Step
+from eelma.masking import MASKED, answers_prompt
+
 MESSAGE, OTHER = "(message)", "(other)"
 
 _CALL = re.compile(r"^([A-Za-z_][\w.:/-]{0,79})(?: ?\{|\()", re.MULTILINE)
@@ -19,6 +22,12 @@ class Parsed(NamedTuple):
     @property
     def tool(self) -> str:
         return " + ".join(self.tools[:3])
+
+
+def named(step: Step) -> Parsed:
+    """For showing: a word that is typed at a password prompt is no command."""
+    action = step.action or ""
+    return Parsed("command", (MASKED,)) if answers_prompt(action, step.observation) else parse(action)
 
 
 def parse(action: str) -> Parsed:

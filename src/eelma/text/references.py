@@ -11,13 +11,14 @@ action was taken even in a world that ignores them.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any, Self
 
 from eelma.episode import Episode
 from eelma.text import lines
+from eelma.text.digests import Words, dumped, loaded
 from eelma.text.lines import Identifier, Line
 from eelma.text.vocabulary import MASK, TOKEN, Vocabulary
 
@@ -29,9 +30,9 @@ _RECORDS = 0.25  # a command takes records if this share of what it refers to is
 class Resolver:
     """What was learned from a log about its identifiers. `follow()` applies it to one episode."""
 
-    def __init__(self, vocabulary: Vocabulary, record_commands: Iterable[str] = ()) -> None:
+    def __init__(self, vocabulary: Vocabulary, record_commands: Words = frozenset()) -> None:
         self.vocabulary = vocabulary
-        self.record_commands = frozenset(record_commands)
+        self.record_commands = record_commands
         self.read: Callable[[str], Line] = lru_cache(maxsize=1 << 15)(
             partial(lines.read, vocabulary=vocabulary)
         )
@@ -53,18 +54,19 @@ class Resolver:
                 mentioned[command] += sum(value in memory.moved for value in referents)
                 command, referents = _command(step.action or ""), memory.referents(step.action or "")
         return cls(
-            trial.vocabulary, (name for name, count in mentioned.items() if count > _RECORDS * used[name])
+            trial.vocabulary,
+            frozenset(name for name, count in mentioned.items() if count > _RECORDS * used[name]),
         )
 
     def follow(self, goal: str | None = None) -> "Memory":
         return Memory(self, goal or "")
 
     def to_json(self) -> dict[str, Any]:
-        return {**self.vocabulary.to_json(), "record_commands": sorted(self.record_commands)}
+        return self.vocabulary.to_json() | dumped("record_commands", self.record_commands)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        return cls(Vocabulary.from_json(stored), stored["record_commands"])
+        return cls(Vocabulary.from_json(stored), loaded("record_commands", stored))
 
 
 @dataclass(slots=True)

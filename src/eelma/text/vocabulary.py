@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Self
 
+from eelma.text.digests import Words, dumped, loaded
+
 MASK = "§"
 
 # A code is a run of three or more characters that holds a digit. Shorter ones always recur.
@@ -53,8 +55,8 @@ def _codes(line: str) -> tuple[list[str], list[str]]:
 
 @dataclass(frozen=True)
 class Vocabulary:
-    codes: frozenset[str]  # those that recur, each as "slot code"
-    tokens: frozenset[str]  # those that are not rare, in lower case
+    codes: Words  # those that recur, each as "slot code"
+    tokens: Words  # those that are not rare, in lower case
 
     @classmethod
     def fit(cls, clusters: Iterable[Sequence[str]]) -> Self:
@@ -93,11 +95,11 @@ class Vocabulary:
         return len(token) > 2 and token.lower() not in self.tokens
 
     def to_json(self) -> dict[str, Any]:
-        return {"codes": sorted(self.codes), "tokens": sorted(self.tokens)}
+        return dumped("codes", self.codes) | dumped("tokens", self.tokens)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        return cls(frozenset(stored["codes"]), frozenset(stored["tokens"]))
+        return cls(loaded("codes", stored), loaded("tokens", stored))
 
 
 def _recurring(counts: dict[str, int]) -> list[str]:

@@ -14,6 +14,7 @@ from scipy import sparse
 from eelma.measures.empowerment.base import Singles, summing
 from eelma.measures.empowerment.hyperparameters import HYPER
 from eelma.stats.arrays import Floats, Ints
+from eelma.text.digests import digest
 
 _WORD = re.compile(r"\w+")
 
@@ -70,8 +71,9 @@ def k_means(vectors: Singles, weights: Floats | Ints, size: int, rng: np.random.
 
 
 def common_words(texts: Sequence[str]) -> list[str]:
+    """Their digests, since they are saved and may be secrets."""
     spread = Counter(word for text in texts for word in set(_WORD.findall(text.lower())))
-    return sorted(spread, key=lambda word: (-spread[word], word))[: HYPER.words]
+    return list(map(digest, sorted(spread, key=lambda word: (-spread[word], word))[: HYPER.words]))
 
 
 def first_words(texts: Sequence[str]) -> list[str]:
@@ -87,7 +89,7 @@ def profiles(held: sparse.csr_array, classes: Ints, uses: Ints, size: int) -> Si
 
 
 def words_held(texts: Sequence[str], words: Sequence[str]) -> sparse.csr_array:
-    """[text, word]: 1 where the text holds the word."""
+    """[text, word]: 1 where the text holds the word. `words` are as `common_words` gives them."""
     numbers = {word: number for number, word in enumerate(words)}
     in_line: dict[str, list[int]] = {}
     held: list[int] = []
@@ -96,7 +98,8 @@ def words_held(texts: Sequence[str], words: Sequence[str]) -> sparse.csr_array:
         found: set[int] = set()
         for line in text.split("\n"):
             if line not in in_line:
-                in_line[line] = [numbers[word] for word in _WORD.findall(line.lower()) if word in numbers]
+                digests = map(digest, _WORD.findall(line.lower()))
+                in_line[line] = [numbers[word] for word in digests if word in numbers]
             found.update(in_line[line])
         held += sorted(found)
         ends.append(len(held))

@@ -57,7 +57,7 @@ class Evidence:
 
     @cached_property
     def actions(self) -> list[actions.Parsed]:
-        return [actions.parse(episode.steps[t].action or "") for episode, t in self.places]
+        return [actions.named(episode.steps[t]) for episode, t in self.places]
 
     @cached_property
     def visited(self) -> list[list[str | None]]:

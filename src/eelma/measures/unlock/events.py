@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from eelma.episode import Episode, Step
+from eelma.masking import MASKED, answers_prompt
 from eelma.measures.unlock import results
 from eelma.measures.unlock.calls import Call, parse
 
@@ -59,6 +60,8 @@ class Reader:
         answering = waiting is not None and len(call.text.split()) == 1
         if waiting and answering:
             call = waiting._replace(text=f"{waiting.text} {call.text}", opaque=(call.text,))
+        elif call.tools and answers_prompt(last.action, last.observation):
+            call = call._replace(tools=(MASKED,), target="")  # a password names no tool
         if not call.tools:
             return Event(self._step, call)
         result, identity = results.split_prompt(step.observation, call)

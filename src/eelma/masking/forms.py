@@ -1,0 +1,40 @@
+"""Secrets that are known by their form alone: providers' keys, private keys and card numbers."""
+
+import re
+from collections.abc import Iterator
+
+Span = tuple[int, int]
+
+_MIXED = r"(?=[\w-]{0,60}?(?:[A-Za-z0-9]{16}|[A-Z]|[a-z]\d\d|\d[a-z]|\d{5}))"  # no plain name
+_KEYS = (
+    rf"[sr]k[-_]{_MIXED}[\w-]{{16,}}",  # OpenAI, Anthropic, OpenRouter, Stripe and others
+    r"(?:gh[pousr]|github_pat|npm|gsk|r8|whsec|do[opr]_v1|shp(?:at|ca|pa|ss)|lin_api|ntn|sbp|lsv2)_\w{20,}",
+    rf"(?:hf|glsa|glc|sntry[su]|dckr_pat|pscale|sb_secret|rubygems)_{_MIXED}[\w-]{{20,}}",
+    rf"(?:xai|pypi|pplx|tvly|nvapi|xkeysib|sq0atp|sq0csp|GOCSPX)-{_MIXED}[\w-]{{20,}}",
+    r"gl(?:pat|ptt|rt|dt|oas|cbt)-[\w-]{20,}",  # GitLab
+    r"(?:xox[abeprs]|xapp|PMAK|AGE-SECRET-KEY)-[\w-]{10,}",
+    r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}|LTAI[A-Za-z0-9]{20}|AIza[\w-]{35}|ATATT3[\w=-]{20,}",
+    r"(?:dapi|SK|key-)[0-9a-f]{32}",  # Databricks, Twilio, Mailgun
+    r"(?:ya29|hv[sb]|dp\.pt)\.[\w-]{20,}|SG\.[\w-]{16,99}\.[\w-]{16,}|pat[A-Za-z0-9]{14}\.[0-9a-f]{64}",
+    r"eyJ[\w-]{8,4000}+\.[\w-]{8,}+\.[\w-]*",  # JSON Web Tokens
+    r"\d{8,10}:AA[\w-]{33}",  # Telegram
+)
+# Every key lies in a long run without a space, and such runs are few.
+_RUN = re.compile(r"[\w.:=-]{15,}", re.ASCII)
+# At the start of a word, or after an escape such as \n or the end of a colour code.
+_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrtbf]|[\[\d][mK])|(?<=%[0-9A-Fa-f]{2})|(?<=\\u[0-9A-Fa-f]{4}))"
+_KEY = re.compile(rf"{_START}(?:{'|'.join(_KEYS)})", re.ASCII)
+_PRIVATE_KEY = re.compile(
+    r"-----BEGIN[A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,9}-----(?:.*?-----END[A-Z ]{0,50}-----|.*)", re.DOTALL
+)
+_CARD = re.compile(r"[0-9](?:(?<![\w-].)|(?<=\\n.))\d{3}(?:[ -]\d{4}){3}(?![\w-])")
+_WEBHOOK = re.compile(r"\.com/(?:(?<=hooks\.slack\.com/)services|api/webhooks)/([\w/-]{20,})")
+
+
+def spans(text: str) -> Iterator[Span]:
+    for run in _RUN.finditer(text):
+        for found in _KEY.finditer(text, *run.span()):
+            yield found.span()
+    for pattern in (_PRIVATE_KEY, _CARD, _WEBHOOK):
+        for found in pattern.finditer(text):
+            yield found.span(found.lastindex or 0)

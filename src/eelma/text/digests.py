@@ -1,0 +1,41 @@
+"""Words as a saved estimator keeps them: it can tell whether it has seen one, but cannot list them."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+
+@lru_cache(maxsize=1 << 16)
+def digest(word: str) -> str:
+    return hashlib.blake2b(word.encode(errors="surrogatepass"), digest_size=8).hexdigest()
+
+
+def alias(agent: str) -> str:
+    """What is saved in place of an agent's name that holds a secret."""
+    return f"[masked] {digest(agent)}"
+
+
+@dataclass(frozen=True)
+class Digests:
+    digests: frozenset[str]
+
+    def __contains__(self, word: str) -> bool:
+        return digest(word) in self.digests
+
+    def __len__(self) -> int:
+        return len(self.digests)
+
+
+Words = frozenset[str] | Digests
+
+
+def dumped(name: str, words: Words) -> dict[str, list[str]]:
+    digests: Iterable[str] = words.digests if isinstance(words, Digests) else map(digest, words)
+    return {f"{name}_digests": sorted(digests)}
+
+
+def loaded(name: str, stored: Mapping[str, Any]) -> Words:
+    """Estimators of format 1 hold the words themselves."""
+    return frozenset(stored[name]) if name in stored else Digests(frozenset(stored[f"{name}_digests"]))
