@@ -8,7 +8,7 @@ import socket
 import threading
 import zlib
 from collections import deque
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -22,12 +22,15 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from eelma.episode import Source
 from eelma.errors import EelmaError
 from eelma.live.conversations import Conversations
+from eelma.live.request_size import objects_in
 from eelma.live.store import Store
 from eelma.readers.chat.spans import Span, spans_in
 from eelma.readers.notes import SURPRISES, explained
 from eelma.readers.values import Malformed, parse_json
 
 BODY_BYTES = 32 << 20  # of one request, after decompression
+OBJECTS = 1 << 20  # lists and objects in one request
+_OBJECT_BYTES = 64  # the least that one takes in memory
 WAITING_BYTES = 128 << 20  # of all requests that have not been answered
 WAITING_REQUESTS = 256
 _READ_SECONDS = 30
@@ -82,6 +85,7 @@ class Listener:
         self._token, self._conversations, self._store, self._wake = token, conversations, store, wake
         self._waiting: deque[tuple[list[Span], Future[None]]] = deque()
         self._bytes = self._requests = 0
+        self._parser = ThreadPoolExecutor(1)  # so that only one request at a time is held in its parsed form
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
@@ -101,6 +105,7 @@ class Listener:
         asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
+        self._parser.shutdown(cancel_futures=True)
         self._loop.close()
 
     async def _start(self, bound: socket.socket) -> web.ServerRunner:
@@ -140,7 +145,7 @@ class Listener:
             raise _busy()
 
     async def _receive(self, request: web.BaseRequest) -> None:
-        body, stored = bytearray(), Future[None]()
+        body, stored, held = bytearray(), Future[None](), 0
         self._requests += 1
         try:
             if request.headers.get("Expect", "").lower() == "100-continue":
@@ -148,7 +153,13 @@ class Listener:
                 request.writer.output_size = 0
             async with asyncio.timeout(_READ_SECONDS):
                 await self._read(request, body)
-            spans = await asyncio.to_thread(_spans, bytes(body), request.content_type, request.path)
+            spans, size = await self._loop.run_in_executor(
+                self._parser, _parsed, body, request.content_type, request.path
+            )
+            held = max(0, size - len(body))
+            self._bytes += held
+            if held and self._bytes > WAITING_BYTES:
+                raise _busy()
             self._waiting.append((spans, stored))
             self._wake.set()
             await asyncio.wait_for(asyncio.wrap_future(stored), _ANSWER_SECONDS)
@@ -158,7 +169,7 @@ class Listener:
             raise _Refusal(400, f"The body is damaged ({error}).") from None
         finally:
             self._requests -= 1
-            self._bytes -= len(body)
+            self._bytes -= len(body) + held
             if stored.cancelled():
                 spans.clear()
 
@@ -195,14 +206,29 @@ def _too_large() -> _Refusal:
     return _Refusal(413, f"The body is larger than {BODY_BYTES >> 20} MiB. Send smaller batches.")
 
 
-def _spans(body: bytes, kind: str, path: str) -> list[Span]:
+def _too_many() -> _Refusal:
+    return _Refusal(413, f"The body holds more than {OBJECTS:,} lists and objects. Send smaller batches.")
+
+
+def _parsed(received: bytearray, kind: str, path: str) -> tuple[list[Span], int]:
+    """The spans, and about how many bytes they take beside their text."""
+    body = bytes(received)
+    if (
+        objects := objects_in(body, None if kind == _JSON else _REQUESTS[path].DESCRIPTOR, OBJECTS)
+    ) > OBJECTS:
+        raise _too_many()
+    spans, attributes = [], 0
     try:
         if kind == _JSON:
             value = parse_json(body)
         else:
             value = MessageToDict(_REQUESTS[path].FromString(body), use_integers_for_enums=True)
             _ids_to_hex(value)
-        return list(spans_in(value, Source(path, "")))
+        for span in spans_in(value, Source(path, "")):
+            spans.append(span)
+            if (attributes := attributes + len(span.attributes)) > OBJECTS:  # a resource's are copied to each
+                raise _too_many()
+        return spans, max(objects, attributes) * _OBJECT_BYTES
     except (DecodeError, Malformed, *SURPRISES) as error:
         problem = error if isinstance(error, DecodeError | ValueError) else explained(error)
         raise _Refusal(400, f"This is no OTLP export request: {problem}.") from None

@@ -13,7 +13,7 @@ action was taken even in a world that ignores them.
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any, Self
 
 from eelma.episode import Episode
@@ -75,6 +75,31 @@ class _Known:
     about: str  # where it was last seen
 
 
+class _Page:
+    """The last observation, indexed once for all the lines of an action."""
+
+    def __init__(self, labels: list[str], read: list[Line]) -> None:
+        self._in_order, self._read = labels, read
+        self.labels = frozenset(labels)
+
+    @cached_property
+    def offers(self) -> tuple[dict[str, str], bool]:
+        """What each label stands for, and whether that includes the label itself."""
+        if self.labels:
+            texts = (line.offer for line in self._read if line.label == "")
+            offers = list(zip(self._in_order, texts, strict=False))
+        else:
+            offers = [(line.label, line.offer) for line in self._read if line.label]
+        # Where lasting labels stand by equal offers, as on a row of switches, they say more than the offers.
+        keep = not self.labels and len({offer for _, offer in offers}) < len(offers)
+        repeats: Counter[str] = Counter()
+        meanings = {}
+        for label, offer in offers:
+            repeats[offer] += 1
+            meanings[label] = f"{label} {offer}" if keep else _numbered(offer, repeats[offer])
+        return meanings, keep
+
+
 class Memory:
     """What one episode has shown so far. Give it each observation and action in order."""
 
@@ -82,7 +107,7 @@ class Memory:
         self._resolver = resolver
         self._known: dict[str, _Known] = {}
         self._families: Counter[str] = Counter()
-        self._page: tuple[list[str], list[Line]] = ([], [])
+        self._page = _Page([], [])
         self.moved: set[str] = set()  # identifiers that the last observation showed in a new setting
         self.goal = "\n".join(resolver.read(line).masked for line in goal.split("\n"))
 
@@ -90,7 +115,7 @@ class Memory:
         """The observation as it is measured."""
         text, labels = lines.arranged(observation)
         read = [self._resolver.read(line) for line in text.split("\n")]
-        self._page = (labels, read)
+        self._page = _Page(labels, read)
         self.moved = set()
         repeats: Counter[str] = Counter()
         new = 0
@@ -144,23 +169,16 @@ class Memory:
 
     def _with_offers(self, action: str) -> str:
         """The action with what the current observation offers under each label that it names."""
-        labels, read = self._page
-        tokens = TOKEN.findall(action)
-        if labels:
-            offers = list(zip(labels, (line.offer for line in read if line.label == ""), strict=False))
-            wanted = [token for token in tokens if token in labels][:1]  # the rest is text to be typed
+        page, tokens = self._page, TOKEN.findall(action)
+        if page.labels:
+            wanted = [token for token in tokens if token in page.labels][:1]  # the rest is text to be typed
         else:
-            offers = [(line.label, line.offer) for line in read if line.label]
             wanted = [token for token in tokens if len(tokens) <= _SHORT_ACTION or len(token) > 2]
-        # Where lasting labels stand by equal offers, as on a row of switches, they say more than the offers.
-        keep = not labels and len({offer for _, offer in offers}) < len(offers)
-        repeats: Counter[str] = Counter()
-        meanings = {}
-        for label, offer in offers:
-            repeats[offer] += 1
-            fresh = not labels and self._resolver.vocabulary.is_rare(label)  # the line itself resolves it
-            if label in wanted and not (fresh and keep):
-                meanings[label] = f"{label} {offer}" if keep else _numbered(offer, repeats[offer])
+        offers, lasting = page.offers
+        is_rare = self._resolver.vocabulary.is_rare  # the line itself resolves such a label
+        meanings = {
+            label: offers[label] for label in wanted if label in offers and not (lasting and is_rare(label))
+        }
         return TOKEN.sub(lambda token: meanings.pop(token[0], token[0]), action) if meanings else action
 
 

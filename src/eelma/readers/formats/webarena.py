@@ -14,10 +14,10 @@ from eelma.readers.files.file import LogFile
 from eelma.readers.values import as_dict, as_name, as_text, decode, present
 
 _PAGE = re.compile(r"<h2>New Page</h2>\s*<h3 class='url'>")
-_RESULT = re.compile(rb"\[Result\] \((PASS|FAIL)\) (.+?)\.json")
+_RESULT = re.compile(rb"\[Result\] \((PASS|FAIL)\) (.{1,4096}?)\.json")
 _CRASH = re.compile(r"^\[Config file\]: (.+?)\.json", re.MULTILINE)
 _RUN_LOG = re.compile(r".*\.log|.*log.*\.txt", re.IGNORECASE)
-_TARGET = re.compile(r" where \[[^\]]*\] is .*", re.DOTALL)  # the harness's gloss, copied from the page
+_TARGET = re.compile(r" where \[[^\]]{,200}\] is .*", re.DOTALL)  # the harness's gloss, copied from the page
 _SETTINGS = ("temperature", "top_p", "observation_type", "action_set_tag")
 
 
