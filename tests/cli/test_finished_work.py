@@ -12,7 +12,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from eelma import Episode, Step
 from eelma.pipeline.saved import Estimator
+from eelma.readers import write
 
 FIT = "estimate logs --measure detour --save new"
 
@@ -110,3 +112,14 @@ def test_sigterm_leaves_no_draft_and_no_copy_of_a_pipe(desk, source, litter):
             time.sleep(0.02)
         process.terminate()
         assert (process.wait(60), set(Path().rglob("*"))) == (128 + signal.SIGTERM, before)
+
+
+def test_an_estimator_is_saved_if_only_steering_has_an_answer(desk):
+    runs = [
+        Episode([Step("door", f"open {task}"), Step(f"room {task}")], id=f"{task}-{n}", task=task, goal=task)
+        for task in ["red", "green", "blue", "black", "white", "grey", "pink", "brown"]
+        for n in range(2)
+    ]
+    write(runs, "few.jsonl")
+    done = desk("estimate few.jsonl --save new")
+    assert (done.exit_code, "steering" in Estimator.read(Path("new")).parts) == (3, True)

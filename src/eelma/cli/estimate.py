@@ -47,8 +47,9 @@ def command(
     lags = settings.pop("lags")
     result = estimate(log, lags=lags or output.report is not None, **settings)
     status = _results.exit_code(result, settings["measures"])
-    output.show(result, lags, None if status else save)
-    if save is not None and status:
+    worth_saving = status == 0 or result._answers.lead is not None
+    output.show(result, lags, save if worth_saving else None)
+    if save is not None and not worth_saving:
         answered = " ".join(f"--measure {name}" for name, reason in result.measures.items() if not reason)
         advice = f" To save the measures that have an answer, name them: {answered}." * bool(answered)
         tell(f"Nothing was saved in {save}: no agent has an estimate.{advice}")
