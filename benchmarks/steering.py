@@ -28,7 +28,7 @@ COVERAGE, OF_PEER, TEN_TIMES, GIGABYTES = 0.9, 0.1, 12, 4
 
 def coverage(options: argparse.Namespace) -> bool:
     found = defaultdict(list)
-    for seed in range(1000, 1000 + options.worlds):
+    for seed in range(2000, 2000 + options.worlds):
         rng = Random(seed)
         kind = ("many runs", "few runs", "goal text")[seed % 3]
         flags = {name: rng.random() < 0.4 for name in ("by_depot", "paraphrased", "calls")}

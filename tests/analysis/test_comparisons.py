@@ -15,7 +15,9 @@ TASKS = [f"t{n}" for n in range(40)]
 
 
 def counted(*agents):
-    return eelma.estimate([episode for episodes in agents for episode in episodes], method="counts")
+    return eelma.estimate(
+        [episode for episodes in agents for episode in episodes], method="counts", measures="empowerment"
+    )
 
 
 def test_agents_are_ranked_with_ties_stated_as_ties(chooser):
@@ -110,7 +112,13 @@ def test_unlike_step_limits_are_noticed():
 def test_bits_are_correlated_with_reward_beside_the_baselines(chooser):
     result = counted(*(chooser(f"a{n}", n, 500, reward=n / 8) for n in range(1, 9)))
     found = {(c.measure, c.outcome): c for c in result.correlations}
-    assert len(found) == 8
+    assert len(found) == len(result.correlations)
+    assert [measure for measure, _ in found][:4] == [
+        "empowerment",
+        "episode_length",
+        "observation_entropy",
+        "action_entropy",
+    ]
     own = found["empowerment", "success"]
     assert (own.agents, own.rho) == (8, pytest.approx(1))
     assert 0 < own.low < 0.95

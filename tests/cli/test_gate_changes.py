@@ -34,6 +34,21 @@ def test_a_worse_release_fails_with_a_reference_and_cannot_pass_without():
     assert alone.changes[0].high < 0  # the reward still shows the drop
 
 
+@pytest.mark.parametrize("trials", [3, 10])
+@pytest.mark.parametrize("reference", [None, CROWD[30:]])
+def test_a_candidate_that_is_reliably_wrong_or_stops_early_never_passes(trials, reference):
+    baseline = helpdesk.log("v1", 0.9, 12, trials)
+    stops = [helpdesk.run("v2", task, "stops", trial) for task in range(12) for trial in range(trials)]
+    for candidate in (helpdesk.log("v2", 1, 12, trials, way="other"), stops):
+        assert gate(baseline, candidate, margin=1, reference=reference).verdict != "pass"
+    assert gate(baseline, helpdesk.log("v2", 1, 12, trials), margin=1, reference=reference).verdict == "pass"
+
+
+def test_a_candidate_gains_nothing_by_running_only_the_easy_tasks():
+    baseline = [helpdesk.run("v1", task, "solves" if task < 15 else "errs") for task in range(30)]
+    assert gate(baseline, AGAIN[:15]).change < 0.1
+
+
 def test_a_margin_as_large_as_the_baseline_cannot_pass():
     found = gate(GOOD, AGAIN, margin=9)
     assert (found.verdict, "no drop could exceed the margin" in found.reason) == ("cannot tell", True)
@@ -75,8 +90,11 @@ def test_the_tasks_that_moved_show_where_the_runs_part():
 
 
 def test_the_worst_verdict_of_several_measures_counts():
-    found = gate(GOOD, BAD, measures=["detour", "steering"], fail_on="both")
-    assert [each.measure for each in found.measures] == ["steering", "detour"]
+    found = gate(GOOD, BAD, measures=["detour", "steering"])
+    assert [(each.measure, each.fail_on) for each in found.measures] == [
+        ("steering", "drop"),
+        ("detour", "rise"),
+    ]
     assert (found.verdict, found.change) == ("regression", found.measures[0].change)
     assert found.measures[1].change == pytest.approx(
         found.measures[1].candidate.bits - found.measures[1].baseline.bits

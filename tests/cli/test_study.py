@@ -34,6 +34,11 @@ def test_the_skill_example_ranks_its_arms_as_the_exact_values_do(study):
     assert outcome.data["rank_correlation"]["exact"]["rho"] == pytest.approx(1)
     assert max(arm["state_rmse"] for arm in arms) < 0.2
     assert max(abs(arm["bits"] - arm["exact"]) for arm in arms) < 0.05
+    steered = [arm["steering"] for arm in arms]
+    assert sorted(steered, key=lambda found: found["bits"]) == sorted(
+        steered, key=lambda found: found["exact"]
+    )
+    assert all(found["low"] <= found["exact"] <= found["high"] for found in steered)
 
 
 def test_the_result_agrees_with_its_own_logs(study):

@@ -121,6 +121,17 @@ def test_pretrained_vectors_come_from_workers_and_go_to_the_cache_here(
     assert np.array_equal(PretrainedEncoder(str(tiny_model)).encode(texts), expected)
 
 
+def test_steering_equals_the_local_one(nodes, not_here):
+    from known import helpdesk
+
+    log = helpdesk.crowd(300)  # two panels
+    here = eelma.estimate(log, measures="steering", progress=False)
+    not_here("eelma.measures.steering.agreement.fit")
+    with eelma.cluster(nodes.address):
+        there = eelma.estimate(log, measures="steering", progress=False)
+    assert (there.steering, there.episodes) == (here.steering, here.episodes)
+
+
 def test_a_pipe_is_read_here_and_bad_input_is_named_as_ever(nodes, logs):
     text = gzip.decompress((logs / "one.jsonl.gz").read_bytes())
     flags = "--json", "--method", "counts"

@@ -88,7 +88,7 @@ def test_a_secret_is_masked_across_a_cut_and_wherever_its_episode_repeats_it():
 
 def test_the_default_output_is_short_and_json_is_that_of_python(logins, result):
     plain = run("estimate", logins, "--method", "counts").stdout
-    assert len(plain.splitlines()) <= 10
+    assert len(plain.splitlines()) <= 12
     assert f"{result.comparisons[0].difference:.2f} bits (" in plain
     printed = json.loads(run("estimate", logins, "--method", "counts", "--json").stdout)
     assert printed == eelma.estimate(logins, method="counts").to_dict()

@@ -49,12 +49,13 @@ def test_a_reader_clicks_through_from_the_findings_to_a_step(opened, result):
             "lags",
             "warnings",
             "notable",
+            "unlock-1",
             "pivotal",
             "viewer",
             "about",
         ]
         assert f"{result.comparisons[0].difference:.2f} bits (" in page.inner_text("#findings")
-        assert page.locator(".chart svg:visible").count() == 4
+        assert page.locator(".chart svg:visible").count() == 3
         page.select_option("#episode", index=7)
         page.get_by_role("link", name="Where was control gained?").click()
         page.locator("#by-gain a.open").first.click()

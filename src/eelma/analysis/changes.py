@@ -42,7 +42,8 @@ class Changes:
         cells, cell = np.unique(2 * self._task[known] + self.job.agent[known], return_inverse=True)
         return np.bincount(cell, values[known]) / np.bincount(cell), cells % 2, cells // 2
 
-    def _change(self, name: str, values: Sequence[float | None], tests: int = 1) -> Iterator[Change]:
+    def of(self, name: str, values: Sequence[float | None], tests: int = 1) -> Iterator[Change]:
+        """The change in a value of each episode, unless a side has too few."""
         means, side, task = self._by_task(np.array(values, float))
         if np.bincount(side, minlength=2).min() > 1:
             estimates = Estimates(means, side, task)
@@ -54,10 +55,10 @@ class Changes:
         """For each episode: its reward, its steps, its failed calls, and whether it was stuck in a loop."""
         episodes = self.job.episodes
         failed = [{t for t in episode.scored() if failures.failed(episode, t)} for episode in episodes]
-        yield from self._change("reward", [episode.total_reward() for episode in episodes])
-        yield from self._change("steps", np.diff(self.job.starts).tolist())
-        yield from self._change("failed_calls", list(map(len, failed)))
-        yield from self._change("loops", [bool(some) for some in map(setbacks.loops, episodes, failed)])
+        yield from self.of("reward", [episode.total_reward() for episode in episodes])
+        yield from self.of("steps", np.diff(self.job.starts).tolist())
+        yield from self.of("failed_calls", list(map(len, failed)))
+        yield from self.of("loops", [bool(some) for some in map(setbacks.loops, episodes, failed)])
 
     def tools(self) -> list[tuple[Change, Episode, int]]:
         """Those that came, went or clearly changed, by the share of episodes using them, with an example."""
@@ -79,7 +80,7 @@ class Changes:
             used = [place in uses[tool] for place in range(len(self.job.episodes))]
             found += [
                 (change, self.job.episodes[number], t)
-                for change in self._change(tool, used, len(compared))
+                for change in self.of(tool, used, len(compared))
                 if change.clear or (tool in one_sided and change.change)
             ]
         return sorted(found, key=lambda each: -abs(each[0].change))

@@ -22,8 +22,8 @@ class Scored(NamedTuple):
 def lowest(job: Job, values: Floats, top: int) -> Iterator[tuple[Scored, Scored | None]]:
     """Up to `top` runs of each agent, the furthest below first, each with a typical run of its task.
 
-    `values` are those of the job's episodes and then of its reference. A typical run is the median of the
-    task's other runs that score above this one. Where all runs of a task score low, none of them stands out.
+    `values` are those of the job's episodes and then of its reference. A typical run is a middling one of
+    the task's better half, and scores above this one. Where all runs of a task score low, none stands out.
     Where no task was run twice, each agent's lowest runs are listed alone.
     """
     episodes, runs = [*job.episodes, *job.reference], defaultdict(list)
@@ -33,7 +33,7 @@ def lowest(job: Job, values: Floats, top: int) -> Iterator[tuple[Scored, Scored 
     overall = float(np.nanmedian(values)) if runs else 0
     for numbers in runs.values():
         for place, number in enumerate(numbers):
-            typical = numbers[(place + len(numbers)) // 2] if shared else None
+            typical = numbers[max((place + len(numbers)) // 2, 3 * len(numbers) // 4)] if shared else None
             usual = overall if typical is None else float(values[typical])
             below = usual - values[number]
             if number < len(job.episodes) and below >= max(_CLEARLY, (1 - _SHORTFALL) * usual):

@@ -25,9 +25,7 @@ _EXITS = {"pass": 0, "regression": 1, "cannot tell": _results.CANNOT_TELL}
 @click.option(
     "--fail-on",
     type=click.Choice(["drop", "rise", "both"]),
-    default="drop",
-    show_default=True,
-    help="Which change beyond the margin is a regression.",
+    help="Which change beyond the margin is a regression.  [default: drop; for detour and unlock, rise]",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of Markdown.")
 @click.option("--report", type=Path, metavar="F.html", help="Write a report of what changed.")

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+from collections import Counter
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from inspect import signature
@@ -15,8 +16,9 @@ from eelma.analysis import gate as rules
 from eelma.analysis.changes import Changes
 from eelma.analysis.records import Change, RunPair
 from eelma.errors import EelmaError, Notice, nearest_hint
-from eelma.measures import chosen
-from eelma.measures.base import AgentScore
+from eelma.measures import MEASURES, chosen
+from eelma.measures.base import AgentScore, Job, Measure, task_of
+from eelma.pipeline import reference as references
 from eelma.pipeline.estimating import estimate
 from eelma.pipeline.result import Result, listing_of, write_page
 from eelma.readers import Log, Skipped, load
@@ -33,7 +35,7 @@ _FORMAT = 1
 _EMPTY, _ASIDE = re.compile("empty|no records|without samples"), re.compile("retry|subagent")
 _SIDES = ("baseline", "candidate")
 _ORDER = ("regression", "cannot tell", "pass")  # of several measures' verdicts, the first counts
-_TASKS = 5
+_TASKS, _TRIALS = 5, 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +45,7 @@ class MeasureVerdict:
     measure: str
     verdict: rules.Verdict
     reason: str
+    fail_on: str
     baseline: AgentScore
     candidate: AgentScore
     change: float | None = None
@@ -114,13 +117,16 @@ class Gate:
     __repr__ = _repr_markdown_ = to_markdown
 
 
-def gate(baseline: Any, candidate: Any, *, margin: float, fail_on: str = "drop", **settings: Any) -> Gate:
+def gate(
+    baseline: Any, candidate: Any, *, margin: float, fail_on: str | None = None, **settings: Any
+) -> Gate:
     """Fit two versions of an agent together, and judge the change between them.
 
     Args:
         baseline, candidate: The logs of one agent each: anything that `eelma.load` takes or returns.
         margin: The change, in bits, that is still acceptable.
-        fail_on: Which change beyond the margin is a regression: a "drop", a "rise" or "both".
+        fail_on: Which change beyond the margin is a regression: a "drop", a "rise" or "both". By default
+            it is a drop for a measure that ranks agents, and a rise for a measure of steps.
         settings: As for `eelma.estimate`, but `measures` is "empowerment" by default.
 
     Raises:
@@ -128,17 +134,22 @@ def gate(baseline: Any, candidate: Any, *, margin: float, fail_on: str = "drop",
     """
     if not isinstance(margin, Real) or not 0 <= margin < math.inf:
         raise EelmaError(f"The margin must be a number of bits, 0 or more, not {margin!r}. Try 0.2.")
-    if fail_on not in rules.DIRECTIONS:
+    if fail_on is not None and fail_on not in rules.DIRECTIONS:
         raise EelmaError(f"fail_on cannot be {fail_on!r}. Choose from: {', '.join(rules.DIRECTIONS)}.")
     for name in settings.keys() - (known := list(signature(estimate).parameters)[1:]):
         raise EelmaError(f"There is no setting {name!r}.{nearest_hint(name, known)}")
-    sides = [_side(name, logs) for name, logs in zip(_SIDES, (baseline, candidate), strict=True)]
     measures = chosen(settings.pop("measures", None) or "empowerment")
-    result = estimate(_joined(*sides), measures=[measure.name for measure in measures], **settings)
+    read = [_loaded(name, logs) for name, logs in zip(_SIDES, (baseline, candidate), strict=True)]
+    # Copies in the reference are known by their agent's name, so seek them before the sides are renamed.
+    others, notices = references.read(settings.pop("reference", None), [*read[0], *read[1]], measures)
+    sides = list(map(_side, _SIDES, read))
+    names = [measure.name for measure in measures]
+    result = estimate(_joined(*sides, notices), measures=names, reference=others or None, **settings)
     answers, crashes = result._answers, " ".join(filter(None, map(_mostly_crashed, _SIDES, sides)))
-    verdicts = tuple(_judged(measure.name, result, float(margin), fail_on, crashes) for measure in measures)
+    watched = {m.name: fail_on or ("drop" if m.ranks_agents else "rise") for m in measures}
+    verdicts = tuple(_judged(name, result, float(margin), way, crashes) for name, way in watched.items())
     worst = min(verdicts, key=lambda each: _ORDER.index(each.verdict))
-    changes, direction = Changes(answers.job), {"drop": -1, "rise": 1, "both": 0}[fail_on]
+    changes, direction = Changes(answers.job), {"drop": -1, "rise": 1, "both": 0}[worst.fail_on]
     moved = changes.moved(answers.found[worst.measure].episodes, direction, _TASKS)
     with result._masking(show_secrets=False):
         shown = tuple(runs.shown(*pair, show_secrets=False) for pair in moved)
@@ -152,7 +163,7 @@ def gate(baseline: Any, candidate: Any, *, margin: float, fail_on: str = "drop",
         verdict=worst.verdict,
         reason=" ".join(dict.fromkeys(each.reason for each in verdicts if each.verdict == worst.verdict)),
         margin=float(margin),
-        fail_on=fail_on,
+        fail_on=worst.fail_on,
         **{name: getattr(worst, name) for name in ("change", "low", "high", "detectable")},
         result=result,
         measures=verdicts,
@@ -165,7 +176,7 @@ def gate(baseline: Any, candidate: Any, *, margin: float, fail_on: str = "drop",
 def _judged(measure: str, result: Result, margin: float, fail_on: str, crashes: str) -> MeasureVerdict:
     (before, after), change = rules.sides(result._answers.job, result._answers.found[measure])
     undecided = MeasureVerdict(
-        measure=measure, verdict="cannot tell", reason="", baseline=before, candidate=after
+        measure=measure, verdict="cannot tell", reason="", fail_on=fail_on, baseline=before, candidate=after
     )
     if change is None or before.bits is None:
         reasons = [
@@ -181,18 +192,50 @@ def _judged(measure: str, result: Result, margin: float, fail_on: str, crashes: 
         verdict, reason = "cannot tell", crashes
     elif verdict != "regression" and fail_on != "rise" and margin >= before.bits:
         verdict, reason = "cannot tell", words.nothing_to_lose(measure, before.bits, margin)
+    elif (
+        verdict == "pass"
+        and fail_on != "rise"
+        and _ends_elsewhere(MEASURES[measure], result._answers.job, margin)
+    ):
+        verdict, reason = "cannot tell", words.ENDS_ELSEWHERE
     elif verdict == "pass" and any(notice.code == "unequal-counts" for notice in result.warnings):
         verdict, reason = "cannot tell", "Counting cannot vouch for unequal samples. Use the default method."
     figures: dict[str, Any] = {"low": change.low, "high": change.high, "detectable": rules.detectable(change)}
     return replace(undecided, verdict=verdict, reason=reason, change=change.bits, **figures)
 
 
-def _side(name: str, logs: Any) -> Log:
-    """One side's episodes under its own name. Files that name no agent all count as the same one."""
+def _ends_elsewhere(measure: Measure, job: Job, margin: float) -> bool:
+    """Whether the candidate falls short under a judge that it had no part in.
+
+    A candidate with repeated trials teaches its own judge, and so can score well by being reliably wrong.
+    Only a few trials are kept, so that the judge asks where runs end, and not only which task they are on.
+    """
+    if not (measure.uses_reference and measure.ranks_agents):
+        return False
+    trials: Counter[tuple[str, str | None]] = Counter()
+    few = []
+    for episode in job.episodes:
+        trials[episode.agent, task_of(episode)] += 1
+        few += [episode] * (trials[episode.agent, task_of(episode)] <= _TRIALS)
+    job = replace(job, episodes=few)
+    baseline, candidate = ([e for e in few if e.agent == side] for side in _SIDES)
+    model, before = measure.code.fit(replace(job, episodes=baseline))
+    after = model and measure.code.score(model, replace(job, episodes=candidate, reference=()))
+    if not after or before.episodes is None or after.episodes is None:
+        return False
+    change = next(Changes(job).of("bits", [*before.episodes, *after.episodes]), None)
+    return change is not None and change.high < -margin
+
+
+def _loaded(name: str, logs: Any) -> Log:
     try:
-        log = measurable(load(logs))
+        return measurable(load(logs))
     except EelmaError as error:
         raise EelmaError(f"The {name}: {error}") from error
+
+
+def _side(name: str, log: Log) -> Log:
+    """One side's episodes under its own name. Files that name no agent all count as the same one."""
     agents = dict.fromkeys(episode.agent for episode in log)
     notices = [notice for notice in log.warnings if notice.code != "agents-by-path"]
     if len(agents) > 1 and len(notices) == len(log.warnings):
@@ -207,8 +250,8 @@ def _side(name: str, logs: Any) -> Log:
     )
 
 
-def _joined(baseline: Log, candidate: Log) -> Log:
-    notices = [*baseline.warnings, *candidate.warnings]
+def _joined(baseline: Log, candidate: Log, more: list[Notice]) -> Log:
+    notices = [*baseline.warnings, *candidate.warnings, *more]
     if [list(e.steps) for e in baseline] == [list(e.steps) for e in candidate]:
         notices.append(Notice("same-logs", "Both sides hold the very same episodes. Check the two paths."))
     return Log([*baseline, *candidate], notices, [*baseline.skipped, *candidate.skipped])

@@ -34,7 +34,7 @@ def read(
             "The reference holds only the episodes that are being measured, and a run cannot vouch for "
             "itself. Give other runs of the same tasks: those of other agents, or other trials."
         )
-    own, theirs = (set(filter(None, map(task_of, some))) for some in (measured, kept))
+    own, theirs = ({name for e in some for name in (e.task, e.goal) if name} for some in (measured, kept))
     if same_tasks and own and not own & theirs:
         here, there = (
             listed(dict.fromkeys(e.task for e in some if e.task)) or "no task ids"

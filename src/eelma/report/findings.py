@@ -91,10 +91,14 @@ def disagreement(answers: Answers) -> str:
         clear = {(pair.first, pair.second) for pair in answers.rankings[lead].comparisons if not pair.tie}
         reversed_ = [pair for pair in other.comparisons if (pair.second, pair.first) in clear]
         if certain := [pair for pair in reversed_ if not pair.tie]:
-            names = [_name(agent) for agent, _ in Counter(pair.first for pair in certain).most_common(3)]
+            ranked = answers.rankings[lead].ranked
+            low = {agent.name for agent in ranked[len(ranked) // 2 :]}
+            most = Counter(pair.first for pair in certain if pair.first in low).most_common(3)
+            text = f"The measures clearly disagree on {counted(len(certain), 'pair')} of agents."
+            names = listed([_name(agent) for agent, _ in most]) if most else ""
             return (
-                f"The measures disagree on {counted(len(certain), 'pair')} of agents. High {name} with low "
-                f"{lead} shows most in {listed(names)}: {MEASURES[name].alone}."
+                text
+                + f" High {name} with low {lead} shows most in {names}: {MEASURES[name].alone}." * bool(most)
             )
         if 2 * len(reversed_) > len(clear):
             return (

@@ -12,6 +12,11 @@ from eelma.stats.comparisons import Difference
 
 Content = Mapping[str, Any]  # of `--json`
 
+ENDS_ELSEWHERE = (
+    "The candidate is as reliable as the baseline, but ends its tasks somewhere else. It may be better, or "
+    "reliably wrong. Read a few tasks on both sides."
+)
+
 _WATCHED = {"drop": "drop", "rise": "rise", "both": "change"}
 _CHANGES = {
     "reward": "reward",
@@ -62,7 +67,7 @@ def tables(gate: Content) -> Iterator[Table]:
             rows.append(["change", f"{found['change']:+z.3f}", span(found["low"], found["high"]), "", ""])
             note = (
                 "The smallest change that this sample could detect, four times in five, is "
-                f"{found['detectable']:.2f} bits. To fail as often, a {_WATCHED[gate['fail_on']]} has to "
+                f"{found['detectable']:.2f} bits. To fail as often, a {_WATCHED[found['fail_on']]} has to "
                 f"reach {gate['margin'] + found['detectable']:.2f} bits."
             )
         yield Table("", rows, note)

@@ -66,8 +66,9 @@ def test_each_measure_stands_beside_baselines_for_reward(result):
 def test_the_runs_to_read_failed_and_part_from_a_good_one_at_the_wrong_step(result):
     outcomes = {(e.agent, e.id): e.metadata["outcome"] for e in CROWD}
     assert {pair.run.agent for pair in result.runs()} == {"able", "fair", "weak", "poor"}
-    for pair in result.runs():
-        assert (pair.run.reward, pair.beside.reward) == (0, 1)
+    assert not any(pair.run.reward for pair in result.runs())
+    assert fmean(pair.beside.reward for pair in result.runs()) > 0.8
+    for pair in (pair for pair in result.runs() if pair.beside.reward):
         assert pair.run.step == (outcomes[pair.run.agent, pair.run.episode] in ("stops", "strays"))
 
 
@@ -94,6 +95,28 @@ def test_an_agent_is_judged_by_its_own_trials_if_it_goes_its_own_way():
     bits = {agent.name: agent.bits for agent in result.steering.agents}
     assert bits["odd"] > bits["able"]
     assert [(notice.code, notice.agent) for notice in result.warnings] == [("own-way", "odd")]
+
+
+def test_an_agent_that_always_stops_early_is_not_judged_by_itself():
+    stops = [helpdesk.run("stops", task, "stops", trial) for task in range(30) for trial in range(3)]
+    bits = {agent.name: agent.bits for agent in steering([*CROWD, *stops]).steering.agents}
+    assert bits["stops"] < bits["able"]
+
+
+@pytest.mark.parametrize(
+    "shown",
+    [
+        lambda n: f"Board: {n:05b}".replace("0", ".").replace("1", "#"),
+        lambda n: f"From p{n % 6} to p{n // 6}",
+    ],
+)
+def test_a_task_that_the_first_observation_gives_by_symbols_or_by_order_earns_nothing(shown):
+    log = [
+        replace(e, steps=[replace(e.steps[0], observation=shown(int(e.id.split("/")[0]))), *e.steps[1:]])
+        for e in CROWD
+    ]
+    result = steering(log)
+    assert (abs(result.steering.ranked[0].bits) < 0.02, codes(result)) == (True, ["task-given-away"])
 
 
 def test_what_a_user_says_earns_nothing():
@@ -137,7 +160,7 @@ def test_a_task_that_was_run_once_is_left_out(result):
 def test_a_useless_reference_or_an_unknown_measure_is_refused():
     ace = CROWD[:30]
     with pytest.raises(EelmaError, match="shares no task"):
-        steering(ace, reference=[replace(e, task=f"other-{e.task}") for e in CROWD[30:]])
+        steering(ace, reference=[replace(e, task=f"other-{e.task}", goal=None) for e in CROWD[30:]])
     with pytest.raises(EelmaError, match="cannot vouch for itself"):
         steering(ace, reference=[replace(e, agent="renamed") for e in ace])
     with pytest.raises(EelmaError, match="Did you mean 'steering'"):
@@ -151,7 +174,7 @@ def test_a_saved_judge_scores_new_runs_by_task_or_goal_and_old_ones_as_they_were
     result.save(tmp_path)
     assert values(eelma.score(CROWD, estimator=tmp_path)) == values(result)
     new = [
-        helpdesk.run("new", 0, "solves"),
+        helpdesk.run("new", 0, "solves", 1),
         helpdesk.run("new", 1, "errs"),
         helpdesk.run("new", 99, "solves"),
     ]

@@ -20,7 +20,7 @@ from eelma.measures.steering.runs import Runs
 from eelma.stats.arrays import Flags, Floats, Ints
 
 _FOLDS = 16
-_WORDS = 200_000
+_WORDS, _OPENING_PHRASE = 200_000, 4
 _SHARPNESS = (0, 2, 4, 8, 16, 32, 64, 128)  # inverse temperatures, of which held-out likelihood picks one
 _MOST_TRUST = (1, 0.97, 0.9, 0.7, 0.4)  # and likewise, the share of runs that end at no other task's profile
 _FULL_RUN = 5  # a run counts in a profile by its steps that worked, up to so many: early stops count less
@@ -29,14 +29,22 @@ _CLOSE = 0.9  # the quantile of the runs' closing cosines at which the judge is 
 _CAUTION = 5  # its trust is a cosine's share of that one, to this power
 
 
+def _openings(runs: Runs) -> tuple[Phrases, Ints]:
+    """The distinct first observations, and each episode's.
+
+    They are read in phrases, since whatever is missed of the task here would be credited to the agent.
+    """
+    distinct, first = np.unique(runs.first, return_inverse=True)
+    return Phrases([runs.texts[number] for number in distinct.tolist()], _OPENING_PHRASE), first
+
+
 class _Vectors(NamedTuple):
-    first: sparse.csr_array  # [episode, word]
-    events: sparse.csr_array
+    events: sparse.csr_array  # [event, word]
 
     @classmethod
     def of(cls, runs: Runs, phrases: Phrases, vocabulary: Vocabulary) -> "_Vectors":
-        texts = vocabulary.unit(phrases.present(vocabulary.hashes))
-        return cls(texts[runs.first], normalised(texts[runs.events[:, 0]] + texts[runs.events[:, 1]]))
+        texts = vocabulary.vectors(phrases)
+        return cls(normalised(texts[runs.events[:, 0]] + texts[runs.events[:, 1]]))
 
     def states(self, runs: Runs, futures: Ints) -> sparse.csr_array:
         return normalised(runs.recent[futures].astype(np.float32) @ self.events)
@@ -53,7 +61,8 @@ class _Match(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Agreement:
     vocabulary: Vocabulary
-    openings: sparse.csr_array  # [task, word]: the mean first observation
+    opening_vocabulary: Vocabulary
+    openings: sparse.csr_array  # [task, phrase]: the mean first observation
     endings: sparse.csr_array  # [task, word]: the profile
     prior: Floats
     opening_weight: float = 0
@@ -63,7 +72,8 @@ class Agreement:
 
     def bits(self, runs: Runs, task: Ints) -> Verdicts:
         vectors = _Vectors.of(runs, Phrases(runs.texts, 1), self.vocabulary)
-        prior = self.informed(_cosines(vectors.first, self.openings))
+        phrases, first = _openings(runs)
+        prior = self.informed(_cosines(self.opening_vocabulary.vectors(phrases)[first], self.openings))
         match = self.match(runs, vectors, np.arange(len(runs.episode)), task, prior, (self.sharpness,))
         return self.verdicts(runs.mean(softmax.bits(match.ratios[:, 0], self.trust(match.best))), task, prior)
 
@@ -100,21 +110,26 @@ def fit(panel: Panel) -> Fitted:
     phrases = Phrases(runs.texts, 1)
     vocabulary = Vocabulary.fit(phrases, _uses(runs), runs.observation, _WORDS)
     vectors = _Vectors.of(runs, phrases, vocabulary)
-    endings = vectors.states(runs, runs.ending)
-
+    endings, (phrases, at) = vectors.states(runs, runs.ending), _openings(runs)
+    opening_vocabulary = Vocabulary.fit(phrases, indicator(at, at.max() + 1).T.tocsr(), at, _WORDS)
+    first = opening_vocabulary.vectors(phrases)[at]
     weight = np.minimum(runs.worked, _FULL_RUN).astype(float)
     weight *= _credit(panel, endings, weight, fold)
 
     def taught(by: Flags) -> Agreement:
-        opened = normalised(indicator(task, panel.tasks, by.astype(float)) @ vectors.first)
+        opened = normalised(indicator(task, panel.tasks, by.astype(float)) @ first)
         return Agreement(
-            vocabulary, opened, normalised(indicator(task, panel.tasks, by * weight) @ endings), panel.prior
+            vocabulary,
+            opening_vocabulary,
+            opened,
+            normalised(indicator(task, panel.tasks, by * weight) @ endings),
+            panel.prior,
         )
 
     judges = {number: taught(fold != number) for number in np.unique(fold).tolist()}
     opening = np.zeros((len(runs), panel.tasks))
     for number, judge in judges.items():
-        opening[fold == number] = _cosines(vectors.first[fold == number], judge.openings)
+        opening[fold == number] = _cosines(first[fold == number], judge.openings)
     whole = replace(taught(np.ones(len(runs), bool)), opening_weight=_opening_weight(panel, opening))
     prior = whole.informed(opening)
 
@@ -159,8 +174,8 @@ def _credit(panel: Panel, endings: sparse.csr_array, weight: Floats, fold: Ints)
 def _uses(runs: Runs) -> sparse.csr_array:
     """[episode, text]"""
     events = indicator(runs.episode, len(runs)) @ runs.recent
-    actions, results, first = (indicator(at, len(runs.texts)).T for at in (*runs.events.T, runs.first))
-    return sparse.csr_array(events @ (actions + results) + first)
+    actions, results = (indicator(at, len(runs.texts)).T for at in runs.events.T)
+    return sparse.csr_array(events @ (actions + results))
 
 
 def _cosines(vectors: sparse.csr_array, profiles: sparse.csr_array) -> Floats:

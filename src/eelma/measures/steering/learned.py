@@ -25,6 +25,7 @@ FOLDS = 5
 _LONGEST = 6  # words in a phrase: enough to tie a thing to its place in most sentences
 _PHRASES = 20_000
 _CALIBRATION_CELLS = 400_000  # futures times candidates
+_THROUGH_GOALS = 0.08  # the share of the information that may be lost in reducing goals to coordinates
 _PRECISION = {"opening": 0.01, "pooled": 1.0, "agent": 4.0}  # of the Gaussian priors on the weights
 # In the scores of a judge that saw the episodes, these stay held out: they could only add memorising.
 _HELD = [place for place, kind in enumerate(KINDS) if kind not in ("future", "own", "logistic")]
@@ -161,7 +162,10 @@ def fit(panel: Panel, by_goal: bool) -> Fitted:
         reader.texts.present[goal[members] * by_goal],
     )
     judge = Learned(vocabulary, whole, weights, prior, own_priors, goals)
-    missed = gaps[reader.agent[runs.ending]] / 2 + _misfit(runs, reader.texts) * held_out.bits
+    missed = (
+        gaps[reader.agent[runs.ending]] / 2
+        + (_misfit(runs, reader.texts) + _THROUGH_GOALS * by_goal) * held_out.bits
+    )
     return Fitted(held_out, missed, judge)
 
 

@@ -12,8 +12,8 @@ from eelma.measures.steering import panels, summary
 from eelma.measures.steering.judging import MANY_TRIALS, Verdicts, trials
 from eelma.measures.steering.panels import Hearing, numbered
 from eelma.measures.steering.runs import Runs, is_dialogue
-from eelma.measures.steering.storage import Model, fingerprint, load
-from eelma.stats.arrays import Flags
+from eelma.measures.steering.storage import Model, fingerprints, load
+from eelma.stats.arrays import Flags, Ints
 
 __all__ = ["fit", "load", "score"]
 
@@ -26,8 +26,9 @@ _METHODS = {
 
 
 def fit(job: Job) -> tuple[Model | None, Findings]:
-    episodes, measured = _by_best_key([*job.episodes, *job.reference]), len(job.episodes)
-    task = numbered([task_of(episode) for episode in episodes])
+    measured = len(job.episodes)
+    episodes = _by_best_key([*job.episodes, *job.reference], measured)
+    task = _tasks(episodes)
     named = task >= 0
     judged, shared, reason = _eligible(episodes, named, measured)
     dialogue = is_dialogue(episodes)
@@ -35,7 +36,7 @@ def fit(job: Job) -> tuple[Model | None, Findings]:
     if not any(hearing.members.min() < measured for hearing in hearings):
         reason = reason or "Each agent ran one task alone. Run every agent on several tasks."
         return None, summary.cannot_tell(job, reason)
-    ledger = _ledger(hearings, len(episodes))
+    ledger = _ledger(hearings, task)
     ledger.by_episode = hearings[0].kind == "learned" and _many_trials(episodes, judged)
     if lone := int(np.isnan(ledger.bits[:measured]).sum()):
         ledger.notices.append(
@@ -52,14 +53,21 @@ def score(model: Model, job: Job) -> Findings:
     """Episodes of the fit keep the bits that they had when held out. A reference teaches a new judge."""
     if job.reference:
         return fit(job)[1]
-    ledger = summary.Ledger(len(job.episodes), model.method, model.by_episode, model.comparable)
+    ledger = summary.Ledger(
+        _tasks(_by_best_key(list(job.episodes), len(job.episodes))),
+        model.method,
+        model.by_episode,
+        model.comparable,
+    )
+    ledger.taught_by = float(model.known[:, 0].mean())
     for saved in model.judges:
         task = saved.places(job.episodes)
         if len(members := np.flatnonzero(task >= 0)):
             runs = Runs.of([job.episodes[n] for n in members.tolist()], job.settings.gamma, model.dialogue)
             ledger.enter(members, saved.judge.bits(runs, task[members]), saved.above)
-    rows = dict(zip(model.fingerprints.tolist(), range(len(model.fingerprints)), strict=True))
-    row = np.array([rows.get(fingerprint(episode), -1) for episode in job.episodes], np.int64)
+    rows = {key: number for number, keys in enumerate(model.fingerprints.tolist()) for key in keys}
+    keys = map(fingerprints, job.episodes)
+    row = np.array([rows.get(named, rows.get(unnamed, -1)) for named, unnamed in keys], np.int64)
     *verdicts, above = model.known[row[row >= 0]].T
     ledger.enter(np.flatnonzero(row >= 0), Verdicts(*verdicts), above)
     advice = "Give other runs of those tasks with --reference, or fit anew."
@@ -73,22 +81,26 @@ def score(model: Model, job: Job) -> Findings:
     return summary.findings(job, ledger)
 
 
-def _by_best_key(episodes: list[Episode]) -> list[Episode]:
+def _by_best_key(episodes: list[Episode], measured: int) -> list[Episode]:
     """Where task ids hardly recur and goals do, the ids name episodes, and the goal is the task."""
     by_goal = [replace(episode, task=None) for episode in episodes]
-    return by_goal if _recurring(episodes) < 0.5 <= _recurring(by_goal) else episodes
+    return by_goal if _recurring(episodes, measured) < 0.5 <= _recurring(by_goal, measured) else episodes
 
 
-def _recurring(episodes: Sequence[Episode]) -> float:
-    """The share of episodes whose task has another run. One task that all share is as good as none."""
-    task = numbered([task_of(episode) for episode in episodes])
+def _recurring(episodes: Sequence[Episode], measured: int) -> float:
+    """The share of measured episodes whose task has another run. One task for all is as good as none."""
+    task = _tasks(episodes)
     recurs = (task >= 0) & (np.bincount(task + 1)[task + 1] > 1)
-    return float(recurs.mean()) if task.max(initial=0) > 0 else 0
+    return float(recurs[:measured].mean()) if task.max(initial=0) > 0 else 0
+
+
+def _tasks(episodes: Sequence[Episode]) -> Ints:
+    return numbered([task_of(episode) for episode in episodes])
 
 
 def _eligible(episodes: Sequence[Episode], named: Flags, measured: int) -> tuple[Flags, bool, str | None]:
     """Which episodes can be judged, whether by other runs of their tasks, and if none can, why not."""
-    task = numbered([task_of(episode) for episode in episodes])
+    task = _tasks(episodes)
     own = task[:measured][named[:measured]]
     if not len(own):
         return (
@@ -117,12 +129,12 @@ def _eligible(episodes: Sequence[Episode], named: Flags, measured: int) -> tuple
 
 
 def _many_trials(episodes: Sequence[Episode], judged: Flags) -> bool:
-    task = numbered([task_of(episode) for episode in episodes])
+    task = _tasks(episodes)
     return bool(np.median(trials([episode.agent for episode in episodes], task)[judged]) >= MANY_TRIALS)
 
 
-def _ledger(hearings: Sequence[Hearing], count: int) -> summary.Ledger:
-    ledger = summary.Ledger(count, _METHODS[hearings[0].kind], comparable=hearings[0].kind == "agreement")
+def _ledger(hearings: Sequence[Hearing], task: Ints) -> summary.Ledger:
+    ledger = summary.Ledger(task, _METHODS[hearings[0].kind], comparable=hearings[0].kind == "agreement")
     for hearing in hearings:
         held_out, missed, _ = hearing.fitted
         # The nearer the bits are to a panel's ceiling, the more of what lies beyond it they may hold too.

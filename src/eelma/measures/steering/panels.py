@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
+from threadpoolctl import threadpool_limits
 
 from eelma import progress, workers
 from eelma.episode import Episode
@@ -14,6 +15,7 @@ from eelma.measures.base import task_of
 from eelma.measures.settings import Settings
 from eelma.measures.steering import agreement, learned
 from eelma.measures.steering.judging import MANY_TRIALS, Fitted, Panel, trials
+from eelma.measures.steering.phrases import indicator
 from eelma.measures.steering.runs import Runs
 from eelma.stats.arrays import Flags, Ints
 
@@ -26,7 +28,7 @@ _GOALS = 512 * learned.FOLDS
 _PLAIN = 1 / 3  # of the ceiling: where agreement finds this much, no other judge is tried,
 _FEW_WORDS = 200  # unless the log has no more words than this, so that their order must carry the state
 _MUCH_MORE, _CLEARLY = 1.25, 0.2  # the factor, and the bits, by which another judge must do better to be used
-_OWN_WAY = 2  # the factor for an agent's own trials, which are more alike than any two agents' runs
+_OWN_WAY = 3  # the factor for an agent's own trials, which are more alike than any two agents' runs
 
 
 class Hearing(NamedTuple):
@@ -91,6 +93,7 @@ def _panels(
             yield members[component == number][panel == place], float(np.log2(count))
 
 
+@threadpool_limits.wrap(1)  # so that the result is the same on any number of cores
 def _hear(plan: _Plan, piece: tuple[Ints, list[Episode], float]) -> list[Hearing]:
     members, episodes, unheard = piece
     panel, tasks = _panel(episodes, plan)
@@ -101,11 +104,23 @@ def _hear(plan: _Plan, piece: tuple[Ints, list[Episode], float]) -> list[Hearing
     for name in dict.fromkeys(agents.tolist()) if kind == "agreement" and len(set(agents)) > 1 else ():
         own = np.flatnonzero((agents == name) & repeated)
         found, ceiling, _ = (values[own].sum() for values in fitted.held_out)
-        if 2 * len(own) > (agents == name).sum() and np.ptp(panel.task[own]) and _OWN_WAY * found < ceiling:
+        enough = 2 * len(own) > (agents == name).sum() and np.ptp(panel.task[own])
+        if enough and _OWN_WAY * found < ceiling and not _stops_short(panel, agents == name):
             alone, tasks = _panel([episodes[n] for n in own.tolist()], plan)
             if _outdoes(by_itself := agreement.fit(alone), found / len(own), _OWN_WAY):
                 hearings.append(Hearing(members[own], tasks, kind, by_itself, unheard, name))
     return hearings
+
+
+def _stops_short(panel: Panel, own: Flags) -> bool:
+    """Whether most of these runs end on a step that other agents take in that task too.
+
+    Such an agent is on the others' way. It would agree with itself perfectly by always stopping early.
+    """
+    runs = panel.runs
+    steps = indicator(panel.task[runs.episode], panel.tasks, 1.0 * ~own[runs.episode]) @ runs.recent
+    last = runs.recent[runs.ending[own]] >= 1
+    return bool(np.mean((last * steps[panel.task[own]]).sum(1) > 0) > 0.5)
 
 
 def _panel(episodes: Sequence[Episode], plan: _Plan) -> tuple[Panel, list[str]]:

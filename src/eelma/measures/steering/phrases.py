@@ -85,6 +85,9 @@ class Vocabulary:
         episodes = (uses @ phrases.present(hashes)).sign().sum(0)
         return cls(hashes[episodes > 1], np.log((uses.shape[0] + 1) / (episodes[episodes > 1] + 0.5)))
 
+    def vectors(self, phrases: Phrases) -> sparse.csr_array:
+        return self.unit(phrases.present(self.hashes))
+
     def unit(self, present: sparse.csr_array) -> sparse.csr_array:
         """TF-IDF vectors of length 1."""
         return normalised(present @ sparse.diags_array(self.idf.astype(np.float32)))

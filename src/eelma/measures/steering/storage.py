@@ -35,10 +35,10 @@ def _hashed(value: object) -> int:
     )
 
 
-def fingerprint(episode: Episode) -> int:
-    """By which a saved estimator knows its own training data."""
-    steps = [(step.observation, step.action) for step in episode.steps]
-    return _hashed((episode.agent, episode.id, episode.goal, steps))
+def fingerprints(episode: Episode) -> tuple[int, int]:
+    """By which a saved estimator knows its own training data: with the agent's name, and without it."""
+    unnamed = _hashed((episode.id, episode.goal, [(step.observation, step.action) for step in episode.steps]))
+    return _hashed((episode.agent, unnamed)), unnamed
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +100,7 @@ class Model:
             for hearing in (hearings[:1] if hearings[0].kind == "goals" else hearings)
         ]
         heard = np.flatnonzero(~np.isnan(ledger.bits))
-        prints = np.array([fingerprint(episodes[number]) for number in heard.tolist()])
+        prints = np.array([fingerprints(episodes[number]) for number in heard.tolist()])
         known = np.stack([ledger.bits, ledger.ceiling, ledger.entropy, ledger.above], 1)[heard]
         return cls(judges, dialogue, ledger.method, ledger.by_episode, ledger.comparable, prints, known)
 
@@ -132,6 +132,10 @@ def _dump(judge: Judge, arrays: Arrays) -> dict[str, Any]:
     assert isinstance(judge, Agreement | Learned)
     arrays |= {"hashes": judge.vocabulary.hashes, "idf": judge.vocabulary.idf, "prior": judge.prior}
     if isinstance(judge, Agreement):
+        arrays |= {
+            "opening.hashes": judge.opening_vocabulary.hashes,
+            "opening.idf": judge.opening_vocabulary.idf,
+        }
         arrays |= _of_sparse("openings", judge.openings) | _of_sparse("endings", judge.endings)
         return {
             "kind": "agreement",
@@ -161,9 +165,9 @@ def _dump(judge: Judge, arrays: Arrays) -> dict[str, Any]:
 def _load(stored: Mapping[str, Any], arrays: Arrays) -> Judge:
     vocabulary, prior = Vocabulary(arrays["hashes"], arrays["idf"]), arrays["prior"]
 
-    def matrix(name: str) -> sparse.csr_array:
+    def matrix(name: str, over: Vocabulary = vocabulary) -> sparse.csr_array:
         parts = tuple(arrays[f"{name}.{key}"] for key in ("data", "indices", "indptr"))
-        found = sparse.csr_array(parts, (len(prior), len(vocabulary.hashes)))
+        found = sparse.csr_array(parts, (len(prior), len(over.hashes)))
         found.check_format()
         return found
 
@@ -174,7 +178,9 @@ def _load(stored: Mapping[str, Any], arrays: Arrays) -> Judge:
         return {name: np.array(values) for name, values in stored[key].items()}
 
     if stored["kind"] == "agreement":
-        return Agreement(vocabulary, matrix("openings"), matrix("endings"), prior, *stored["constants"])
+        opening = Vocabulary(arrays["opening.hashes"], arrays["opening.idf"])
+        profiles = matrix("openings", opening), matrix("endings")
+        return Agreement(vocabulary, opening, *profiles, prior, *stored["constants"])
     predictors = Predictors(
         **{name: linear(name) for name in _PREDICTORS},
         own={name: linear(f"own{number}") for number, name in enumerate(stored["own"])},

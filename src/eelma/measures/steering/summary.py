@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from eelma.errors import Notice
-from eelma.measures.base import AgentScore, Findings, Job, Ranking, clusters
+from eelma.measures.base import AgentScore, Findings, Job, Ranking
 from eelma.measures.steering.judging import Verdicts
 from eelma.stats.arrays import Flags, Floats, Ints
 from eelma.stats.comparisons import Difference
@@ -22,16 +22,17 @@ _HARDLY, _MOSTLY = 0.2, 0.5  # of the ceiling, and of the entropy of the tasks
 class Ledger:
     """What is known of each episode: first the measured ones, and then those of the reference."""
 
-    count: int
+    task: Ints
     method: str = ""
     by_episode: bool = (
         False  # whether each task has so many runs that they, and not the tasks, are the sample
     )
     comparable: bool = True  # whether one judge misses alike in every agent
+    taught_by: float = 0  # the mean bits of a saved judge's own episodes
     notices: list[Notice] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.bits, self.ceiling, self.entropy, self.above = np.full((4, self.count), np.nan)
+        self.bits, self.ceiling, self.entropy, self.above = np.full((4, len(self.task)), np.nan)
 
     def enter(self, members: Ints, verdicts: Verdicts, above: Floats | float) -> None:
         self.bits[members], self.ceiling[members], self.entropy[members] = verdicts
@@ -50,7 +51,8 @@ def findings(job: Job, ledger: Ledger, unjudged: float = np.nan) -> Findings:
     measured = slice(len(job.episodes))
     judged: Flags = ~np.isnan(ledger.bits[measured])
     agent, bits = job.agent[judged], ledger.bits[measured][judged]
-    cluster = clusters(job.episodes, job.settings.split_by == "task" and not ledger.by_episode)[judged]
+    by_task = job.settings.split_by == "task" and not ledger.by_episode
+    cluster = ledger.task[measured][judged] if by_task else np.arange(len(bits))
     counts = np.bincount(agent, minlength=len(job.agents))
     above = (np.bincount(agent, ledger.above[measured][judged]) / np.bincount(agent).clip(1)).clip(0)
     unshared = 0 if ledger.comparable else np.maximum(above - above.min(), above / 4)
@@ -61,8 +63,22 @@ def findings(job: Job, ledger: Ledger, unjudged: float = np.nan) -> Findings:
         found = {} if reason else estimates.interval(number)._asdict()
         scores.append(AgentScore(name=name, episodes=episodes, reason=reason, **found))
 
+    ceilings = np.bincount(agent, ledger.ceiling[measured][judged]) / np.bincount(agent).clip(1)
+
     def between(first: str, second: str, pairs: int) -> Difference:
-        return estimates.difference(job.agents.index(first), job.agents.index(second), pairs)
+        """Tasks differ in how much they can show, so agents are compared on those that both ran."""
+        a, b = job.agents.index(first), job.agents.index(second)
+        own, theirs = (np.unique(cluster[agent == number]) for number in (a, b))
+        shared = np.intersect1d(own, theirs)
+        if len(shared) < TASKS:
+            found, lead = estimates.difference(a, b, pairs), float(ceilings[a] - ceilings[b])
+            return replace(found, low=found.low - max(lead, 0), high=found.high + max(-lead, 0))
+        if len(shared) == len(own) == len(theirs):
+            return estimates.difference(a, b, pairs)
+        kept = np.isin(cluster, shared) | ~np.isin(agent, (a, b))
+        return Estimates(bits[kept], agent[kept], cluster[kept], unshared=(0, unshared)).difference(
+            a, b, pairs
+        )
 
     ceiling, entropy = (float(values[measured][judged].mean()) for values in (ledger.ceiling, ledger.entropy))
     ranking = Ranking.of(scores, between, ceiling)
@@ -73,7 +89,10 @@ def findings(job: Job, ledger: Ledger, unjudged: float = np.nan) -> Findings:
         method=ledger.method,
         episodes=np.where(judged, ledger.bits[measured], unjudged),
         compared=ledger.bits,
-        warnings=[*ledger.notices, *_doubts(ranking, ceiling, entropy)],
+        warnings=[
+            *ledger.notices,
+            *_doubts(ranking, ceiling, entropy, max(ledger.taught_by, _mean(ledger.bits[measured.stop :]))),
+        ],
         keys={"steering": ranking},
     )
 
@@ -92,7 +111,12 @@ def _shortfall(episodes: int, tasks: int) -> str | None:
     return None
 
 
-def _doubts(ranking: Ranking, ceiling: float, entropy: float) -> Iterator[Notice]:
+def _mean(bits: Floats) -> float:
+    return float(np.nansum(bits) / max((~np.isnan(bits)).sum(), 1))
+
+
+def _doubts(ranking: Ranking, ceiling: float, entropy: float, others: float) -> Iterator[Notice]:
+    """`others` are the mean bits of the runs that only taught the judge."""
     if ceiling < (1 - _MOSTLY) * entropy:
         yield Notice(
             "task-given-away",
@@ -100,7 +124,7 @@ def _doubts(ranking: Ranking, ceiling: float, entropy: float) -> Iterator[Notice
             f"task, which leaves {ceiling:z.1f} for steering to show. If it quotes the task, log that text "
             "as the goal instead.",
         )
-    elif ranking.ranked and (top := ranking.ranked[0].bits or 0) < _HARDLY * ceiling:
+    elif ranking.ranked and (top := max(ranking.ranked[0].bits or 0, others)) < _HARDLY * ceiling:
         yield Notice(
             "runs-hardly-agree",
             f"The runs of a task hardly agree: the best agent has {top:z.1f} of {ceiling:.1f} bits of "
