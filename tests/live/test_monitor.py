@@ -48,6 +48,14 @@ def test_gain_comes_one_step_later_and_influence_within_the_stated_delay(monitor
     assert max(waits) == monitor.delay
 
 
+def test_an_agent_whose_steps_say_nothing_is_reported_once(monitor):
+    (sound,) = vault.traffic(1, seed=1, length=12)
+    blank = Episode([Step("", "ls")] * 45, id="blank", agent=sound.agent + " too")
+    notices = [n for episode in (sound, blank) for u in played(monitor, episode) for n in u.warnings]
+    found = [(n.agent, "most observations are empty" in n.message) for n in notices if n.code == "no-text"]
+    assert found == [(blank.agent, True)]
+
+
 def test_a_provisional_value_is_that_of_the_episode_so_far(monitor, scored):
     (episode,) = vault.traffic(1, seed=2)
     (early,) = played(monitor, episode)[4].steps

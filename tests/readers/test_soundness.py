@@ -59,6 +59,7 @@ def test_a_file_that_says_nothing_is_named_and_not_measured(actions, observation
         (["none", "0"], ["ok", "[]"]),
         (["run", "read"], ["you run", "a sign"]),
         (["MoveLeftAction"], ["[wall]"]),
+        (["PlaceBlock", "SendMessage"], ["ok"]),
         (["mkdir a", "ls"], ["", "a"]),
         (['{"type": "click", "id": 3}'], ['{"role": "admin", "id": 1, "text": "hello"}']),
         (['{"name": "f", "arguments": {}}'], ['[{"type": "file", "content": "a"}]']),
@@ -72,6 +73,15 @@ def test_terse_logs_and_data_are_sound(actions, observations, tmp_path):
 def test_many_quiet_commands_are_reported_and_still_measured(tmp_path):
     log = load(logged(tmp_path / "log.jsonl", ["touch a"], ["", "", "", "a"]))
     assert ("may be a misreading" in warnings(log)[0], measurable(log)) == (True, log)
+
+
+def test_a_world_that_seldom_answers_keeps_its_silent_episodes_and_a_chat_does_not(tmp_path):
+    runs = [["left", ""] * 9 + ["left", end] for end in ("a wall", "", "")]
+    world = load(save(tmp_path / "world.jsonl", [own_episode("a porch", *run) for run in runs]))
+    assert ("may be a misreading" in warnings(world)[0], len(measurable(world))) == (True, 3)
+    chats = [{"id": n, "messages": dialogue(f"goal {n}", *run)} for n, run in enumerate(runs)]
+    with pytest.raises(EelmaError, match="most observations are empty"):
+        measurable(load(save(tmp_path / "chat.jsonl", chats)))
 
 
 def test_small_files_are_judged_together(tmp_path):
@@ -95,6 +105,19 @@ def test_a_format_of_the_future_and_episodes_that_a_program_built():
     future = [{"role": message["role"], "utterance": message["content"]} for message in dialogue(*"ga1b2c")]
     for given in (future, Episode([Step("", ""), Step("", ""), Step("")])):
         assert len(warnings(load(given))) == 1
+
+
+@pytest.mark.parametrize(("observation", "action"), [("", "left"), ("a wall", ""), ("error", "run")])
+def test_episodes_that_a_program_built_are_measured_all_the_same(observation, action):
+    log = load([Episode([Step(observation, action)] * 9, id=str(n)) for n in range(3)])
+    assert ["little to go on" in message for message in warnings(log)] == [True]
+    assert measurable(log) is log
+    assert len(measurable(load(log))) == 3
+
+
+def test_messages_in_memory_may_be_misread():
+    with pytest.raises(EelmaError, match="most actions are empty"):
+        measurable(load([{"role": each["role"], "utterance": "x"} for each in dialogue(*"ga1b2c")]))
 
 
 def test_no_command_measures_it(tmp_path):

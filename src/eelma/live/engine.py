@@ -17,6 +17,7 @@ from eelma.live.models import Models
 from eelma.live.records import Preview, Update
 from eelma.live.store import Store
 from eelma.live.track import Track
+from eelma.readers.soundness import LiveCheck
 from eelma.text.digests import alias
 from eelma.text.sample import Texts
 
@@ -66,6 +67,7 @@ class Engine:
         self.judged = 0  # steps
         self._swept = store.now()
         self._strangers: set[str] = set()
+        self._check = LiveCheck()
         self._trained = {agent.name for agent in saved.agents} if saved else set()
         self._needs_goals = bool(saved and saved.settings.goal)  # until the lack of one has been pointed out
 
@@ -205,6 +207,9 @@ class Engine:
                 if slot.stage == Stage.NEW:
                     slot.excess = excess
                     self.judged += 1
+                    after = track.window[place + 1].entry.step
+                    if notice := self._check.add(track.header.agent, slot.entry.step, after):
+                        self.ledger.notices.append(notice)
                     update.alerts.extend(self._judge.alerts(step, track, place, self.ledger))
                 slot.stage = Stage.SETTLED if job.settling else Stage.JUDGED
                 changes.append((slot.stage, *slot.excess, track.header.key, slot.number))

@@ -1,5 +1,6 @@
 """Checking episodes that a program built."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
@@ -7,6 +8,15 @@ from eelma.episode import Episode, Source, Step
 from eelma.errors import EelmaError
 from eelma.readers.draft import Draft, inside
 from eelma.readers.values import Malformed, as_name, as_reward, shown
+
+MEMORY = "<memory>"  # in place of a file's name
+_BUILT = re.compile(r"\[\d+\]\.steps\[\d+\]")  # the place that `from_episode` gives a step
+
+
+def is_built(episode: Episode) -> bool:
+    """Whether a program gave its steps as they are, so that no reader has interpreted them."""
+    source = next((step.source for step in episode.steps if step.source), None)
+    return source is None or (source.file == MEMORY and _BUILT.fullmatch(source.position) is not None)
 
 
 def from_episode(episode: Episode, source: Source) -> Draft:

@@ -2,6 +2,7 @@
 
 Such a file would score 0 bits whatever its agent did. `load` warns of it and keeps its episodes, so that
 `eelma show` can print what was read, and `measurable` takes them out before any measure sees them.
+Episodes that a program built cannot have been misread. They get the warning, and are measured.
 """
 
 import re
@@ -12,8 +13,10 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
-from eelma.episode import Episode
+from eelma.episode import Episode, Step
 from eelma.errors import EelmaError, Notice
+from eelma.readers.chat.fold import START
+from eelma.readers.checks import is_built
 from eelma.readers.log import Log, Skipped, counted
 from eelma.readers.notes import Notes
 from eelma.readers.values import as_dict, as_list, as_text, first, unpacked
@@ -30,6 +33,7 @@ _Judge = Callable[[str], str | None]  # from a text to one of these
 # if nearly all are empty, and a file of a few steps is judged together with its agent's other small files.
 _NEARLY_ALL = 0.9
 _FEW_STEPS = 8
+_LIVE_STEPS, _LIVE_AGENTS = 32, 100
 _NOTHING = {"", "null", "None", "undefined", "{}", '""'}
 _ONLY_MEDIA = re.compile(r"(?:\[(?:image|audio|video|document|file|blob|uri|media)\]\s*)+")
 _PLACEHOLDER = re.compile(r"[\W_]*(?:redacted(?:-by-litellm)?|masked|omitted)[\W_]*", re.IGNORECASE)
@@ -37,13 +41,15 @@ _TYPE_NAME = re.compile(
     r"text|message|user|assistant|human|ai|tool|function|action|observation|event|request|response|constructor"
     r"|\[object Object\]|(?:input|output)_text"
     r"|(?:[a-z]+[_.-])*(?:tool|function)[_.-]?(?:[Uu]se|[Cc]all|[Rr]esult|[Rr]eturn|[Oo]utput|[Rr]esponse)(?:_output)?"
-    r"|(?:user|agent|assistant)[_.]message|(?:[A-Z][A-Za-z]*)(?:Message|Observation|Part|Block)(?:Chunk|Event)?"
+    r"|(?:user|agent|assistant)[_.]message|(?:[A-Z][A-Za-z]*)Observation"
+    r"|(?:AI|Human|User|Assistant|Agent|System|Chat|Tool|Function|Text|Thinking|Content|Image)"
+    r"(?:Use|Call|Result|Return|Prompt)?(?:Message|Part|Block)(?:Chunk|Event)?"
     r"|(?:Action|Observation|Message)Event"
 )
 # These name the events of agent frameworks, but an agent may well say "run" too, or be told "error".
 _VERB = re.compile(
     r"run(?:_ipython)?|read|write|edit|browse(?:_interactive)?|think|recall|finish|error|command|exec|shell"
-    r"|call|result|output|[A-Z][A-Za-z]*(?:Action|Event|Call|Result)"
+    r"|call|result|output|[A-Z][A-Za-z]*(?:Action|Event|Call|Result|Message|Part|Block)"
 )
 _ROLE_KEYS = ("role", "type", "kind", "part_kind")
 _CONTENT_KEYS = {"content", "parts", "text", "message", "payload", "kwargs", "tool_calls"}
@@ -64,6 +70,10 @@ class _Fault:
 def check(episodes: Sequence[Episode], notes: Notes) -> None:
     """Warn of each file in which most actions or observations say nothing."""
     for fault in _faults(episodes):
+        if all(map(is_built, fault.episodes)):
+            message = f"{fault.cause}, so the measures have little to go on. Check the steps' texts."
+            notes.warn("no-text", message, _file(fault.episodes[0]))
+            continue
         verdict = (
             "so it was probably misread, and is not measured"
             if fault.unusable
@@ -76,7 +86,7 @@ def check(episodes: Sequence[Episode], notes: Notes) -> None:
 
 def measurable(log: Log) -> Log:
     """The log without the episodes that were probably misread. Raises EelmaError if that leaves none."""
-    faults = [fault for fault in _faults(log) if fault.unusable]
+    faults = [fault for fault in _faults([each for each in log if not is_built(each)]) if fault.unusable]
     if not faults:
         return log
     unusable = {id(episode): fault.cause for fault in faults for episode in fault.unusable}
@@ -101,8 +111,39 @@ def measurable(log: Log) -> Log:
     return Log(kept, [*log.warnings, *notices], [*log.skipped, *skipped])
 
 
+class LiveCheck:
+    """The same check on steps that arrive one by one. It warns once of an agent, and holds no step back."""
+
+    def __init__(self) -> None:
+        self._steps: dict[str, list[Episode]] = {}  # each as an episode of its own
+        self._warned: set[str] = set()
+        self._known: set[str] = set()  # the agents whose first few steps were sound
+
+    def add(self, agent: str, step: Step, after: Step) -> Notice | None:
+        if agent in self._warned or (agent not in self._steps and len(self._steps) >= _LIVE_AGENTS):
+            return None
+        steps = self._steps.setdefault(agent, [])
+        steps.append(Episode([step, after]))
+        if len(steps) < (_LIVE_STEPS if agent in self._known else _FEW_STEPS):
+            return None
+        self._steps[agent] = []
+        self._known.add(agent)
+        if not (fault := _fault(steps, _flaw)) or not fault.unusable:
+            return None
+        self._warned.add(agent)
+        message = (
+            f"{_file(steps[-1]) or 'The latest steps'}: {fault.cause}, so the values may mean nothing, and a "
+            "lack of alerts too. Compare `eelma show` with the log."
+        )
+        return Notice("no-text", message, agent)
+
+
 def _file(episode: Episode) -> str:
     return next((step.source.file for step in episode.steps if step.source), "")
+
+
+def _is_chat(episode: Episode) -> bool:
+    return episode.steps[0].observation == START
 
 
 def _faults(episodes: Sequence[Episode]) -> Iterator[_Fault]:
@@ -136,7 +177,10 @@ def _fault(episodes: list[Episode], flaw_of: _Judge, quiet_is_fine: bool = False
             continue
         ((flaw, _),) = flaws.most_common(1)
         cause, enough = f"most {name} are {flaw}", _FEW_STEPS if name == "observations" else 1
-        if flaw not in (_EMPTY, _MEDIA) or (flawed >= _NEARLY_ALL * steps and steps >= enough):
+        if name == "observations" and flaw == _EMPTY and flawed < steps and not any(map(_is_chat, episodes)):
+            # A world may seldom answer. Leaving out its silent episodes would inflate the estimate.
+            faults += [] if quiet_is_fine else [_Fault(episodes, [], cause)]
+        elif flaw not in (_EMPTY, _MEDIA) or (flawed >= _NEARLY_ALL * steps and steps >= enough):
             faults.append(_Fault(episodes, episodes, cause))
         elif name == "actions" or not quiet_is_fine:
             blank = [
