@@ -406,3 +406,50 @@ def test_gemini_s_media_become_marks():
     document["messages"][1]["toolCalls"][0]["result"].append(image)
     (episode,) = load(document)
     assert (episode.goal, episode.steps[1].observation) == (f"{GOAL}\n[image]", f"{DOOR}\n[image]")
+
+
+@pytest.mark.parametrize("more", [[], AGAIN[:2]])
+def test_a_proxy_that_gives_every_reply_one_id(more, tmp_path):
+    rows = chained(anthropic_rows([*RUN, *more]))
+    same = [row | {"message": row["message"] | {"id": "msg"}} for row in rows]
+    assert pairs(one(tmp_path, same))[:3] == CHAT
+
+
+def test_a_session_of_one_model_call_keeps_its_parallel_calls_together(tmp_path):
+    episode = one(tmp_path, chained(anthropic_rows([GOAL, Reply([RING, KNOCK])])))
+    assert pairs(episode) == [("(start)", "ring {}\nknock {}"), ("a bell\nno answer", None)]
+
+
+def test_flat_rows_of_a_sidechain_stay_out_of_the_conversation(tmp_path):
+    said = [("user", GOAL, False), ("user", "x", True), ("assistant", "y", True), ("assistant", DONE, False)]
+    rows = [{"role": role, "content": text, "isSidechain": aside} for role, text, aside in said]
+    assert pairs(one(tmp_path, rows)) == [("(start)", DONE)]
+
+
+def test_openhands_results_that_name_only_their_event_come_in_call_order(tmp_path):
+    rows = [{"kind": "MessageEvent", "source": "user", "llm_message": {"content": GOAL}}]
+    rows += [{"kind": "ActionEvent", "id": n, "tool_call_id": f"c{n}", "tool_name": n} for n in "ab"]
+    rows += [{"kind": "ObservationEvent", "action_id": n, "observation": {"content": n}} for n in "ba"]
+    for n, row in enumerate(rows):
+        save(tmp_path / "conversation" / "events" / f"event-{n:05}-x.json", row)
+    assert [pairs(episode) for episode in load(tmp_path)] == [[("(start)", "a {}\nb {}"), ("a\nb", None)]]
+
+
+def test_an_evaluation_with_a_crashed_run_and_with_events_in_pairs(tmp_path):
+    paired = [[event, {"observation": "null", "content": ""}] for event in logs.openhands(RUN)]
+    runs = [{"instance_id": "a", "history": None, "error": "died"}, {"instance_id": "b", "history": paired}]
+    log = load(save(tmp_path / "output.jsonl", runs))
+    assert ([pairs(episode) for episode in log], len(log.skipped)) == ([CHAT], 1)
+
+
+def test_the_bare_messages_of_opencode_and_of_pi(tmp_path):
+    of_pi = [row["message"] for row in logs.pi(RUN) if row["type"] == "message"]
+    for messages in (logs.opencode(RUN)["messages"], of_pi):
+        assert [pairs(episode) for episode in load(save(tmp_path / "log.json", messages))] == [CHAT]
+
+
+def test_an_opencode_database_without_times(tmp_path):
+    logs.save_database(path := tmp_path / "log.db", logs.opencode(RUN))
+    with closing(sqlite3.connect(path)) as database:
+        database.execute("ALTER TABLE message DROP COLUMN time_created")
+    assert [pairs(episode) for episode in load(path)] == [CHAT]

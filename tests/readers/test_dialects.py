@@ -393,3 +393,62 @@ def test_any_text_is_split_and_no_word_outside_a_result_is_lost(written):
     for messages in (prompt_messages(written), reply_messages(written)):
         kept = sum(message["content"].count("word") for message in messages)
         assert kept == written.count("word") or "<tool_response>" in written
+
+
+@pytest.mark.parametrize(
+    ("reply", "action"),
+    [
+        ("THOUGHT : why\nACTION : go", "go"),
+        ("ACTION: go\nTHOUGHT: why", "go"),
+        ("## Thought\nwhy\n## Action\ngo", "go"),
+        ("DISCUSSION\nwhy\n```\ngo\n```", "```\ngo\n```"),
+        ("Thought: why\n<execute>go</execute>", "<execute>go</execute>"),
+        ('Thought: why\n{"do": "go"}', '{"do": "go"}'),
+    ],
+)
+def test_other_layouts_of_a_thought_and_its_action(reply, action):
+    (step,) = read(say("assistant", reply)).steps
+    assert (step.action, step.reasoning.endswith("why")) == (action, True)
+
+
+def test_an_unknown_part_loses_its_bytes_and_keeps_its_hashes():
+    part = {"type": "scan", "file": {"bytes": "QUJD" * 20}, "data": "ab12" * 10}
+    seen = read(CALL, say("tool", [text("done"), part])).steps[1].observation
+    assert seen == f'done\n[scan] {{"data": "{"ab12" * 10}", "file": {{"bytes": "[file]"}}}}'
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        say("assistant", "go", tool_calls="null"),
+        say("assistant", {"content_type": "text", "parts": ["go"]}),
+    ],
+)
+def test_text_as_exports_store_it(message):
+    assert pairs(read(message)) == [("(start)", "go")]
+
+
+def test_the_parts_of_a_ui_message_as_a_json_string():
+    part = {"type": "tool-f", "toolCallId": "1", "state": "output-available", "input": {}, "output": "ok"}
+    assert pairs(read({"role": "assistant", "parts": json.dumps([part])})) == [
+        ("(start)", "f {}"),
+        ("ok", None),
+    ]
+
+
+def test_the_chunks_of_gemini_s_stream_are_one_reply():
+    parts = [{"text": "why", "thought": True}, {"text": "go le"}, {"text": "ft"}]
+    chunks = [{"candidates": [{"content": {"parts": [part]}}]} for part in parts]
+    (episode,) = load({"request": {"contents": [{"parts": [{"text": "goal"}]}]}, "response": chunks})
+    assert [(step.action, step.reasoning) for step in episode.steps] == [("go left", "why")]
+
+
+def test_the_outcomes_of_training_data():
+    nebius = {"instance_id": "i", "target": True, "trajectory": dialogue("goal", "a", "1")}
+    rollout = {"input": VERL_INPUT, "output": "a", "gts": "b", "score": 0.5}
+    assert [load(row)[0].reward for row in (nebius, rollout)] == [1, 0.5]
+
+
+def test_instructions_that_are_acknowledged_in_other_words():
+    (episode,) = load(dialogue("rules", "Ok, got it.", "goal", "Thought: why\nAction: go"))
+    assert (episode.goal, pairs(episode)) == ("goal", [("(start)", "go")])

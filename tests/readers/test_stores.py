@@ -265,3 +265,66 @@ def test_log_records_without_their_spans(ids, one_record):
     records = [record | {"timeUnixNano": n + 1} for n, record in enumerate(records)]
     log = load({"resourceLogs": [{"scopeLogs": [{"logRecords": records}]}]})
     assert (all_pairs(log), log[0].agent, log.warnings) == ([TALK], "m" if one_record else "agent", [])
+
+
+@pytest.mark.parametrize(
+    ("scores", "reward", "warned"),
+    [
+        ({"hallucination": 0.9}, None, ["one-score"]),
+        ({"helpfulness": 0.9}, 0.9, ["one-score"]),
+        ({"success": 1}, 1, []),
+        ({"brevity": 0.2, "success": 1}, 1, ["several-scores"]),
+        ({"correct": 0, "reward": 1}, 1, []),
+    ],
+)
+def test_a_score_is_not_taken_for_the_reward_unannounced(scores, reward, warned):
+    listed = [{"name": name, "value": value} for name, value in scores.items()]
+    trace = {"id": "t", "scores": listed, "observations": langfuse_rows()}
+    assert (load(trace)[0].reward, codes(load(trace))) == (reward, warned)
+    assert load(trace, scorer=listed[0]["name"])[0].reward == listed[0]["value"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['{"type": "click", "text": "N"}', '{"tool": "N", "message": "hi"}', '[{"x": N}]', '{"x": N} {"y": 0}'],
+)
+def test_plain_prompts_and_completions_that_are_json_of_the_program_s_own(text):
+    texts = [text.replace("N", str(n)) for n in range(6)]
+    calls = [
+        {"gen_ai.prompt": p, "gen_ai.completion": c} for p, c in zip(texts[::2], texts[1::2], strict=True)
+    ]
+    log = load([flat_span(n + 1, call | {"gen_ai.request.model": "m"}) for n, call in enumerate(calls)])
+    expected = [("(start)", texts[1]), (texts[2], texts[3]), (texts[4], texts[5])]
+    assert (all_pairs(log), codes(log)) == ([expected], [])
+
+
+def test_arguments_that_only_the_tool_s_span_has():
+    model = {"gen_ai.operation.name": "call_llm", "gen_ai.output": '[{"tool.name": "f", "tool.args": "{}"}]'}
+    first = model | {"gen_ai.input.messages": json.dumps(dialogue("goal"))}
+    ran = [
+        TOOL | {"gen_ai.tool.name": "f", "gen_ai.tool.args": f'{{"n": {n}}}', "gen_ai.output": n}
+        for n in "12"
+    ]
+    log = load([flat_span(n + 1, each) for n, each in enumerate([first, ran[0], model, ran[1]])])
+    assert all_pairs(log) == [[("(start)", 'f {"n": 1}'), ("1", 'f {"n": 2}'), ("2", None)]]
+
+
+def test_one_masked_message_is_no_observation():
+    prompt = json.dumps(dialogue("goal", "a", "[REDACTED]"))
+    calls = [(json.dumps(dialogue("goal")), "a"), (prompt, "b")]
+    spans = [{"gen_ai.request.model": "m", "gen_ai.prompt": p, "gen_ai.completion": c} for p, c in calls]
+    log = load([flat_span(n + 1, each) for n, each in enumerate(spans)])
+    assert (all_pairs(log), "no-content" in codes(log)) == ([TALK[:1]], True)
+
+
+def test_log_records_without_times_repeat_their_messages():
+    said = [("user.message", "goal"), ("choice", "a"), ("user.message", "goal"), ("assistant.message", "a")]
+    said += [("user.message", "1"), ("choice", "b")]
+    bodies = [
+        {"message": {"content": text}} if name == "choice" else {"content": text} for name, text in said
+    ]
+    records = [
+        {"eventName": f"gen_ai.{name}", "body": {"stringValue": json.dumps(body)}}
+        for (name, _), body in zip(said, bodies, strict=True)
+    ]
+    assert all_pairs(load({"resourceLogs": [{"scopeLogs": [{"logRecords": records}]}]})) == [TALK[:2]]

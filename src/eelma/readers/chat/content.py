@@ -33,6 +33,7 @@ _OTHER_PARTS = {
     "resource": "resource",
 }
 _BYTES = ("data", "bytes", "base64", "blob")
+_BASE64 = re.compile(r"(?![0-9a-f]+$)[A-Za-z0-9+/]{32,}={0,2}")
 _MIME_TYPES = ("media_type", "mediaType", "mime_type", "mimeType")
 _DATA_URL = re.compile(r"data:([a-z]+)/[\w.+-]+;base64,[A-Za-z0-9+/=]+")
 # How PNG, JPEG, GIF and PDF files start in base64. Tools return them as strings within JSON.
@@ -40,18 +41,20 @@ _FILE_STARTS = {"iVBORw0KGgo": "image", "/9j/": "image", "R0lGOD": "image", "JVB
 _ENCODED_FILE = re.compile(rf"""(?<=["'])({"|".join(_FILE_STARTS)})[A-Za-z0-9+/=]{{64,}}""")
 
 _THINK = re.compile(r"<(think|thinking|reasoning|thought)>(.*?)(?:</\1>|\Z)", re.DOTALL)
-_THOUGHT = r"(?:#{1,4} )?\**(?:thoughts?|think|reasoning)(?: \d+)?\**:\**"
-_REACT_START = re.compile(rf"\s*{_THOUGHT}", re.IGNORECASE)
+_THOUGHT = r"(?:#{1,4} )?\**(?:thoughts?|think|reasoning)(?: \d+)?\** ?:\**"
+_THOUGHT_HEADING = r"(?:#{1,4} (?:thoughts?|reasoning)|(?-i:DISCUSSION|THOUGHT))[ \t\r]*\n"
+_ACTION_HEADING = r"^(?:#{1,4} (?:action|command)|(?-i:ACTION|COMMAND))[ \t\r]*\n"
+_REACT_START = re.compile(rf"\s*(?:{_THOUGHT}|{_THOUGHT_HEADING})", re.IGNORECASE)
 _LATE_THOUGHT = re.compile(r"\n[ \t]*\**(?:Thought|THOUGHT)\**:")
 _REACT_ACTION = re.compile(
     r"(?:^[ \t]*(?:#{1,4} )?|(?<=[.!?] )|(?<= )(?=(?-i:ACTION)))"
-    r"\**(?:action|act|final answer)(?: \d+)?\**:\**",
+    r"\**(?:action|act|final answer)(?: \d+)?\** ?:\**",
     re.I | re.M,
 )
-_REACT_OTHER = re.compile(
-    r"^[ \t]*\**(?:answer|command|response)\**:\**", re.I | re.M
-)  # only after a thought
-_FENCE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+# These mark an action only after a thought.
+_REACT_OTHER = re.compile(rf"^[ \t]*\**(?:answer|command|response)\**:\**|{_ACTION_HEADING}", re.I | re.M)
+_JSON_LINE = re.compile(r'^(?=\[?\{\s*")', re.M)
+_FENCE = re.compile(r"```.*?(?:```|\Z)|^<(execute|code|solution|answer|action)>.*?(?:</\1>|\Z)", re.S | re.M)
 
 
 def text_of(content: Any) -> str:
@@ -78,11 +81,22 @@ def part_text(part: Any) -> str:
     if is_part(part) or not _is_typed(part):
         return text_of(part)
     fields = {
-        key: text_of(value) if value and isinstance(value, list) and all(map(_is_plain, value)) else value
+        key: text_of(value)
+        if value and isinstance(value, list) and all(map(_is_plain, value))
+        else _without_bytes(key, value)
         for key, value in part.items()
         if key not in ("type", "cache_control") and value is not None
     }
     return f"[{part['type']}] {text_of(fields)}" if fields else f"[{part['type']}]"
+
+
+def _without_bytes(key: str, value: Any) -> Any:
+    """A part of an unknown type may hold a file and name no MIME type."""
+    if isinstance(value, dict):
+        return {name: _without_bytes(name, item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_without_bytes(key, item) for item in value]
+    return "[file]" if key in _BYTES and isinstance(value, str) and _BASE64.fullmatch(value) else value
 
 
 def is_part(value: Any) -> bool:
@@ -176,8 +190,12 @@ def split_reasoning(text: str) -> tuple[str, str]:
     action = action or (opening and _REACT_OTHER.search(text, opening.end()))
     if action is not None:
         before, text = text[opening.end() if opening else 0 : action.start()], text[action.end() :].strip()
-    elif opening and (fences := _FENCE.findall(text)):
+    elif opening and (fences := [found[0] for found in _FENCE.finditer(text)]):
         before, text = _FENCE.sub("", text), "\n".join(fences)
+    elif opening and (action := _JSON_LINE.search(text, opening.end())):
+        before, text = text[opening.end() : action.start()], text[action.end() :].strip()
+    elif marked and not opening and (action := _REACT_ACTION.match(text)):  # the thought comes last
+        before, text = text[marked.end() :], text[action.end() : marked.start()].strip()
     else:
         return thought, text
     return "\n".join(filter(None, (thought, before.strip()))), text

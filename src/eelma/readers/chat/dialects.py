@@ -6,7 +6,7 @@ LangChain, Pydantic AI and the Vercel AI SDK are here, and so are messages that 
 from collections.abc import Iterator
 from typing import Any
 
-from eelma.readers.values import as_dict, as_list, as_name, as_text, dig, first, has
+from eelma.readers.values import as_dict, as_list, as_name, as_text, dig, first, has, unpacked
 
 Message = dict[str, Any]
 
@@ -52,8 +52,10 @@ def plain_messages(message: Message) -> list[Message]:
             message = {"role": role} | _langchain_fields(message)
         elif "parts" in message and first(message, "type", "kind") is None:  # Gemini takes it as the user's
             return [message | {"role": "user"}]
-    if isinstance(message.get("parts"), list) and any(map(_is_vercel_tool, message["parts"])):
-        return list(_vercel(message["parts"]))
+    if any(map(_is_vercel_tool, parts := as_list(unpacked(message.get("parts"))))):
+        return list(_vercel(parts))
+    if has(message.get("content"), "content_type", "parts"):  # ChatGPT's
+        return [message | {"content": None, "parts": message["content"]["parts"]}]
     if invocations := as_list(message.get("toolInvocations")):
         return list(_vercel([*({"toolInvocation": each} for each in invocations), message.get("content")]))
     if isinstance(extra := message.get("additional_kwargs"), dict) or not _LANGCHAIN_CALLS.isdisjoint(

@@ -8,7 +8,8 @@ from eelma.episode import Source, Step
 from eelma.readers.chat.fold import START, Act, Turn, fold
 from eelma.readers.draft import Draft
 
-HIDDEN = ("__REDACTED__", "redacted-by-litellm")  # what OpenInference and LiteLLM put in place of content
+# What OpenInference, LiteLLM and masking hooks put in place of content.
+HIDDEN = ("__REDACTED__", "redacted-by-litellm", "[REDACTED]", "<redacted>")
 
 
 @dataclass(slots=True, eq=False)

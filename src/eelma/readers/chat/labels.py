@@ -5,7 +5,7 @@ from typing import Any
 from eelma.readers.chat.content import text_of
 from eelma.readers.draft import Draft
 from eelma.readers.notes import Notes
-from eelma.readers.values import Malformed, as_dict, as_name, as_reward, dig, first, present
+from eelma.readers.values import Malformed, as_dict, as_name, as_reward, dig, first, has, present
 
 SESSION = ("episode", "episode_id", "conversation_id", "session_id", "sessionId", "thread_id", "trace_id")
 _TASK = ("task_id", "instance_id", "example_id", "problem_id", "task")
@@ -30,6 +30,8 @@ def describe(draft: Draft, value: Any, notes: Notes) -> None:
     draft.settings = present(model=model, temperature=label(value, "temperature"))
     draft.record = value
     reward = first(value, "reward", "metadata.reward", "score", "success", "resolved")
+    if reward is None and has(value, "instance_id") and isinstance(value.get("target"), bool):
+        reward = value["target"]  # Nebius's name for whether the issue was resolved
     try:
         draft.reward = as_reward(reward)
     except Malformed as error:

@@ -23,11 +23,12 @@ _ROLES = {
     **dict.fromkeys(
         ("tool", "function", "observation", "ipython", "tool_response", "function_response"), "tool"
     ),
+    "toolresult": "tool",
     **dict.fromkeys(("function_call", "tool_call"), "call"),
-    "exit": "exit",
+    **dict.fromkeys(("exit", "bashexecution"), "exit"),  # mini-swe-agent's verdict, and pi's user's shell
 }
 _CALL_PARTS = {
-    *("tool_use", "tool_call", "tool-call", "function_call", "invalid_tool_call"),
+    *("tool_use", "tool_call", "tool-call", "toolCall", "function_call", "invalid_tool_call"),
     *("server_tool_use", "mcp_tool_use", "server_tool_call"),
 }
 _REASONING = ("reasoning_content", "reasoning", "thinking", "reasoning_details")
@@ -175,7 +176,8 @@ def _given(message: dict[str, Any], from_tool: bool, source: Source, notes: Note
         if error and not isinstance(error, bool):
             problem = as_text(as_dict(error).get("message", error))
             text = text if problem in text else "\n".join(filter(None, (text, problem)))
-        yield Seen(source, text, True, as_name(first(message, "tool_call_id", "call_id", "id")), failed)
+        call_id = as_name(first(message, "tool_call_id", "toolCallId", "call_id", "id"))
+        yield Seen(source, text, True, call_id, failed)
     elif parts and any(isinstance(part, dict) and "type" in part for part in parts):
         yield Seen(source, "\n".join(_said(part, source, notes) for part in parts))
     else:
@@ -224,9 +226,8 @@ def _assistant(message: dict[str, Any], source: Source, notes: Notes) -> Iterato
                 texts, calls, thoughts = [], [], []
             yield from results
             answered = True
-    if listed := unpacked(message.get("tool_calls") or message.get("toolCalls")) or message.get(
-        "function_call"
-    ):
+    spellings = (unpacked(message.get(key)) for key in ("tool_calls", "toolCalls", "function_call"))
+    if listed := next((each for each in spellings if each and each != "null"), None):
         more = map(call_of, listed if isinstance(listed, list) else [listed])
         calls += [call for call in more if call.id is None or call.id not in made]
     if refusal := message.get("refusal"):

@@ -91,6 +91,8 @@ def _listed(values: list[Any], source: Source, key: str) -> list[Record] | None:
     """Messages and items, or else the calls or the parts of one reply."""
     if values and all(first(each, "toolName", "tool.name", "function.name") for each in values):
         return [Record({"role": "assistant", "tool_calls": values}, source)]
+    if any(has(each, "candidates") for each in values):  # the chunks of Gemini's stream
+        return [Record({"role": "model", "parts": _streamed_parts(values)}, source)]
     items = [
         part
         for item in numbered(values, source, key)
@@ -101,3 +103,18 @@ def _listed(values: list[Any], source: Source, key: str) -> list[Record] | None:
     if all(dig(part, "type") for part in typed_parts(values)):
         return [Record({"role": "assistant", "content": as_list(values)}, source)]
     return None
+
+
+def _streamed_parts(chunks: list[Any]) -> list[Any]:
+    parts: list[Any] = []
+    for part in (part for chunk in chunks for part in as_list(dig(chunk, "candidates.0.content.parts"))):
+        texts = [dig(each, "text") for each in (*parts[-1:], part)]
+        if (
+            parts
+            and all(isinstance(t, str) for t in texts)
+            and parts[-1].get("thought") == part.get("thought")
+        ):
+            parts[-1] = part | {"text": "".join(texts)}
+        else:
+            parts.append(part)
+    return parts

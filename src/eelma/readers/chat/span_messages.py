@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from eelma.readers.chat.content import is_part
 from eelma.readers.chat.exchanges import HIDDEN
-from eelma.readers.chat.payloads import decoded, prompt_in, reply_in
+from eelma.readers.chat.payloads import PROMPT_KEYS, decoded, holds_reply, prompt_in, reply_in
 from eelma.readers.chat.spans import Span
 from eelma.readers.chat.templates import prompt_messages
 from eelma.readers.values import as_dict, as_list, first, unpacked
@@ -22,6 +23,16 @@ _RESPONSES = ("langfuse.observation.output", "gen_ai.output", "output.value")
 _PLACEHOLDER = re.compile(
     r"[\[<_]*(?:redacted|masked)[\]>_]*|\*{3,}", re.IGNORECASE
 )  # as collectors leave them
+_ENVELOPE_KEYS = {
+    *PROMPT_KEYS,
+    "prompts",
+    "kwargs",
+    "content",
+    "tool_calls",
+    "toolCalls",
+    "toolName",
+    "function",
+}
 _OPENS_MESSAGES = re.compile(r'\s*(\[\s*)*\{\s*"')
 
 
@@ -41,6 +52,9 @@ def messages_on(span: Span, is_model: bool) -> Recorded:
     request, response = (
         unpacked(attributes.get(f"gcp.vertex.agent.llm_{side}")) for side in ("request", "response")
     )
+    for key, role, side in (("gen_ai.prompt", "user", asked), ("gen_ai.completion", "assistant", answered)):
+        if not side and _is_data(attributes.get(key)):
+            side.append({"role": role, "content": attributes.pop(key)})
     found = Recorded(
         _listed(attributes, *_MESSAGES[0])
         or _indexed(attributes, "llm.input_messages.", "gen_ai.prompt.")
@@ -69,13 +83,29 @@ def messages_on(span: Span, is_model: bool) -> Recorded:
     return found
 
 
+def _is_data(text: Any) -> bool:
+    """Whether a plain prompt or completion is JSON of the program's own, and not that of messages."""
+    value = unpacked(text)
+    if not isinstance(text, str) or isinstance(value, str) or not value:
+        return False
+    item = value[0] if isinstance(value, list) else value
+    if holds_reply(value) or holds_reply(item) or (is_part(item) and len(item) <= 2):
+        return False
+    return as_dict(item).keys().isdisjoint(_ENVELOPE_KEYS)
+
+
 def _whole(attributes: dict[str, Any], found: Recorded, *keys: str) -> Any:
     """The first of these attributes, unless it is JSON that a limit on length has cut."""
     value = decoded(next(filter(None, map(attributes.get, keys)), None))
-    if isinstance(value, str) and _OPENS_MESSAGES.match(value):
+    if isinstance(value, str) and _OPENS_MESSAGES.match(value) and _is_left_open(value):
         found.cut = True
         return None
     return HIDDEN[0] if isinstance(value, str) and _PLACEHOLDER.fullmatch(value) else value
+
+
+def _is_left_open(text: str) -> bool:
+    """Otherwise it is text that merely starts as JSON does, such as two objects in a row."""
+    return not text.rstrip().endswith(("]", "}")) or sum(map(text.count, "[{")) > sum(map(text.count, "]}"))
 
 
 def _from_events(span: Span, attributes: dict[str, Any]) -> tuple[list[Any], list[Any]]:

@@ -94,7 +94,8 @@ def tree(delivered: list[Node], notes: Notes) -> list[Node]:
     for node in delivered:
         span = node.span
         if span.is_log:
-            logs.setdefault((span.trace, span.id), {})[span.start, as_text(span.events)] = span
+            # Only its time tells a record that was delivered twice from a message that was sent again.
+            logs.setdefault((span.trace, span.id), {})[span.start or span.source, as_text(span.events)] = span
         elif (known := by_id.get((span.trace, span.id))) is None:
             by_id[span.trace, span.id] = node
         elif span.scores or known.span.scores:  # a store may give a trace's scores apart from it

@@ -24,7 +24,7 @@ from eelma.readers.notes import Notes
 from eelma.readers.paths import stem
 from eelma.readers.sessions import episodes
 from eelma.readers.sessions.transcript import Transcript
-from eelma.readers.values import Malformed, as_dict, as_list, has, shown, unpacked
+from eelma.readers.values import Malformed, as_dict, as_list, first, has, shown, unpacked
 
 _FORMATS: tuple[type[Transcript], ...] = (
     claude_code.ClaudeCode,
@@ -94,7 +94,8 @@ def recognises(value: Any) -> bool:
 
 def _is_crashed_run(value: Any) -> bool:
     """In the output of an OpenHands evaluation."""
-    return has(value, "instance_id", "test_result", "history") and not value["history"]
+    ended = has(value, "instance_id", "history") and ("test_result" in value or "error" in value)
+    return ended and not value["history"] and "messages" not in value
 
 
 def _list_in(value: Any) -> tuple[str, list[Any]] | None:
@@ -108,10 +109,15 @@ def _list_in(value: Any) -> tuple[str, list[Any]] | None:
             rows = unpacked(rows)
         if isinstance(rows, list) and rows and not has(rows[0], "role", "content"):
             if key == "history" and isinstance(rows[0], list):  # early OpenHands: pairs of events
-                rows = [row for pair in rows for row in as_list(pair)]
+                rows = [row for pair in rows for row in as_list(pair) if not _is_filler(row)]
             if any(map(format_of, rows[:_LOOKED_AT])):
                 return key, rows
     return None
+
+
+def _is_filler(event: Any) -> bool:
+    """The half of a pair in which nothing happened."""
+    return bool(first(event, "action", "observation") == "null")
 
 
 def read(record: Record, file: LogFile) -> Iterator[Piece]:

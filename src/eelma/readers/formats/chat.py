@@ -34,7 +34,7 @@ _LISTS = (
     "all_messages",
 )
 _ACKNOWLEDGEMENT = re.compile(
-    r"(?:ok|okay|understood)\b[.!]?(?: I(?:'ll| will) follow[^\n]*)?", re.IGNORECASE
+    r"(?:(?:ok|okay|understood|got it|I understand)\b[.,!]? ?){1,2}(?:I(?:'ll| will) follow[^\n]*)?", re.I
 )
 
 

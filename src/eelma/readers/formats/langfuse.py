@@ -46,9 +46,9 @@ def _is_score(value: dict[str, Any]) -> bool:
 
 
 def _is_trace(value: dict[str, Any]) -> bool:
-    if not has(value, "id", "timestamp"):
-        return False
-    return "bookmarked" in value or "htmlPath" in value or recognises(dig(value, "observations.0"))
+    if has(value, "id", "timestamp") and ("bookmarked" in value or "htmlPath" in value):
+        return True
+    return has(value, "id", "observations") and recognises(dig(value, "observations.0"))
 
 
 def read(record: Record, file: LogFile) -> Iterator[Piece]:

@@ -28,17 +28,21 @@ _USERS_SHELL = "The following tool was executed by the user"
 
 class OpenCode(Transcript):
     assistant = "opencode"
+    _by_the_user = False  # whether the next reply is a command that the user ran
 
     @staticmethod
     def recognises(row: dict[str, Any]) -> bool:
         if has(row, "info", "messages"):
             return has(dig(row["messages"], "0"), "info", "parts") or has(row["info"], "id", "directory")
-        return has(row, "type", "sessionID", "part")
+        return has(row, "type", "sessionID", "part") or _is_message(row)
 
     def take(self, row: dict[str, Any], source: Source) -> None:
         if has(row, "info", "messages"):
             listed = numbered(as_list(row["messages"]), source, "messages")
             self.add_session(need_dict(row["info"], "`info`"), listed, source)
+        elif _is_message(row):  # as its server lists them
+            self.session = as_name(row["info"].get("sessionID"))
+            self._add_message(self.thread(source), row, source)
         elif has(row, "part"):
             self.session, part = as_name(row.get("sessionID")), need_dict(row["part"], "`part`")
             said, reply = self._said(part, source), as_name(part.get("messageID"))
@@ -48,25 +52,29 @@ class OpenCode(Transcript):
         """Each message is `{info, parts}`."""
         self.session = as_name(info.get("id"))
         thread = self.thread(source)
+        self._by_the_user = False
         thread.empty()  # a later export of a session replaces an earlier one
         thread.parent = as_name(info.get("parentID"))
         thread.subagent = thread.parent is not None
         thread.began = as_text(dig(info, "time.created"))
         self.remember(thread, {key: info[key] for key in info if key != "agent"})  # its mode, such as "build"
-        by_the_user = False
         for message, place in messages:
-            about = need_dict(dig(message, "info"), f"`info` of {place.position}")
-            parts = [need_dict(part, f"a part of {place.position}") for part in need_list(message, "parts")]
-            thread.add([], id=as_name(about.get("id")))
+            self._add_message(thread, message, place)
             # A fork does not say that it is one, but it is younger than the messages that it copied.
-            thread.may_repeat |= 0 < number(dig(about, "time.created")) < number(dig(info, "time.created"))
-            if about.get("role") == "user":
-                typed = (p for p in parts if p.get("type") == "text" and not any(map(p.get, _NOT_TYPED)))
-                thread.add([Seen(place, "\n".join(as_text(part.get("text")) for part in typed))])
-            elif not by_the_user and about.get("summary") is not True:
-                self._add_reply(thread, about, parts, place)
-            by_the_user = any(part.get("text") == _USERS_SHELL for part in parts)
+            created = number(dig(message, "info.time.created"))
+            thread.may_repeat |= 0 < created < number(dig(info, "time.created"))
         thread.rewind(as_name(dig(info, "revert.messageID")))  # undone, and deleted only by the next prompt
+
+    def _add_message(self, thread: Thread, message: Any, place: Source) -> None:
+        about = need_dict(dig(message, "info"), f"`info` of {place.position}")
+        parts = [need_dict(part, f"a part of {place.position}") for part in need_list(message, "parts")]
+        thread.add([], id=as_name(about.get("id")))
+        if about.get("role") == "user":
+            typed = (p for p in parts if p.get("type") == "text" and not any(map(p.get, _NOT_TYPED)))
+            thread.add([Seen(place, "\n".join(as_text(part.get("text")) for part in typed))])
+        elif not self._by_the_user and about.get("summary") is not True:
+            self._add_reply(thread, about, parts, place)
+        self._by_the_user = any(part.get("text") == _USERS_SHELL for part in parts)
 
     def _add_reply(self, thread: Thread, info: dict[str, Any], parts: list[Any], source: Source) -> None:
         calls = 0  # in early releases, one message holds all the model calls of a turn
@@ -93,3 +101,7 @@ class OpenCode(Transcript):
                 yield Seen(source, text, True, call.id, failed or call.name == "invalid")
         elif kind not in _BOOKKEEPING:
             self.notes.lose("unknown-type", f"a message part of the unknown type {kind!r}", source)
+
+
+def _is_message(row: dict[str, Any]) -> bool:
+    return has(row, "info", "parts") and has(row["info"], "id", "role")

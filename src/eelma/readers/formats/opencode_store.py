@@ -14,6 +14,7 @@ from eelma.readers.draft import Piece, Record
 from eelma.readers.files.file import LogFile, Unrecognised
 from eelma.readers.formats.opencode import OpenCode
 from eelma.readers.sessions import episodes
+from eelma.readers.sessions.transcript import number
 from eelma.readers.values import Malformed, need_dict, parse_json, unpacked
 
 _SQLITE = b"SQLite format 3\0"
@@ -113,8 +114,9 @@ def _sessions_in(database: sqlite3.Connection, file: LogFile) -> Iterator[Piece]
 
 
 def _messages_in(database: sqlite3.Connection, session: str, file: LogFile) -> Iterator[Record]:
-    query = "SELECT id, data FROM message WHERE session_id = ? ORDER BY time_created, id"
-    for name, data in database.execute(query, (session,)).fetchall():
+    rows = database.execute("SELECT * FROM message WHERE session_id = ? ORDER BY id", (session,))
+    for row in sorted(map(dict, rows), key=lambda row: number(row.get("time_created"))):
+        name, data = row["id"], row["data"]
         parts = database.execute("SELECT data FROM part WHERE message_id = ? ORDER BY id", (name,))
         message = {"info": parse_json(data) | {"id": name}, "parts": [parse_json(part) for (part,) in parts]}
         yield Record(message, Source(file.name, f"message {name}"))

@@ -6,6 +6,7 @@ from typing import Any
 from eelma.episode import Source
 from eelma.readers.chat.content import text_of
 from eelma.readers.chat.fold import Act, Call, Seen, Turn
+from eelma.readers.notes import Notes
 from eelma.readers.sessions.transcript import Transcript, exit_failed, is_uuid
 from eelma.readers.values import as_dict, as_list, as_name, as_text, dig, first, need_dict
 
@@ -15,6 +16,10 @@ _KINDS = ("SystemPromptEvent", "MessageEvent", "ActionEvent", "ConversationState
 
 class OpenHandsSdk(Transcript):
     assistant = "openhands"
+
+    def __init__(self, notes: Notes) -> None:
+        super().__init__(notes)
+        self._calls: dict[str | None, str | None] = {}  # the id of each call, by that of its event
 
     @staticmethod
     def recognises(row: dict[str, Any]) -> bool:
@@ -42,7 +47,8 @@ class OpenHandsSdk(Transcript):
         elif kind == "ActionEvent":
             given = {key: value for key, value in as_dict(row.get("action")).items() if key != "kind"}
             arguments = first(row, "tool_call.arguments", "tool_call.function.arguments") or given
-            call = Call(as_text(first(row, "tool_name", "tool_call.name")), arguments, _call_id(row, "id"))
+            call = Call(as_text(first(row, "tool_name", "tool_call.name")), arguments, _call_id(row))
+            self._calls[as_name(row.get("id"))] = call.id
             blocks = (as_text(dig(block, "thinking")) for block in as_list(row.get("thinking_blocks")))
             reasoning = as_text(row.get("reasoning_content")) or "\n".join(blocks)
             yield Act(source, _text(row.get("thought")), [call], reasoning)
@@ -53,11 +59,12 @@ class OpenHandsSdk(Transcript):
             )
             failed = kind != "ObservationEvent" or bool(first(seen, "is_error", "error"))
             failed |= exit_failed(seen.get("exit_code"))
-            yield Seen(source, text, True, _call_id(row, "action_id"), failed)
+            answered = as_name(row.get("tool_call_id")) or self._calls.get(as_name(row.get("action_id")))
+            yield Seen(source, text, True, answered, failed)
 
 
-def _call_id(row: dict[str, Any], otherwise: str) -> str | None:
-    return as_name(first(row, "tool_call_id", otherwise))
+def _call_id(row: dict[str, Any]) -> str | None:
+    return as_name(first(row, "tool_call_id", "tool_call.id", "id"))
 
 
 def _text(content: Any) -> str:

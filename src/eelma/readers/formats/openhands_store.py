@@ -14,7 +14,7 @@ from eelma.readers.sessions import episodes
 from eelma.readers.values import dig, present
 
 _NAME = re.compile(r"(event-\d+-.*|\d+)\.json")
-_EVENT = re.compile(rb'"source"\s*:\s*"(user|agent|environment|hook)"')
+_EVENT = re.compile(rb'"source"\s*:\s*"(user|agent|environment|hook)"|"kind"\s*:\s*"\w+"')
 
 
 class _Event(NamedTuple):

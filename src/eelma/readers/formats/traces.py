@@ -12,7 +12,7 @@ from eelma.readers.chat import history
 from eelma.readers.chat.content import is_part, text_of
 from eelma.readers.chat.dialects import is_dialect, plain_messages
 from eelma.readers.chat.exchanges import HIDDEN, Exchange, extend
-from eelma.readers.chat.fold import Act, Seen, Turn
+from eelma.readers.chat.fold import Act, Seen, Turn, fold
 from eelma.readers.chat.labels import chosen_score
 from eelma.readers.chat.span_tree import MODEL, Node, model_calls, node_of, tree
 from eelma.readers.chat.spans import Span, holds_spans, spans_in
@@ -32,6 +32,9 @@ _RESULT = (
     *("gen_ai.output", "ai.toolCall.result", "langfuse.observation.output"),
 )
 _ABOUT_CONTENT = re.compile("prompt|completion|message|input|output", re.IGNORECASE)
+# A store's scores are whatever its evaluators measure, and only their names say which way is better.
+_OUTCOME = re.compile(r"reward|(?:task.)?success|(?:re)?solved|correct(?:ness)?|pass(?:ed)?|accuracy", re.I)
+_HARM = re.compile("halluc|toxic|harm|bias|error|fail|cost|latency|duration|token|risk|violat", re.I)
 _FAULTS = {
     "cut": (
         "cut-text",
@@ -113,9 +116,18 @@ def _cut_at_one_length(calls: list[Node]) -> Node | None:
 def _scorer(nodes: list[Node], notes: Notes) -> str | None:
     """One score is the reward of every trace that has it: evaluators often see only a sample of them."""
     names = Counter(sorted(name for node in nodes for name in node.span.scores))
-    return as_name(
-        chosen_score({name: name for name, _ in names.most_common()}, notes, nodes[0].span.source.file)
-    )
+    file, ranked = nodes[0].span.source.file, [name for name, _ in names.most_common()]
+    if not ranked or notes.options.scorer is not None or "reward" in notes.options.fields:
+        return as_name(chosen_score({name: name for name in ranked}, notes, file))
+    outcomes = sorted(filter(_OUTCOME.fullmatch, ranked), key=lambda name: name != "reward")
+    name = next(iter(outcomes or [name for name in ranked if not _HARM.search(name)]), None)
+    if name != "reward" and (len(ranked) > 1 or not outcomes):
+        choice = (
+            f"the reward is {name!r}, and higher is taken for better" if name else "no score is the reward"
+        )
+        code = "several-scores" if len(ranked) > 1 else "one-score"
+        notes.warn(code, f"{choice}. Choose with --scorer from: {listed(ranked)}.", file)
+    return name
 
 
 def _described(
@@ -155,6 +167,8 @@ def _complete(calls: list[Node], ran: dict[Node, list[Node]], notes: Notes) -> N
     A call without its prompt continues the one before it, if the tool spans between them say what it saw.
     """
     runs: list[list[Node]] = []
+    for node in calls:
+        _fill_arguments(node, ran.get(node, []))
     for before, node in zip([None, *calls], calls, strict=False):
         if node.call:
             runs.append([node])
@@ -171,6 +185,19 @@ def _complete(calls: list[Node], ran: dict[Node, list[Node]], notes: Notes) -> N
             call.failed = all(tool.span.failed for tool in tools) or None
             if results := _results(tools):
                 call.outcome = Step("\n".join(seen.text for seen in results), source=results[0].source)
+
+
+def _fill_arguments(node: Node, tools: list[Node]) -> None:
+    """For LlamaIndex, any-agent leaves a call's arguments empty, and has them on the tool's span alone."""
+    calls = [call for turn in node.reply if isinstance(turn, Act) for call in turn.calls]
+    if [call.name for call in calls] != [tool.get("gen_ai.tool.name") for tool in tools]:
+        return
+    for call, tool in zip(calls, tools, strict=True):
+        if not unpacked(call.arguments) and (given := unpacked(tool.span.attributes.get("gen_ai.tool.args"))):
+            call.arguments = given
+            if node.call and node.call.open_call:
+                *earlier, last = node.call.draft.steps
+                node.call.draft.steps = [*earlier, replace(last, action=fold(node.reply)[0][-1].action)]
 
 
 def _follows(before: Node, node: Node, ran: dict[Node, list[Node]]) -> bool:

@@ -27,9 +27,10 @@ def _is_template(value: dict[str, Any]) -> bool:
 
 def _is_rollout(value: Any) -> bool:
     """A table of steps may have the same columns, but it also says which episode a row is of."""
-    if not (_has_text(value, "input", "output") and has(value, "score", "step")):
+    if not (_has_text(value, "input", "output") and "score" in value):
         return False
-    return "gts" in value or not value.keys() & {"episode", "episode_id", "action", "observation"}
+    tabular = value.keys() & {"episode", "episode_id", "action", "observation"}
+    return "gts" in value or ("step" in value and not tabular)
 
 
 def read(record: Record, file: LogFile) -> Iterator[Draft]:
@@ -49,8 +50,8 @@ def read(record: Record, file: LogFile) -> Iterator[Draft]:
     describe(draft, value, file.notes)
     if rollout:  # `step` is the checkpoint, and rollouts of one prompt are trials of one task
         draft.task = draft.task or hashlib.sha256(ascii(value["input"]).encode()).hexdigest()[:12]
-        draft.settings |= present(step=as_name(value["step"]))
-        draft.metadata |= present(step=value["step"])
+        draft.settings |= present(step=as_name(value.get("step")))
+        draft.metadata |= present(step=value.get("step"))
     if all(step.action is None for step in steps):
         draft.skip = "the model never replied"
     yield draft

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, field
+from itertools import dropwhile
 from typing import NamedTuple
 
 from eelma.episode import Source
@@ -143,10 +144,11 @@ class Thread:
     def rounds(self) -> tuple[list[Seen], list[Round], Source | None]:
         """What the model saw first, its calls, and the place of the first call that was rewound."""
         line, rounds, rewound = set(self._line()), [Round()], None
+        by_id = not self._has_one_id_for_all()
         for place, row in enumerate(self._rows):
             for turn in row.turns:
                 last = rounds[-1]
-                same_call = row.reply is not None and row.reply == last.reply
+                same_call = by_id and row.reply is not None and row.reply == last.reply
                 if isinstance(turn, Seen):
                     if place in line or last.lacks(turn):
                         last.seen.append(turn)
@@ -165,6 +167,18 @@ class Thread:
             else:  # the model was interrupted while it was thinking
                 kept[-1].seen += each.seen
         return kept[0].seen, kept[1:], rewound
+
+    def _has_one_id_for_all(self) -> bool:
+        """Some proxies give every model call the same id. It shows once an answer has followed a result."""
+        replies = (row.reply for row in self._rows if any(isinstance(turn, Act) for turn in row.turns))
+        only = next(replies, None)
+        if only is None or any(reply != only for reply in replies):
+            return False
+        turns = list(dropwhile(_is_prompt, (turn for row in self._rows for turn in row.turns)))
+        if any(isinstance(turn, Act) for turn in dropwhile(lambda turn: not _is_prompt(turn), turns)):
+            return True
+        last = next(turn for turn in reversed(turns) if isinstance(turn, Act))
+        return not last.calls
 
 
 def _is_prompt(turn: Turn) -> bool:
