@@ -453,3 +453,11 @@ def test_an_opencode_database_without_times(tmp_path):
     with closing(sqlite3.connect(path)) as database:
         database.execute("ALTER TABLE message DROP COLUMN time_created")
     assert [pairs(episode) for episode in load(path)] == [CHAT]
+
+
+def test_an_opencode_message_that_marks_no_steps(tmp_path):
+    export = logs.opencode([GOAL, Reply([RING]), Reply(text="Rung"), *AGAIN])
+    asked, called, answered, *rest = export["messages"]
+    called["parts"] = [part for part in called["parts"] + answered["parts"] if part["type"] != "step-start"]
+    episode = one(tmp_path, [export | {"messages": [asked, called, *rest]}])
+    assert pairs(episode) == [("(start)", "ring {}"), ("a bell", "Rung"), *AGAIN_PAIRS]

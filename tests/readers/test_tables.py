@@ -260,3 +260,8 @@ def test_an_outcome_that_changes_within_an_episode(read, column, cells, reward, 
 def test_an_agent_whose_accent_is_saved_both_ways_is_one(read):
     log = read("agent,episode,obs,action\nZo\u00eb,1,a,\nZoe\u0308,2,b,\n")
     assert [episode.agent for episode in log] == ["Zo\u00eb"] * 2
+
+
+def test_gymnasium_s_name_for_success(tmp_path):
+    rows = "episode,observation,action,is_success\na,porch,go,\na,hall,,true\nb,porch,sit,\nb,porch,,false\n"
+    assert [episode.reward for episode in load(save(tmp_path / "log.csv", rows))] == [1, 0]

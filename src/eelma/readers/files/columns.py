@@ -9,7 +9,7 @@ from unicodedata import normalize
 from eelma.readers.options import Options
 from eelma.readers.values import Malformed, as_reward, shown
 
-_OUTCOME_FLAGS = "success solved resolved passed won"
+_OUTCOME_FLAGS = "success issuccess solved resolved passed won"
 # For each role the usual names, the likeliest first, as `key` spells them.
 _NAMES = {
     "agent": "agent agentname agentid policy model modelname modelid llm",

@@ -78,8 +78,10 @@ class OpenCode(Transcript):
 
     def _add_reply(self, thread: Thread, info: dict[str, Any], parts: list[Any], source: Source) -> None:
         calls = 0  # in early releases, one message holds all the model calls of a turn
+        divided = any(part.get("type") == "step-start" for part in parts)
         for part in parts:
-            calls += part.get("type") == "step-start"
+            # Where nothing divides them, text after a tool's result opens the next call.
+            calls += part.get("type") in (("step-start",) if divided else ("text", "reasoning"))
             thread.add(
                 self._said(part, source),
                 reply=f"{source} {calls}",
