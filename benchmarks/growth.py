@@ -22,7 +22,7 @@ CHARACTERS = 20_000
 MOST = 8.0
 NOISE_SECONDS = 0.02  # a shorter time counts as this long
 # Runs of what patterns repeat, and of openings that are never closed.
-UNITS = ("a", "A", "1", " ", "\n", "a ", "a.", "a/", "a=", "a:", "-", "`", '"', "\\", "[", "{", "<a>", "a1,")
+UNITS = ("a", "A", "1", " ", "\n", "a ", "a.", "a/", "a=", "(", "-", "`", '"', "\\", "[", "{", "<a>", "a1,")
 
 
 def header(unit: str, size: int) -> None:

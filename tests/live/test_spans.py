@@ -285,16 +285,18 @@ def test_json_is_answered_in_json(endpoint, body, headers):
     [
         (b'{"resourceSpans":[' + b"{}," * 2000 + b"{}]}", JSON),
         (ONE.replace('"new": 1', f'"name": "[{"{}," * 2000}]"').encode(), JSON),
+        (b'{"resourceSpans":[' + b'"a",' * 2000 + b"0]}", JSON),
         (b"\x0a\x00" * 4000, PROTOBUF),
         (b"\x0a\xc0\x3e" + b"\x12\x00" * 4000, PROTOBUF),  # the same, one message down
     ],
-    ids=["objects", "in a string", "messages", "nested"],
+    ids=["objects", "in a string", "values", "messages", "nested"],
 )
 def test_a_body_of_very_many_objects_is_refused_unparsed(endpoint, monkeypatch, body, headers):
     monkeypatch.setattr(listeners, "OBJECTS", 1000, raising=False)
     assert endpoint.post(gzip.compress(body), headers | ZIPPED).status == 413
+    assert endpoint.post(ONE.replace("1}", '"' + '\\",' * 2000 + '"}'), JSON).status == 200  # commas in text
     real = encode_spans(traced(vault.traffic(1, seed=10)[0])[:3]).SerializeToString()
-    assert (endpoint.post(real, PROTOBUF).status, len(endpoint.spans)) == (200, 3)
+    assert (endpoint.post(real, PROTOBUF).status, len(endpoint.spans)) == (200, 4)
 
 
 def test_content_may_travel_as_log_records(endpoint, engine):

@@ -207,7 +207,7 @@ def _too_large() -> _Refusal:
 
 
 def _too_many() -> _Refusal:
-    return _Refusal(413, f"The body holds more than {OBJECTS:,} lists and objects. Send smaller batches.")
+    return _Refusal(413, f"The body holds more than {OBJECTS:,} objects or values. Send smaller batches.")
 
 
 def _parsed(received: bytearray, kind: str, path: str) -> tuple[list[Span], int]:

@@ -1,17 +1,24 @@
 """How much a request would hold once parsed. Its bytes do not tell: `{},` becomes an object of 64 bytes."""
 
+import re
+from itertools import islice
 from typing import Any
 
+_TO_COMMA = re.compile(rb'(?:[^",]++|"(?:[^"\\]++|\\.?)*+"?)*+,?', re.DOTALL)  # one that is in no string
 _VARINT, _FIXED64, _SIZED, _FIXED32 = 0, 1, 2, 5  # protobuf's wire types
 
 
 def objects_in(body: bytes, descriptor: Any, most: int) -> int:
-    """Its lists and objects, counted to little more than `most`. JSON has no protobuf `descriptor`.
+    """Its lists and objects, or its values, counted to just past `most`. JSON has no `descriptor`.
 
     Brackets in strings count too, because messages travel as JSON in strings, and are parsed later.
     """
     brackets = body.count(b"{") + body.count(b"[")
-    return brackets if descriptor is None else brackets + _fields_in(body, descriptor, 2 * most + 2) // 2
+    if descriptor is not None:
+        return brackets + _fields_in(body, descriptor, 2 * most + 2) // 2
+    if brackets <= most < body.count(b","):  # a long list of bare values costs as much
+        return max(brackets, sum(1 for _ in islice(_TO_COMMA.finditer(body), most + 1)))
+    return brackets
 
 
 def _fields_in(body: bytes, descriptor: Any, most: int) -> int:
@@ -40,6 +47,8 @@ def _fields_in(body: bytes, descriptor: Any, most: int) -> int:
 
 def _varint(body: bytes, at: int) -> tuple[int, int]:
     """The number that starts here, and where it ends."""
+    if at < len(body) and body[at] < 0x80:
+        return body[at], at + 1
     value = 0
     for n, byte in enumerate(body[at : at + 10]):
         value |= (byte & 0x7F) << 7 * n
