@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint accuracy producers assistants
+.PHONY: demo test lint lowest accuracy producers assistants
 
 demo: .venv/.core
 	$(BIN)/eelma demo
@@ -27,6 +27,18 @@ $(BIN)/python:
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable '.[dev]'
 	touch $@ .venv/.core
+
+# The tests against the lowest versions that pyproject.toml allows, in an environment that is made afresh.
+# tests/install makes environments of its own, and the real server needs a later client.
+EXTRAS ?= lora,parquet,pandas,endpoint,local,browser,ray,otlp,inspect
+LOWEST := .venv/lowest
+lowest: | $(BIN)/python
+	$(INSTALL) uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --python $(LOWEST)/bin/python --resolution lowest-direct --editable '.[$(EXTRAS)]' \
+		'opentelemetry-sdk>=1.35' 'opentelemetry-exporter-otlp-proto-http>=1.35' \
+		$$(grep -E '^(pytest|hypothesis|markdown-it-py|zstandard)==' constraints.txt)
+	$(LOWEST)/bin/pytest --ignore tests/install -k 'not real_server' $(ARGS)
 
 # The outside estimators live in an environment of their own. They are no dependency of eelma.
 accuracy: .venv/.dev .venv/peers/.installed
