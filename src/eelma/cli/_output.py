@@ -32,7 +32,8 @@ def deliver(
     A reader that leaves early, as `head` does, is no failure, so the command's own exit code stands.
     """
     failures = []
-    for job in [*(partial(write, path) for path, write in files if path is not None), show]:
+    writes: list[Callable[[], object]] = [partial(write, path) for path, write in files if path is not None]
+    for job in (*writes, show):
         try:
             job()
         except BrokenPipeError:
