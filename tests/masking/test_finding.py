@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from eelma import Episode, Step
 from eelma.masking import MASKED, Known, Masker
 from eelma.masking import masked as mask
+from eelma.measures.base import Origin, Reading
 from eelma.report.quoting import Quoter
 from eelma.report.text import cell, one_line
 
@@ -188,3 +189,11 @@ def test_text_is_masked_before_it_is_cut_or_joined():
 def test_any_text_can_be_masked_and_keeps_its_lines(pieces):
     text = "".join(pieces)
     assert mask_action(text, "[a1] textbox 'Password'").count("\n") == text.count("\n")
+
+
+@pytest.mark.parametrize("part, shown", [(slice(0, 20), "see [masked]"), (slice(20, 99), "[masked] now")])
+def test_a_cited_line_that_is_cut_within_a_secret_shows_none_of_it(part, shown):
+    line = "see ghp_" + "a1B2" * 9 + " now"
+    reading = Reading(1.0, "", (Origin(0, "observation", 0, line[part]),))
+    (origin,) = Quoter(Episode([Step(line, "go")]), show_secrets=False).reading(0, reading).origins
+    assert origin.text == shown

@@ -259,11 +259,14 @@ def test_a_password_is_not_shown_as_a_tool(password, tmp_path):
 
 
 @pytest.mark.parametrize("secret", ["Xk93-FAKEpw7", "open_sesame"])
-def test_watch_remembers_a_secret_from_early_in_the_episode(planted, secret, tmp_path):
+def test_watch_remembers_a_secret_from_early_in_the_episode_and_over_a_restart(planted, secret, tmp_path):
     pairs = [(f"The password is {secret}.", "shout"), *((f"Room {n}.", f"go {n}") for n in range(100))]
     pairs += [("A locked door.", f"unlock {secret}")] * 30
     rows = [{"episode": "1", "step": t, "observation": o, "action": a} for t, (o, a) in enumerate(pairs)]
     options = ["--estimator", planted.estimator, "--budget", 3000, "--steps", tmp_path / "steps.csv"]
-    printed = run("watch", *options, input="".join(json.dumps(row) + "\n" for row in rows))
-    for text in (printed, (tmp_path / "steps.csv").read_text()):
+    for end in (50, len(rows)):
+        log = write(tmp_path / "log.jsonl", rows[:end])
+        printed = run("watch", log, "--once", "--state", tmp_path / "state", *options)
+    piped = run("watch", *options[:4], input=log.read_text())
+    for text in (printed, piped, (tmp_path / "steps.csv").read_text()):
         assert "unlock [masked]" in text and secret not in text

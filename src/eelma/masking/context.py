@@ -112,7 +112,7 @@ _ATTRIBUTES = {"path", "domain", "expires", "max-age", "samesite"}
 # What a program's source has in the place of a value: a type, a variable, a call or a placeholder.
 _CODE = re.compile(
     r"""null|none|nil|true|false|required|optional|undefined|str|string|int|bool|bytes|await|new|not
-      | \[?masked\]? | \W+ | \$[A-Z_]+
+      | \[?masked\]?\W* | \W+ | \$[A-Z_]+
       | (?:self|this|cls|os|process|request|settings|config|args|kwargs)\.[\w.\[\]()]+""",
     re.IGNORECASE | re.VERBOSE,
 )

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
+from string import ascii_letters, digits
 
 Span = tuple[int, int]
 
@@ -20,7 +22,10 @@ _KEYS = (
     r"\d{8,10}:AA[\w-]{33}",  # Telegram
 )
 # Every key lies in a long run without a space, and such runs are few.
-_RUN = re.compile(r"[\w.:=-]{15,}", re.ASCII)
+_RUN = b"a" * 15
+_REMEMBERED = 200  # characters: shorter runs are mostly names that recur
+_KINDS = dict.fromkeys(ascii_letters + "_.:=", "a") | dict.fromkeys(digits, "0") | {"-": "-"}
+_SHAPES = "".join(_KINDS.get(chr(byte), " ") for byte in range(256)).encode()
 # At the start of a word, or after an escape such as \n or the end of a colour code.
 _START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrtbf]|[\[\d][mK])|(?<=%[0-9A-Fa-f]{2})|(?<=\\u[0-9A-Fa-f]{4}))"
 _KEY = re.compile(rf"{_START}(?:{'|'.join(_KEYS)})", re.ASCII)
@@ -32,9 +37,21 @@ _WEBHOOK = re.compile(r"\.com/(?:(?<=hooks\.slack\.com/)services|api/webhooks)/(
 
 
 def spans(text: str) -> Iterator[Span]:
-    for run in _RUN.finditer(text):
-        for found in _KEY.finditer(text, *run.span()):
-            yield found.span()
-    for pattern in (_PRIVATE_KEY, _CARD, _WEBHOOK):
+    shape = text.encode("ascii", "replace").translate(_SHAPES)
+    letters = shape.replace(b"0", b"a").replace(b"-", b"a")
+    end = 0
+    while (start := letters.find(_RUN, end)) >= 0:
+        end = letters.find(b" ", start)
+        start, end = max(0, start - 1), end if end >= 0 else len(text)  # with the start of an escape
+        search = _keys if end - start < _REMEMBERED else _keys.__wrapped__
+        for first, last in search(text[start:end]):
+            yield start + first, start + last
+    has_card = b"0000 0000 0000 0000" in shape.replace(b"-", b" ")
+    for pattern in (_PRIVATE_KEY, _WEBHOOK, *[_CARD] * has_card):
         for found in pattern.finditer(text):
             yield found.span(found.lastindex or 0)
+
+
+@lru_cache(maxsize=1 << 14)
+def _keys(run: str) -> list[Span]:
+    return [found.span() for found in _KEY.finditer(run)]

@@ -12,6 +12,7 @@ from eelma.masking import finding, typed
 from eelma.masking.finding import Known
 from eelma.masking.forms import Span
 
+_AROUND = 600  # characters, which is more than a secret and its name take
 _MOST_LIVE = 200_000  # secrets that a monitor keeps beyond their own episodes
 
 
@@ -42,14 +43,24 @@ class Masker:
             self._read()
         if text in self._names:
             return self._names[text]
+        return finding.replaced(text[:length], self._places(text, length, own, seen))
+
+    def mask_part(self, text: str, start: int, end: int, own: Known, seen: str = "") -> str:
+        """A part of a text, whose ends may cut through a secret or part it from its name."""
+        first = max(0, start - _AROUND)
+        places = self._places(text[first : end + _AROUND], None, own, seen)
+        shift = start - first
+        return finding.replaced(
+            text[start:end], ((max(0, a - shift), b - shift) for a, b in places if b > shift)
+        )
+
+    def _places(self, text: str, length: int | None, own: Known | None, seen: str) -> Iterator[Span]:
         start = text[:length]
         shown = self._spans[text] if text in self._spans else finding.spans(start)
         places = [*shown, *(typed.spans(start, seen) if seen else ())]
         if own is None and places:
             own = Known(finding.worth_seeking(start, places))
-        return finding.replaced(
-            start, chain(places, self._known.spans(start), own.spans(start) if own else ())
-        )
+        return chain(places, self._known.spans(start), own.spans(start) if own else ())
 
     def secrets_of(self, episode: Episode) -> Known:
         if self._unread:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 from eelma import masking
@@ -65,10 +66,13 @@ class Quoter:
             return self.text(text, _ORIGIN)
 
         def line(origin: Origin) -> str:
-            if origin.side == "observation" or not self._masking:
-                return origin.text
-            seen = self._episode.steps[origin.step].observation  # which may be a password prompt
-            return self._masked(origin.text, _ORIGIN + _OVERRUN + 1, seen)
+            step, part = self._episode.steps[origin.step], origin.text[: _ORIGIN + _OVERRUN + 1]
+            whole, seen = (
+                (step.action or "", step.observation) if origin.side == "action" else (step.observation, "")
+            )
+            if not self._masking or (at := whole.find(part)) < 0:
+                return self._masked(part, len(part), seen)
+            return masking.active().mask_part(whole, at, at + len(part), self._secrets, seen)
 
         origins = (
             replace(origin, text=quoted(line(origin)), values=tuple(map(quoted, origin.values)))
@@ -95,11 +99,11 @@ class Quoter:
         }
 
     def _masked(self, text: str, length: int, seen: str = "") -> str:
-        if not self._masking:
-            return text[:length]
-        if self._known is None:
-            self._known = masking.active().secrets_of(self._episode)
-        return masking.active().mask(text, length, self._known, seen)
+        return masking.active().mask(text, length, self._secrets, seen) if self._masking else text[:length]
+
+    @cached_property
+    def _secrets(self) -> masking.Known:
+        return masking.active().secrets_of(self._episode) if self._known is None else self._known
 
 
 def _cut(shown: str, length: int, whole: str) -> str:

@@ -19,6 +19,7 @@ from eelma.readers.values import (
     has,
     need_dict,
     present,
+    shown,
     unpacked,
 )
 
@@ -180,7 +181,7 @@ def _time(value: Any) -> float:
             moment = datetime.fromisoformat(text)
         except ValueError:
             raise Malformed(
-                f"the start time {text[:40]!r} is neither a number nor an ISO date. Mend it"
+                f"the start time {shown(text)} is neither a number nor an ISO date. Mend it"
             ) from None
         number = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     while 1e9 <= number < 1e18:
