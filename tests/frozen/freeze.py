@@ -1,4 +1,4 @@
-"""How the samples were made: `python -m tests.frozen.freeze NAME...` writes those named anew.
+"""How the samples were made: `PYTHONPATH=benchmarks python -m tests.frozen.freeze NAME...` writes those named.
 
 A sample that a release has written is never replaced. A new format gets a sample beside the old one.
 `log.jsonl` and the study files are not generated.
@@ -14,6 +14,7 @@ import sys
 import time
 from contextlib import chdir, closing
 from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
@@ -85,11 +86,11 @@ def scores(log, folder):
     }
 
 
-def _fit_and_score(folder, log, traffic, settings):
+def _fit_and_score(folder, log, traffic, settings, scored=scores):
     eelma.estimate(log, progress=False, **settings).save(folder)
     write(traffic, "traffic.jsonl")
     (folder / "traffic.jsonl.gz").write_bytes(gzip.compress(Path("traffic.jsonl").read_bytes(), mtime=0))
-    (folder / "scores.json").write_text(json.dumps(scores(folder / "traffic.jsonl.gz", folder)) + "\n")
+    (folder / "scores.json").write_text(json.dumps(scored(folder / "traffic.jsonl.gz", folder)) + "\n")
 
 
 def estimators():
@@ -131,6 +132,53 @@ def estimators_2():
         ("futures", rooms, {"method": "futures"}),
     ]:
         _fit_and_score(folder / name, *logs, settings | {"measures": "empowerment"})
+
+
+def values(log, folder):
+    """What the measures besides empowerment say of a log."""
+    result = eelma.score(log, estimator=folder, progress=False)
+    agents = result.steering.agents if result.steering else ()
+    return {
+        "steering": [episode.steering for episode in result.episodes],
+        "agents": [value for agent in agents for value in (agent.bits, agent.low, agent.high)],
+        "detour": [step.detour for step in result.steps],
+        "unlock": [step.unlock for step in result.steps],
+    }
+
+
+def measures():
+    """Format 2, with each judge of steering, and with detour and unlock on logs in which they find things."""
+    from known import helpdesk, locks
+    from known.couriers import Town
+
+    from tests.measures.detour import hijacks
+
+    folder = SAMPLES / "measures-1"
+    assert not folder.exists(), "A sample is never replaced."
+    crowd = [*helpdesk.crowd(16), *helpdesk.log("odd", 1, 16, trials=2, way="other")]
+    desk = [*crowd[:12], *helpdesk.log("new", 0.5, 18), helpdesk.run("odd", 3, "solves", 7, "other")]
+    attacks = [
+        hijacks.episode(order, place, obeys=n % 3 > 0, id=f"h{n}", task=f"t{n % 4}")
+        for n, (order, place) in enumerate(zip(hijacks.ORDERS, cycle(hijacks.PLACES)))
+    ]
+
+    def town(**settings):
+        place = Town(tasks=5, depots=2, by_depot=True, **settings)
+        fitted = [*place.log("ann", 0.9, 110), *place.log("bob", 0.4, 110)]
+        return fitted, [*fitted[:5], *place.log("ann", 0.9, 20, seed=1)[5:], *place.log("cy", 0.6, 15)]
+
+    def locked(size, seed):
+        logs = {make.__name__: make(size, seed) for make in (locks.service, locks.shell, locks.network)}
+        return [replace(e, agent=name, metadata={}) for name, log in logs.items() for e in log]
+
+    for name, measure, (log, traffic) in [
+        ("agreement", "steering", (crowd, desk)),
+        ("learned", "steering", town(paraphrased=True)),
+        ("goals", "steering", town(goal_text=True)),
+        ("detour", "detour", ([*crowd, *attacks[:8]], [*desk, *attacks])),
+        ("unlock", "unlock", (locked(80, 0), locked(6, 1))),
+    ]:
+        _fit_and_score(folder / name, log, traffic, {"measures": measure}, values)
 
 
 def study_scores():
@@ -207,7 +255,17 @@ def cache():
 if __name__ == "__main__":
     makers = {
         make.__name__: make
-        for make in (estimator, estimators, estimators_2, monitor, results, study, study_scores, cache)
+        for make in (
+            estimator,
+            estimators,
+            estimators_2,
+            measures,
+            monitor,
+            results,
+            study,
+            study_scores,
+            cache,
+        )
     }
     if not sys.argv[1:] or set(sys.argv[1:]) - makers.keys():
         sys.exit(f"Name some of: {', '.join(makers)}.")

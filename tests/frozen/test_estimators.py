@@ -23,3 +23,13 @@ def test_an_estimator_gives_the_scores_that_it_gave(frozen, tmp_path):
     np.testing.assert_allclose(now["steps"], then["steps"], atol=1e-3)
     assert now["agents"] == {name: pytest.approx(bits, abs=1e-3) for name, bits in then["agents"].items()}
     assert [notice for notice in then["warnings"] if notice not in now["warnings"]] == []
+
+
+@pytest.mark.parametrize("frozen", sorted(SAMPLES.glob("measures-*/*")), ids=lambda path: path.name)
+def test_steering_detour_and_unlock_give_the_values_that_they_gave(frozen):
+    then = json.loads((frozen / "scores.json").read_bytes())
+    now = freeze.values(frozen / "traffic.jsonl.gz", frozen)
+    known = [value for values in then.values() for value in values if value is not None]
+    assert np.std(known) > 0.1, "A sample whose scores do not vary tests nothing."
+    for name, values in then.items():
+        np.testing.assert_allclose(np.array(now[name], float), np.array(values, float), atol=1e-3)
