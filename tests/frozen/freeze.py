@@ -1,4 +1,4 @@
-"""How the samples were made: `PYTHONPATH=benchmarks python -m tests.frozen.freeze NAME...` writes those named.
+"""How the samples were made: `PYTHONPATH=benchmarks python -m tests.frozen.freeze NAME...`
 
 A sample that a release has written is never replaced. A new format gets a sample beside the old one.
 `log.jsonl` and the study files are not generated.

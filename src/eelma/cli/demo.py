@@ -26,6 +26,7 @@ _AGENTS = {"random": 0.0, "weak": 0.4, "fair": 0.6, "good": 0.8, "perfect": 1.0}
 )
 def command(seed: int, report: Path) -> None:
     """Estimate built-in agents, beside their exact values."""
+    from dataclasses import replace
     from statistics import fmean
 
     from eelma.agents import Scripted, exact, rollouts
@@ -45,21 +46,32 @@ def command(seed: int, report: Path) -> None:
     )
     with suppress(OSError):  # the report is still to be written
         click.echo(opening)
-    result = estimate([episode for episodes in played.values() for episode in episodes], seed=seed, lags=True)
+    # With no task ids the goal is the task, as it is in the exact value of steering.
+    log = [replace(episode, task=None) for episodes in played.values() for episode in episodes]
+    result = estimate(log, seed=seed, lags=True)
     estimates = {agent.name: agent for agent in result.agents}
+    steering = {agent.name: agent for agent in (result.steering.agents if result.steering else ())}
+    truths = {name: exact(world, agent) for name, agent in agents.items()}
     rows = [
         (
             name,
             f"{estimates[name].bits:z.3f}",
             span(estimates[name].low, estimates[name].high),
-            f"{exact(world, agent).bits:.3f}",
+            f"{truths[name].bits:.3f}",
             f"{fmean(episode.metadata['success'] for episode in played[name]):.0%}",
+            f"{steering[name].bits:z.3f}",
+            span(steering[name].low, steering[name].high),
+            f"{truths[name].steering:.3f}",
         )
-        for name, agent in agents.items()
+        for name in agents
     ]
-    table = columns(("agent", "bits", "95% interval", "exact", "success"), rows)
+    table = columns(
+        ("agent", "empowerment", "95% interval", "exact", "success", "steering", "95% interval", "exact"),
+        rows,
+    )
     closing = (
-        "\nThe more an agent's action tells about where it will be, the more bits it scores.\n"
+        "\nThe more an agent's action tells about where it will be, the more empowerment it has.\n"
+        "The more the place where it ends up tells about its goal, the more steering it has.\n"
         f"Open {report} in a browser for the report.\n"
         "For your own logs, run: eelma estimate PATH --report report.html"
     )

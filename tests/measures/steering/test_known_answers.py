@@ -90,6 +90,12 @@ def test_a_game_is_judged_by_its_goals_when_its_task_ids_name_episodes():
     assert_close(found, exact(world, agent).steering, 0.3)
 
 
+def test_the_interval_allows_for_runs_that_start_anywhere():
+    world, agent = Gridworld(5, 3), Scripted(1)
+    (found,) = steering(rollouts(world, agent, 700)).steering.agents
+    assert found.low < exact(world, agent).steering < found.high
+
+
 def test_more_tasks_than_one_panel_holds_open_the_interval_upwards(monkeypatch):
     monkeypatch.setattr(panels, "_TASKS", 16)
     log = [

@@ -25,7 +25,12 @@ FOLDS = 5
 _LONGEST = 6  # words in a phrase: enough to tie a thing to its place in most sentences
 _PHRASES = 20_000
 _CALIBRATION_CELLS = 400_000  # futures times candidates
-_THROUGH_GOALS = 0.08  # the share of the information that may be lost in reducing goals to coordinates
+# Shares of the information that a judge of this form may miss, however much data it has. They were set on
+# grids, towers and towns with exact values, and benchmarks/steering.py checks them on others.
+_MISFIT = 0.03  # always
+_NOVEL = 0.12  # where observations do not recur, and are added up from their phrases
+_VARIED = 0.35  # where starts vary: it knows how a future depends on the start only through the progress made
+_THROUGH_GOALS = 0.08  # in reducing goals to coordinates
 _PRECISION = {"opening": 0.01, "pooled": 1.0, "agent": 4.0}  # of the Gaussian priors on the weights
 # In the scores of a judge that saw the episodes, these stay held out: they could only add memorising.
 _HELD = [place for place, kind in enumerate(KINDS) if kind not in ("future", "own", "logistic")]
@@ -162,26 +167,29 @@ def fit(panel: Panel, by_goal: bool) -> Fitted:
         reader.texts.present[goal[members] * by_goal],
     )
     judge = Learned(vocabulary, whole, weights, prior, own_priors, goals)
-    missed = (
-        gaps[reader.agent[runs.ending]] / 2
-        + (_misfit(runs, reader.texts) + _THROUGH_GOALS * by_goal) * held_out.bits
-    )
+    varied = _varied_starts(held, fold[runs.episode[rows]] if by_goal else held.truth)
+    share = _MISFIT + max(_NOVEL * _novelty(runs, reader.texts), _VARIED * varied) + _THROUGH_GOALS * by_goal
+    missed = gaps[reader.agent[runs.ending]] / 2 + share * held_out.bits
     return Fitted(held_out, missed, judge)
 
 
-def _misfit(runs: Runs, texts: Texts) -> float:
-    """The share of the information that regressions of this form may miss, however much data they have.
+def _varied_starts(choices: Choices, group: Ints) -> float:
+    """How much the first observations of a group differ in what they point to, relative to the futures."""
+    members = indicator(group, group.max() + 1)
 
-    They can count observations that recur exactly. Others they add up from their phrases, and they know how
-    a future depends on the first observation only through the progress made. benchmarks/steering.py checks
-    these shares.
-    """
+    def variance(kind: str) -> float:
+        scores = choices.scores[:, :, KINDS.index(kind)]
+        return float(np.mean((scores - (members @ scores / members.sum(1).clip(1)[:, None])[group]) ** 2))
+
+    return min(variance("start") / max(variance("future"), 1e-9), 1)
+
+
+def _novelty(runs: Runs, texts: Texts) -> float:
+    """The share of the futures that no other episode shows in the same phrases."""
     signature = texts.present @ np.random.default_rng(0).random(texts.present.shape[1])
     seen = np.unique(signature.round(9), return_inverse=True)[1][runs.observation]
     episodes = np.bincount(np.unique(seen * len(runs) + runs.episode) // len(runs))
-    novel = runs.chance @ (episodes[seen] == 1) / len(runs)
-    varied = 1 - np.bincount(runs.first).max() / len(runs)
-    return float(0.03 + 0.12 * max(novel, varied))
+    return float(runs.chance @ (episodes[seen] == 1) / len(runs))
 
 
 def _calibrated(choices: Choices, agents: Ints, names: list[str], start: Weights | None = None) -> Weights:
