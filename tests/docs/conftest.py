@@ -30,8 +30,14 @@ def _episodes(agent, seed):
     rooms = [*_ROOMS] * 15
     Random(seed).shuffle(rooms)
     for number, room in enumerate(rooms):
-        steps = [Step("A locked door.", "unlock"), Step("A hall.", f"go to the {room}"), Step(f"The {room}.")]
-        yield Episode(steps, agent=agent, id=str(number), goal="Get inside.", reward=float(room == "study"))
+        steps = [
+            Step("A locked door.", "unlock"),
+            Step("A hall.", f"go to the {room}"),
+            Step(f"The {room}, day {seed}."),
+        ]
+        yield Episode(
+            steps, agent=agent, id=str(number), goal=f"Get into the {room}.", reward=float(room == "study")
+        )
 
 
 def _write_inspect_log(path):
