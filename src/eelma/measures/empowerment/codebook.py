@@ -98,8 +98,8 @@ def words_held(texts: Sequence[str], words: Sequence[str]) -> sparse.csr_array:
         found: set[int] = set()
         for line in text.split("\n"):
             if line not in in_line:
-                digests = map(digest, _WORD.findall(line.lower()))
-                in_line[line] = [numbers[word] for word in digests if word in numbers]
+                written = _WORD.findall(line.lower())  # earlier estimators hold the words themselves
+                in_line[line] = [numbers[key] for key in (*map(digest, written), *written) if key in numbers]
             found.update(in_line[line])
         held += sorted(found)
         ends.append(len(held))
