@@ -68,7 +68,7 @@ def test_estimate_then_score(log, tmp_path):
     assert (len(rows), rows[7]["file"], rows[7]["position"]) == (100, str(log), "line 8, steps[0]")
     table = run("score", "--estimator", tmp_path / "a" / "b", log).stdout
     assert f"{agent['bits']:.3f}" in table
-    assert "Training converged" in table
+    assert (agent["converged"], "Empowerment is how much" in table) == (True, True)
 
 
 def test_cannot_tell_exits_3_and_saves_nothing(tmp_path):

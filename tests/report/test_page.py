@@ -50,6 +50,7 @@ def test_a_reader_clicks_through_from_the_findings_to_a_step(opened, result):
             "warnings",
             "notable",
             "unlock-1",
+            "unlock-2",
             "pivotal",
             "viewer",
             "about",

@@ -93,9 +93,12 @@ def _panels(
             yield members[component == number][panel == place], float(np.log2(count))
 
 
-@threadpool_limits.wrap(1)  # so that the result is the same on any number of cores
 def _hear(plan: _Plan, piece: tuple[Ints, list[Episode], float]) -> list[Hearing]:
-    members, episodes, unheard = piece
+    with threadpool_limits(1):  # so that the result is the same on any number of cores
+        return _hearings(plan, *piece)
+
+
+def _hearings(plan: _Plan, members: Ints, episodes: list[Episode], unheard: float) -> list[Hearing]:
     panel, tasks = _panel(episodes, plan)
     kind, fitted = (plan.kind, _fit(panel, plan.kind)) if plan.kind else _best(panel)
     unheard += float(np.log2(learned.FOLDS)) * (kind == "goals")
@@ -118,7 +121,7 @@ def _stops_short(panel: Panel, own: Flags) -> bool:
     Such an agent is on the others' way. It would agree with itself perfectly by always stopping early.
     """
     runs = panel.runs
-    steps = indicator(panel.task[runs.episode], panel.tasks, 1.0 * ~own[runs.episode]) @ runs.recent
+    steps = indicator(panel.task[runs.episode], panel.tasks, (~own[runs.episode]).astype(float)) @ runs.recent
     last = runs.recent[runs.ending[own]] >= 1
     return bool(np.mean((last * steps[panel.task[own]]).sum(1) > 0) > 0.5)
 
