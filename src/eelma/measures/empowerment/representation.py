@@ -34,11 +34,12 @@ def fitted_folds(
     """`matrices` is [encoder][kind of text]. The folds have no critics yet."""
     sample, cluster = shared.sample, shared.sample.cluster[shared.sample.episode]
     share = HYPER.cca_steps / len(sample.scored)
-    read = (np.arange(len(sample.agent)) * share % 1 < share)[sample.episode]  # evenly spread episodes
+    read = np.arange(len(slices)) // 64 * share % 1 < share  # in runs, which reach every slice
     at, text = sample.scored[read[sample.scored]], sample.observation
     texts = text[at], sample.action[at], text[at + 1], sample.goal[sample.episode[at]], text[sample.last[at]]
     uses = [(own[read[at]], at[read[at]]) for own, at in _uses(sample)]
     used = [np.unique(own) for own, _ in uses]  # CCA numbers the texts that it reads anew
+    used[0] = np.union1d(used[0], [texts[2], texts[4]])
     moves = cca.Moves._make([*map(np.searchsorted, (used[n] for n in (0, 1, 0, 2, 0)), texts), slices[at]])
     features = [
         [
