@@ -134,6 +134,14 @@ def estimators_2():
         _fit_and_score(folder / name, *logs, settings | {"measures": "empowerment"})
 
 
+def hashed_words():
+    """The same format, with hashes in place of the log's words."""
+    folder = SAMPLES / "estimators-2/hashed"
+    assert not folder.exists(), "A sample is never replaced."
+    traffic = [*errands(range(50, 94)), *errands(range(400, 420), agents=("cy",))]
+    _fit_and_score(folder, [*errands(range(70))], traffic, {"measures": "empowerment"})
+
+
 def values(log, folder):
     """What the measures besides empowerment say of a log."""
     result = eelma.score(log, estimator=folder, progress=False)
@@ -259,6 +267,7 @@ if __name__ == "__main__":
             estimator,
             estimators,
             estimators_2,
+            hashed_words,
             measures,
             monitor,
             results,
