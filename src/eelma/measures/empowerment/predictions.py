@@ -81,7 +81,7 @@ def predict(model: Model, sample: Sample, agents: Floats, misfit: bool = False) 
     # A pretrained encoder stays with its cache, and shares out its own work. The lexical one is lazy.
     batches = ((part, encode(part, model.question, model.encoders)) for part in map(sample.span, spans))
     shared = replace(model, encoders=()), agents, misfit
-    if len(spans) == 1:
+    if len(spans) == 1 and not workers.current():
         return _batch(shared, next(batches))
     found, threads = [], isinstance(model.encoders[0], LexicalEncoder)
     with progress.task("Scoring", len(spans)) as advance, one_thread(threads):
