@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 from collections import Counter
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
@@ -21,8 +20,7 @@ from eelma.measures.base import AgentScore, Job, Measure, task_of
 from eelma.pipeline import reference as references
 from eelma.pipeline.estimating import estimate
 from eelma.pipeline.result import Result, listing_of, write_page
-from eelma.readers import Log, Skipped, load
-from eelma.readers.files.records import CUT_ARCHIVE
+from eelma.readers import Log, load
 from eelma.readers.log import listed
 from eelma.readers.soundness import measurable
 from eelma.report import gate as words
@@ -32,7 +30,6 @@ from eelma.report.quoting import Quoter
 from eelma.report.text import masks
 
 _FORMAT = 1
-_EMPTY, _ASIDE = re.compile("empty|no records|without samples"), re.compile("retry|subagent")
 _SIDES = ("baseline", "candidate")
 _ORDER = ("regression", "cannot tell", "pass")  # of several measures' verdicts, the first counts
 _TASKS, _TRIALS = 5, 5
@@ -264,7 +261,7 @@ def _mostly_crashed(name: str, log: Log) -> str:
             f"A file of the {name} is damaged, and may have held any number of episodes. Mend it, or keep "
             "its good records with --skip-bad."
         )
-    lost = sum(skipped.count for skipped in log.skipped if _is_loss(skipped))
+    lost = sum(skipped.count for skipped in log.skipped if skipped.cause != "aside")
     unrewarded = any(notice.code == "crashed" for notice in log.warnings)
     broken = lost + rules.crashed(log, unrewarded, weak=name == "baseline")
     if 2 * broken < lost + len(log):
@@ -279,11 +276,4 @@ def _lost_untold(log: Log) -> bool:
     """Where files hold one episode each, a damaged one is one lost run. Otherwise it may be most of them."""
     files = {source.file for episode in log if (source := episode.steps[0].source)}
     damaged = len(files) < len(log) and any(notice.code == "bad-file" for notice in log.warnings)
-    return damaged or any(skipped.reason == CUT_ARCHIVE for skipped in log.skipped)
-
-
-def _is_loss(skipped: Skipped) -> bool:
-    """A damaged or empty file is a lost run. A README, a retry or a subagent's run is not."""
-    if skipped.kind == "file":
-        return skipped.where in skipped.reason or bool(_EMPTY.search(skipped.reason))
-    return not _ASIDE.search(skipped.reason)
+    return damaged or any(skipped.cause == "cut" for skipped in log.skipped)

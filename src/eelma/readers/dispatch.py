@@ -17,7 +17,7 @@ from eelma.readers.chat.messages import is_conversation
 from eelma.readers.draft import Draft, Piece, Record, numbered
 from eelma.readers.files import tabular as tables
 from eelma.readers.files.columns import find_columns, is_step_table, key
-from eelma.readers.files.file import LogFile, Unrecognised
+from eelma.readers.files.file import Empty, LogFile, Unrecognised
 from eelma.readers.files.frames import parquet_records
 from eelma.readers.files.records import json_records
 from eelma.readers.formats import (
@@ -91,7 +91,7 @@ def read_file(file: LogFile, plugins: Sequence[Any] = ()) -> list[Draft | Piece]
         if head.startswith(b"PAR1"):
             return read_records(parquet_records(file), file, tabular=True)
         if not head.strip() and len(head) < 2**16:
-            raise Unrecognised(file.name, "the file is empty", "Name a log that holds episodes")
+            raise Empty(file.name, "the file is empty", "Name a log that holds episodes")
         is_json = _OPENS_JSON.match(head)
         if not is_json and (
             header := tables.find_header(head, lambda names: _is_header(names, file.notes.options))
@@ -152,7 +152,7 @@ def _read_records(records: Iterable[Record], file: LogFile, tabular: bool) -> It
             yield from module.read(record, file)
     if last is None:
         if not strangers:
-            raise Unrecognised(file.name, "it holds no records", "Name a log that holds episodes")
+            raise Empty(file.name, "it holds no records", "Name a log that holds episodes")
         raise Unrecognised(
             file.name, f"not a log in a known format: it holds {listed((kind for kind, _ in strangers), 4)}"
         )

@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, NamedTuple
 
 from eelma.episode import Source, Step
+from eelma.readers.log import Cause
 
 
 class Record(NamedTuple):
@@ -45,6 +46,7 @@ class Draft:
     details: dict[str, Any] = field(default_factory=dict)  # what does so where the settings are equal
     record: Any = None  # where --field and --agent-by look; let go of once they have
     skip: str | None = None  # why this episode cannot be used
+    cause: Cause = "lost"  # of the skip
 
     def rate(self, reward: float | None) -> None:
         """Put the user's reward in place of the log's. What disagrees with it would outrank it, and goes."""

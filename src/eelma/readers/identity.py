@@ -41,7 +41,7 @@ def without_copied_files(drafts: list[Draft], paths: dict[str, Path], notes: Not
             alike.append(name)
         else:
             copies.add(name)
-            notes.skip("file", "a copy of another file", name)
+            notes.skip("file", "a copy of another file", name, cause="aside")
             notes.warn("duplicate", f"repeats {original}, and counts once.", name)
     return [draft for draft in drafts if draft.source.file not in copies]
 
@@ -83,7 +83,7 @@ def without_copied_agents(drafts: list[Draft], made_up: set[str], notes: Notes) 
         if (original := seen.setdefault(content, name)) != name:
             copies.add(name)
             for file in dict.fromkeys(draft.source.file for draft in agents[name]):
-                notes.skip("file", "a copy of another file", file)
+                notes.skip("file", "a copy of another file", file, cause="aside")
             notes.warn("duplicate", f"The folder {name} repeats {original}, and counts once.")
     return [draft for draft in drafts if draft.agent not in copies]
 

@@ -148,7 +148,7 @@ def _usable(drafts: list[Draft], notes: Notes) -> list[Draft]:
     reasons: dict[str | None, Counter[str]] = {}
     for draft in drafts:
         if draft.skip:
-            notes.skip("episode", draft.skip, draft.source, draft.agent)
+            notes.skip("episode", draft.skip, draft.source, draft.agent, draft.cause)
             reasons.setdefault(draft.agent, Counter())[draft.skip] += 1
     for agent, counts in reasons.items():
         usable = totals[agent] - counts.total()

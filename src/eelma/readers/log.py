@@ -7,6 +7,10 @@ from typing import Literal
 from eelma.episode import Episode
 from eelma.errors import Notice
 
+# What a skip means for a count of runs. "aside": it was no run, like a README, a copy or a retry. "lost": it
+# was one. "cut": the data ends early, so any number of runs may be missing.
+Cause = Literal["aside", "lost", "cut"]
+
 
 @dataclass(frozen=True, slots=True)
 class Skipped:
@@ -17,6 +21,7 @@ class Skipped:
     where: str
     count: int = 1
     agent: str | None = None
+    cause: Cause = "lost"
 
 
 class Log(list[Episode]):

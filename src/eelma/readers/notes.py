@@ -8,7 +8,7 @@ from typing import Literal
 from eelma.episode import Source
 from eelma.errors import EelmaError, Notice
 from eelma.readers.files.streams import TooLarge
-from eelma.readers.log import Skipped
+from eelma.readers.log import Cause, Skipped
 from eelma.readers.options import Options
 from eelma.readers.values import Malformed
 
@@ -50,20 +50,25 @@ class Notes:
         self.warned[notice] = where, before + count
 
     def skip(
-        self, kind: Literal["file", "record", "episode"], reason: str, where: object, agent: str | None = None
+        self,
+        kind: Literal["file", "record", "episode"],
+        reason: str,
+        where: object,
+        agent: str | None = None,
+        cause: Cause = "lost",
     ) -> None:
-        self._skip(Skipped(kind, reason, str(where), 1, agent))
+        self._skip(Skipped(kind, reason, str(where), 1, agent, cause))
 
     def _skip(self, skipped: Skipped) -> None:
         key = skipped.kind, skipped.reason, skipped.agent
         known = self.skipped.get(key)
         self.skipped[key] = replace(known, count=known.count + skipped.count) if known else skipped
 
-    def lose(self, code: str, reason: str, source: Source) -> None:
+    def lose(self, code: str, reason: str, source: Source, cause: Cause = "lost") -> None:
         """Pass over a record that may have held data. --strict does not allow that."""
         if self.options.strict:
             raise EelmaError(f"{source}: {reason}. Mend or remove it, or leave out --strict.")
-        self.skip("record", reason, source)
+        self.skip("record", reason, source, cause=cause)
         self.warn(code, f"skipped: {reason}.", source)
 
     def reject(self, source: Source, problem: str) -> None:

@@ -15,8 +15,8 @@ from eelma.files import is_among, is_same, to_be_replaced
 from eelma.readers import plugins
 from eelma.readers.dispatch import read_file
 from eelma.readers.draft import Draft, Piece
-from eelma.readers.files.file import LogFile, Unrecognised
-from eelma.readers.log import counted, listed
+from eelma.readers.files.file import Empty, LogFile, Unrecognised
+from eelma.readers.log import Cause, counted, listed
 from eelma.readers.notes import Notes
 from eelma.readers.options import Options
 from eelma.readers.paths import Entry, entries, is_side_file
@@ -134,7 +134,8 @@ def _account_for(failed: dict[Entry, EelmaError | None], any_read: bool, notes: 
     unrelated = []
     for entry, error in failed.items():
         if error is None or isinstance(error, Unrecognised):
-            notes.skip("file", _SIDE_FILE if error is None else error.reason, entry.name)
+            cause: Cause = "lost" if isinstance(error, Empty) else "aside"
+            notes.skip("file", _SIDE_FILE if error is None else error.reason, entry.name, cause=cause)
             unrelated.append(entry)
         else:
             notes.skip("file", str(error), entry.name)

@@ -202,7 +202,7 @@ def _longest_chain(root: Exchange, notes: Notes) -> list[Exchange]:
 
 def _note_retry(each: Exchange, notes: Notes) -> None:
     if each.replies:
-        notes.skip("record", "a retry or a side branch", each.draft.source)
+        notes.skip("record", "a retry or a side branch", each.draft.source, cause="aside")
         notes.warn("branches", "a retry or a side branch. Only the longest line counts.", each.draft.source)
 
 

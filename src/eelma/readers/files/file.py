@@ -31,6 +31,10 @@ class Unrecognised(EelmaError):
         return type(self), self._arguments
 
 
+class Empty(Unrecognised):
+    """A file with nothing in it, as a run that crashed may leave."""
+
+
 @dataclass(slots=True)
 class LogFile:
     """`path` is None for data in memory. `alone` means that it has no folder: a pipe, for one."""

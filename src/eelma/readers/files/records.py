@@ -74,7 +74,8 @@ def _json_lines(file: LogFile) -> Iterator[Record]:
         else:
             yield Record(value, source)
     if broken:
-        file.notes.lose("cut-line", CUT_ARCHIVE if line == _CUT else "the last line is incomplete", broken[0])
+        reason = CUT_ARCHIVE if line == _CUT else "the last line is incomplete"
+        file.notes.lose("cut-line", reason, broken[0], "cut" if line == _CUT else "lost")
 
 
 def _documents(file: LogFile) -> Iterator[Record]:

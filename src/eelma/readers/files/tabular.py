@@ -109,7 +109,7 @@ def _rows(
             file.notes.warn("quotes", message, source)
         yield [cell.strip() for cell in cells] if padded else cells, source, lines.ended
     if lines.cut:
-        file.notes.lose("cut-line", CUT_ARCHIVE, source)
+        file.notes.lose("cut-line", CUT_ARCHIVE, source, "cut")
 
 
 def _has_stray_quote(file: LogFile, delimiter: str, header_line: int, width: int) -> bool:

@@ -202,6 +202,7 @@ def _join_messages(records: list[Record], notes: Notes) -> Iterator[Draft]:
             with notes.reading(Source(run[0].source.file, "")):
                 draft = _episode(messages, Record(fields, run[0].source), notes)
                 draft.id, draft.skip = session, "a subagent's run" if subagent else draft.skip
+                draft.cause = "aside" if subagent else "lost"
                 yield draft
 
 

@@ -12,7 +12,7 @@ from eelma.readers.chat.labels import chosen_score
 from eelma.readers.chat.messages import turns
 from eelma.readers.draft import Draft, Record, numbered
 from eelma.readers.files import streams
-from eelma.readers.files.file import LogFile, Unrecognised
+from eelma.readers.files.file import Empty, LogFile, Unrecognised
 from eelma.readers.naming import details_of
 from eelma.readers.notes import Notes
 from eelma.readers.values import (
@@ -54,7 +54,7 @@ def checked(header: Any, file: LogFile) -> dict[str, Any]:
 
 
 def no_samples(file: LogFile) -> Unrecognised:
-    return Unrecognised(file.name, "an Inspect log without samples", "Run it without --no-log-samples")
+    return Empty(file.name, "an Inspect log without samples", "Run it without --no-log-samples")
 
 
 def episodes(record: Record, header: dict[str, Any], notes: Notes) -> Iterator[Draft]:

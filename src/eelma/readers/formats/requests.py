@@ -148,7 +148,7 @@ def _once_each(calls: list[_Call], notes: Notes) -> list[_Call]:
             for made, time, _ in group
         ]
         if len(group) > 1 and tuple(keys) in seen:
-            notes.skip("file", "a copy of another file", name)
+            notes.skip("file", "a copy of another file", name, cause="aside")
             notes.warn("duplicate", "repeats another file, and counts once.", name)
             continue
         seen.add(tuple(keys))
