@@ -1,6 +1,7 @@
 """Cases that are kept out of development, to show whether the estimator carries over.
 
 Do not tune against these. Once one has led to a change, move it to `development` and write another.
+`diary` and `lamps` are exceptions: the estimator was tuned on them, so they are no evidence of generality.
 """
 
 import json

@@ -39,7 +39,7 @@ def test_measuring_the_lags_changes_no_other_value(log, result):
 def test_counting_says_when_it_runs_higher_than_its_interval_allows():
     world, agent = Gridworld(boxes=3), Scripted(0.8)
     for episodes, codes in ((150, ["counts-run-high"]), (1500, [])):
-        result = eelma.estimate(rollouts(world, agent, episodes), method="counts")
+        result = eelma.estimate(rollouts(world, agent, episodes), method="counts", measures="empowerment")
         assert [notice.code for notice in result.warnings] == codes
         assert (result.agents[0].low > exact(world, agent).bits) == bool(codes)
 
