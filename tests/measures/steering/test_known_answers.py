@@ -96,6 +96,12 @@ def test_the_interval_allows_for_runs_that_start_anywhere():
     assert found.low < exact(world, agent).steering < found.high
 
 
+def test_agents_that_met_the_same_starts_do_not_give_away_each_others_goals():
+    world = Gridworld(5, 3)
+    log = [replace(e, task=None) for name in "abc" for e in rollouts(world, Scripted(1), 300, name=name)]
+    assert steering(log).steering.ceiling == pytest.approx(math.log2(21), abs=0.15)
+
+
 def test_more_tasks_than_one_panel_holds_open_the_interval_upwards(monkeypatch):
     monkeypatch.setattr(panels, "_TASKS", 16)
     log = [

@@ -23,6 +23,7 @@ class Panel:
 
     runs: Runs
     task: Ints
+    name: Ints  # a number for each episode id
     seed: int
 
     @cached_property
@@ -36,14 +37,18 @@ class Panel:
     def folds(self, most: int) -> Ints:
         """A fold holds the same trial of the same agent for every task.
 
-        So every candidate loses a run alike, and no agent's style is missing from the true task alone.
+        So every candidate loses a run alike, and no agent's style is missing from the true task alone. With
+        many trials, agents' episodes of one id stay together, as they often share a start as well as a task.
         """
-        agents, order = self.runs.agents, np.random.default_rng(self.seed).permutation(len(self.task))
+        turn = np.random.default_rng(self.seed).permutation(len(self.task))[self.name]
+        agents, order = self.runs.agents, np.argsort(turn, kind="stable")
         seen: Counter[tuple[str, int]] = Counter()
         slots = [("", 0)] * len(order)
         for number in order.tolist():
             slots[number] = agents[number], seen[agents[number], self.task[number]]
             seen[agents[number], self.task[number]] += 1
+        if np.median(trials(agents, self.task)) >= MANY_TRIALS:
+            return np.array([trial % most for _, trial in slots])
         place = {slot: number % most for number, slot in enumerate(sorted(set(slots)))}
         return np.array([place[slot] for slot in slots])
 

@@ -29,7 +29,7 @@ _CALIBRATION_CELLS = 400_000  # futures times candidates
 # grids, towers and towns with exact values, and benchmarks/steering.py checks them on others.
 _MISFIT = 0.03  # always
 _NOVEL = 0.12  # where observations do not recur, and are added up from their phrases
-_VARIED = 0.35  # where starts vary: it knows how a future depends on the start only through the progress made
+_VARIED = 0.25  # where starts vary: it knows how a future depends on the start only through the progress made
 _THROUGH_GOALS = 0.08  # in reducing goals to coordinates
 _PRECISION = {"opening": 0.01, "pooled": 1.0, "agent": 4.0}  # of the Gaussian priors on the weights
 # In the scores of a judge that saw the episodes, these stay held out: they could only add memorising.

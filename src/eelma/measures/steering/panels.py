@@ -129,7 +129,8 @@ def _stops_short(panel: Panel, own: Flags) -> bool:
 def _panel(episodes: Sequence[Episode], plan: _Plan) -> tuple[Panel, list[str]]:
     keys = [task_of(episode) or "" for episode in episodes]
     runs = Runs.of(episodes, plan.settings.gamma, plan.dialogue)
-    return Panel(runs, numbered(keys), plan.settings.seed), list(dict.fromkeys(keys))
+    names = numbered([episode.id or "" for episode in episodes])
+    return Panel(runs, numbered(keys), names, plan.settings.seed), list(dict.fromkeys(keys))
 
 
 def _fit(panel: Panel, kind: Kind) -> Fitted:

@@ -15,6 +15,7 @@ from eelma.stats.estimates import Estimates
 
 EPISODES, TASKS = 10, 5  # the fewest of an agent
 
+_UNSHARED = 0.25  # the part of a learned judge's bias allowance that two agents may not share
 _HARDLY, _MOSTLY = 0.2, 0.5  # of the ceiling, and of the entropy of the tasks
 
 
@@ -55,8 +56,7 @@ def findings(job: Job, ledger: Ledger, unjudged: float = np.nan) -> Findings:
     cluster = ledger.task[measured][judged] if by_task else np.arange(len(bits))
     counts = np.bincount(agent, minlength=len(job.agents))
     above = (np.bincount(agent, ledger.above[measured][judged]) / np.bincount(agent).clip(1)).clip(0)
-    unshared = 0 if ledger.comparable else np.maximum(above - above.min(), above / 4)
-    estimates = Estimates(bits, agent, cluster, above=above, unshared=(0, unshared))
+    estimates = Estimates(bits, agent, cluster, above=above)
     scores = []
     for number, (name, episodes) in enumerate(zip(job.agents, np.bincount(job.agent).tolist(), strict=True)):
         reason = _shortfall(int(counts[number]), len(np.unique(cluster[agent == number])))
@@ -70,15 +70,20 @@ def findings(job: Job, ledger: Ledger, unjudged: float = np.nan) -> Findings:
         a, b = job.agents.index(first), job.agents.index(second)
         own, theirs = (np.unique(cluster[agent == number]) for number in (a, b))
         shared = np.intersect1d(own, theirs)
-        if len(shared) < TASKS:
-            found, lead = estimates.difference(a, b, pairs), float(ceilings[a] - ceilings[b])
-            return replace(found, low=found.low - max(lead, 0), high=found.high + max(-lead, 0))
-        if len(shared) == len(own) == len(theirs):
-            return estimates.difference(a, b, pairs)
         kept = np.isin(cluster, shared) | ~np.isin(agent, (a, b))
-        return Estimates(bits[kept], agent[kept], cluster[kept], unshared=(0, unshared)).difference(
-            a, b, pairs
+        paired = (
+            estimates
+            if len(shared) < TASKS or kept.all()
+            else Estimates(bits[kept], agent[kept], cluster[kept])
         )
+
+        def hidden(one: int, other: int) -> float:
+            """Bits that one agent may hold unseen, beyond those of the other."""
+            missed = 0 if ledger.comparable else max(above[one] - above[other], _UNSHARED * above[one])
+            return float(missed + (len(shared) < TASKS) * max(ceilings[other] - ceilings[one], 0))
+
+        found = paired.difference(a, b, pairs)
+        return replace(found, low=found.low - hidden(b, a), high=found.high + hidden(a, b))
 
     ceiling, entropy = (float(values[measured][judged].mean()) for values in (ledger.ceiling, ledger.entropy))
     ranking = Ranking.of(scores, between, ceiling)
