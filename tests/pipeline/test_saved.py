@@ -90,11 +90,13 @@ def test_an_interrupted_save_leaves_the_old_estimator(copy, monkeypatch):
     log, other = CASE.log(1, 30), eelma.estimate(CASES["files"].log(0, 60))
     before = eelma.score(log, estimator=copy).agents
 
-    def interrupt(*_, **__):
-        raise KeyboardInterrupt
+    def interrupt(draft, target, replace=Path.replace):
+        if target.name == "estimator.json":  # the new weights are in place by then
+            raise KeyboardInterrupt
+        return replace(draft, target)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Path, "write_text", interrupt)
+        patch.setattr(Path, "replace", interrupt)
         other.save(copy)
     assert eelma.score(log, estimator=copy).agents == before
     (copy / "notes.txt").write_text("mine")
