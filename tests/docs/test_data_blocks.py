@@ -12,7 +12,7 @@ from .pages import PAGES, ROOT, blocks
 
 def test_both_kinds_of_line_give_the_same_episode(tmp_path):
     found = []
-    for block in blocks(ROOT / "docs/log-format.md", "json"):
+    for block in blocks(ROOT / "docs/logs.md", "json"):
         (tmp_path / "log.jsonl").write_text(block.code, encoding="utf-8")
         (episode,) = load(tmp_path / "log.jsonl")
         found.append(([(s.observation, s.action) for s in episode.steps], episode.id, episode.total_reward()))
