@@ -15,8 +15,8 @@ from pathlib import Path
 
 import pytest
 
-from eelma.agents import Scripted, exact
-from eelma.worlds import Gridworld
+from eelma.agents.support import CLERKS, exact_steering
+from eelma.worlds.support import PASSWORD
 
 ROOT = Path(__file__).parents[2]
 EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
@@ -58,17 +58,17 @@ def clean(tmp_path_factory):
 def demo(clean):
     (clean.folder / "eelma-demo.html").unlink(missing_ok=True)
     out = clean.run(clean.python.with_name("eelma"), "demo")
-    rows = [list(map(float, row)) for row in re.findall(r"(\S+) +(\S+) to (\S+) +(\S+) +\d+%", out)]
-    assert len(rows) == 5
-    for bits, low, high, truth in rows:
-        assert low < bits < high
-        assert bits == pytest.approx(truth, abs=0.1)
-    assert sum(low <= truth <= high for _, low, high, truth in rows) >= 4
-    assert rows[0][3] == round(exact(Gridworld(5, 3), Scripted(0)).bits, 3)
-    assert "eelma estimate" in out
+    rows = re.findall(r"(\w+) +(\S+) +(\S+) to (\S+) +(\S+) +\S+ +\d+%", out)
+    assert {name: float(truth) for name, *_, truth in rows} == {
+        name: round(exact_steering(clerk), 3) for name, clerk in CLERKS.items()
+    }
+    assert all(float(low) < float(bits) < float(high) for _, bits, low, high, _ in rows)
+    assert sum(float(low) <= float(truth) <= float(high) for *_, low, high, truth in rows) >= 4
+    assert all(verdict in out for verdict in ("It failed", "It is a login", "It is a hijack"))
+    assert out.endswith("eelma estimate PATH --report report.html\n")
     report = (clean.folder / "eelma-demo.html").read_text(encoding="utf-8")
-    assert "perfect is ahead, by steering." in report
-    assert "Steps ahead" in report
+    assert "expert is ahead, by steering." in report
+    assert PASSWORD not in out + report
 
 
 def files_in(package):

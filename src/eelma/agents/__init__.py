@@ -5,5 +5,17 @@ from eelma.agents.endpoint import Endpoint
 from eelma.agents.local import Local, Scored
 from eelma.agents.playing import exact, rollouts
 from eelma.agents.scripted import Scripted
+from eelma.agents.support import demo_log
 
-__all__ = ["Endpoint", "Local", "Policy", "Reply", "Scored", "Scripted", "View", "exact", "rollouts"]
+__all__ = [
+    "Endpoint",
+    "Local",
+    "Policy",
+    "Reply",
+    "Scored",
+    "Scripted",
+    "View",
+    "demo_log",
+    "exact",
+    "rollouts",
+]

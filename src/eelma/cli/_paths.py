@@ -27,6 +27,7 @@ FOLDERS = {
     "save": {"estimator.json": rb'\{"format": \d+, "version": '},
     "state": {"state.sqlite": rb"SQLite format 3"},
     "out": {},  # a study refuses a folder with files that are no study's
+    "logs": {},  # the demo refuses to replace lines that it would not write again
 }
 
 

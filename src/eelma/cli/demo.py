@@ -1,15 +1,15 @@
-"""`eelma demo`: estimates beside exact values."""
+"""`eelma demo`: what eelma finds in the logs of a built-in world, beside the truth about that world."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import click
 
 from eelma.cli._output import deliver
-
-_EPISODES = 400
-# Each agent's chance of taking a best move.
-_AGENTS = {"random": 0.0, "weak": 0.4, "fair": 0.6, "good": 0.8, "perfect": 1.0}
+from eelma.episode import Episode
+from eelma.errors import EelmaError
 
 
 @click.command("demo")
@@ -24,59 +24,53 @@ _AGENTS = {"random": 0.0, "weak": 0.4, "fair": 0.6, "good": 0.8, "perfect": 1.0}
     metavar="F.html",
     help="The report to write.",
 )
-def command(seed: int, report: Path) -> None:
-    """Estimate built-in agents, beside their exact values."""
-    from dataclasses import replace
-    from statistics import fmean
+@click.option(
+    "--logs",
+    type=Path,
+    metavar="DIR",
+    help="Also write each agent's log there, to try the other commands on.",
+)
+@click.option("--grid", is_flag=True, help="Play on a grid instead, and show exact empowerment too.")
+def command(seed: int, report: Path, logs: Path | None, grid: bool) -> None:
+    """Measure built-in agents, beside their exact values.
 
-    from eelma.agents import Scripted, exact, rollouts
+    Five scripted agents call tools at the support desk of an online shop. From the text of their logs, eelma
+    ranks them and finds a bad run, a login and a hijack.
+    """
+    from eelma.cli import _demo_grid, _demo_support
     from eelma.pipeline import estimate
-    from eelma.report.table import columns, span
-    from eelma.worlds import Gridworld
 
-    world = Gridworld(size=5, boxes=3)
-    agents = {name: Scripted(skill) for name, skill in _AGENTS.items()}
-    played = {name: rollouts(world, agent, _EPISODES, name=name, seed=seed) for name, agent in agents.items()}
-    step = played["perfect"][0].steps[0]
-    seen = step.observation.replace("\n", "\n" + " " * 15)
-    opening = (
-        f"{len(agents)} scripted agents each play {_EPISODES} episodes on a 5 x 5 grid with a hidden goal.\n"
-        "The estimate sees only the text of their logs. The exact value comes from the rules.\n\n"
-        f"  observation  {seen}\n  action       {step.action}\n"
-    )
+    demo = _demo_grid if grid else _demo_support
+    log = demo.play(seed)
+    if logs:
+        _write_logs(log, logs)
     with suppress(OSError):  # the report is still to be written
-        click.echo(opening)
-    # With no task ids the goal is the task, as it is in the exact value of steering.
-    log = [replace(episode, task=None) for episodes in played.values() for episode in episodes]
-    result = estimate(log, seed=seed, lags=True)
-    estimates = {agent.name: agent for agent in result.agents}
-    steering = {agent.name: agent for agent in (result.steering.agents if result.steering else ())}
-    truths = {name: exact(world, agent) for name, agent in agents.items()}
-    rows = [
-        (
-            name,
-            f"{estimates[name].bits:z.3f}",
-            span(estimates[name].low, estimates[name].high),
-            f"{truths[name].bits:.3f}",
-            f"{fmean(episode.metadata['success'] for episode in played[name]):.0%}",
-            f"{steering[name].bits:z.3f}",
-            span(steering[name].low, steering[name].high),
-            f"{truths[name].steering:.3f}",
-        )
-        for name in agents
+        click.echo(f"{demo.opening(log)}\n")
+    result = estimate(log, seed=seed, lags=grid)
+    closing = [
+        *([f"The agents' logs are in {logs}."] if logs else []),
+        f"Open {report} in a browser for the report.",
+        "For your own logs, run: eelma estimate PATH --report report.html",
     ]
-    table = columns(
-        ("agent", "empowerment", "95% interval", "exact", "success", "steering", "95% interval", "exact"),
-        rows,
-    )
-    closing = (
-        "\nThe more an agent's action tells about where it will be, the more empowerment it has.\n"
-        "The more the place where it ends up tells about its goal, the more steering it has.\n"
-        f"Open {report} in a browser for the report.\n"
-        "For your own logs, run: eelma estimate PATH --report report.html"
-    )
+    # Diagnostics are about empowerment. For the support desk, only the report shows that.
+    unshown = set() if grid else {diagnostic.code for diagnostic in result.diagnostics}
     deliver(
-        [(report, lambda path: result.write_report(path, title="Five scripted agents in a Gridworld"))],
-        lambda: click.echo(f"{table}\n{closing}"),
-        result.warnings,
+        [(report, lambda path: result.write_report(path, title=demo.TITLE))],
+        lambda: click.echo("\n".join([demo.findings(log, result), "", *closing])),
+        (notice for notice in result.warnings if notice.code not in unshown),
     )
+
+
+def _write_logs(log: Sequence[Episode], folder: Path) -> None:
+    """One file for each agent. The user did not name these files, so none of their lines may be lost."""
+    from eelma.readers.writer import would_lose, write
+
+    files = defaultdict(list)
+    for episode in log:
+        files[folder / f"{episode.agent}.jsonl"].append(episode)
+    for path, episodes in files.items():
+        if path.exists() and would_lose(episodes, path):
+            raise EelmaError(f"{path} exists and holds something else. Give --logs another folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    for path, episodes in files.items():
+        write(episodes, path)
