@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
@@ -38,6 +39,11 @@ class Answers:
     @cached_property
     def rankings(self) -> dict[str, Ranking]:
         return {name: findings.ranking for name, findings in self.found.items() if findings.ranking}
+
+    @cached_property
+    def keys(self) -> dict[str, Any]:
+        """The measures' own records, by their key in `--json`."""
+        return {key: value for findings in self.found.values() for key, value in findings.keys.items()}
 
     @cached_property
     def lead(self) -> str | None:

@@ -50,6 +50,7 @@ class Job:
     reference: Sequence[Episode] = ()  # more runs, which teach a measure and are not reported
     device: str = "auto"
     check: bool = False  # whether to run the refits whose answers are known
+    encoder: Callable[[list[str]], Any] | None = None  # the user's own, if the settings name such a one
 
     @cached_property
     def masker(self) -> masking.Masker:
@@ -243,7 +244,7 @@ class KnowsTasks(Protocol):
 
 
 class Implementation(Protocol):
-    """A module with these three functions."""
+    """A module with these three functions. If it ranks agents, it also `regrouping.Regroups`."""
 
     def fit(self, job: Job) -> tuple[Model | None, Findings]:
         """The model is None if there is nothing to save."""
@@ -266,6 +267,7 @@ class Measure:
     alone: str = ""  # what it means to score high by this measure, and low by the one that is shown first
     scores_episodes: bool = False
     uses_reference: bool = False
+    uses_encoder: bool = False
     follows: bool = False  # its model is a `StepModel`, and its findings have readings
     before_action: bool = False  # a step's value is known as soon as its action is
     notable: float = 1.0  # the bits from which a step is worth reading, if the measure `follows`

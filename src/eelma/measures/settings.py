@@ -5,6 +5,8 @@ from numbers import Integral, Real
 
 from eelma.errors import EelmaError, nearest_hint
 
+CUSTOM = "python:"  # starts the name of the user's own encoder, and that of no hub model or absolute path
+
 _MOST_HISTORY = 32
 
 
@@ -39,10 +41,14 @@ class Settings:
             raise EelmaError(
                 "The method 'counts' compares exact texts and uses no encoder. Leave one of the two out."
             )
-        if self.lora_updates and self.encoder in (None, "lexical"):
+        if self.lora_updates and (self.encoder in (None, "lexical") or self.custom_encoder):
             raise EelmaError(
                 "LoRA tunes a pretrained encoder. Name one, such as --encoder intfloat/e5-small-v2."
             )
+
+    @property
+    def custom_encoder(self) -> bool:
+        return self.encoder is not None and self.encoder.startswith(CUSTOM)
 
 
 def check_choice(name: str, value: str, choices: list[str]) -> None:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from eelma.analysis.answers import Answers
+from eelma.errors import EelmaError
 from eelma.measures import chosen
 from eelma.measures.base import Job, ordered
-from eelma.measures.settings import Settings
+from eelma.measures.settings import CUSTOM, Settings
 from eelma.pipeline import aliases
 from eelma.pipeline import reference as references
 from eelma.pipeline.result import Result, assembled
@@ -16,6 +17,7 @@ from eelma.progress import shown
 from eelma.readers import load
 from eelma.readers.soundness import measurable
 from eelma.text import hosts
+from eelma.text.encoders.custom import Encode, function_of
 
 
 def estimate(
@@ -24,7 +26,7 @@ def estimate(
     gamma: float = 0.9,
     seed: int = 0,
     method: str = "auto",
-    encoder: str | os.PathLike[str] = "auto",
+    encoder: Any = "auto",
     collapse_failed: bool = False,
     history: int = 0,
     goal: bool = False,
@@ -45,7 +47,8 @@ def estimate(
         gamma: The future lies k steps ahead with chance (1 - gamma) gamma^(k-1). 0 means the next step.
         seed: Decides the folds and the training. The same episodes and seed give the same result.
         method: "actions" (what "auto" stands for), "futures" (the paper's) or "counts".
-        encoder: "lexical" (what "auto" stands for), or a sentence-embedding model by hub name or folder.
+        encoder: "lexical" (what "auto" stands for), or a sentence-embedding model by hub name or folder. Or
+            your own: a function from a list of texts to their vectors, or an object with such an `encode`.
         collapse_failed: Treat all failed actions as one, which left the observation as it was.
         history: Condition on this many earlier steps as well as on the current observation.
         goal: Condition on the episode's goal.
@@ -63,11 +66,12 @@ def estimate(
         EelmaError: If the input or a setting is bad. Too little data is no error: `bits` is then None.
     """
     default_encoder = None if method == "counts" else "lexical"
+    custom, encoder = _custom(encoder)
     settings = Settings(
         gamma=gamma,
         seed=seed,
         method="actions" if method == "auto" else method,
-        encoder=default_encoder if encoder == "auto" else os.fspath(encoder),
+        encoder=default_encoder if encoder == "auto" else encoder,
         lora_updates=lora_updates,
         collapse_failed=bool(collapse_failed),
         history=history,
@@ -79,7 +83,7 @@ def estimate(
     with shown(progress):
         log = measurable(load(episodes))
         others, notices = references.read(reference, log, wanted)
-        job = Job(ordered(log), settings, others, device, bool(check))
+        job = Job(ordered(log), settings, others, device, bool(check), custom)
         fits = {measure.name: measure.code.fit(job) for measure in wanted}
     found = {name: findings for name, (_, findings) in fits.items()}
     settings = next(filter(None, (findings.settings for findings in found.values())), settings)
@@ -92,3 +96,13 @@ def estimate(
 
     answers = Answers(job, found, allowed)
     return assembled(log, answers, notices, settings, estimator if models else None)
+
+
+def _custom(encoder: Any) -> tuple[Encode | None, str]:
+    """The user's own encoder, if it is one, and the name that the settings get."""
+    if not isinstance(encoder, str | os.PathLike):
+        function, name = function_of(encoder)
+        return function, CUSTOM + name
+    if (name := os.fsdecode(encoder)).startswith(CUSTOM):
+        raise EelmaError(f"{name!r} is only the name of an encoder. In Python, pass the encoder itself.")
+    return None, name

@@ -24,7 +24,7 @@ from eelma.readers import Log, load
 from eelma.readers.log import listed
 from eelma.readers.soundness import measurable
 from eelma.report import gate as words
-from eelma.report import runs
+from eelma.report import notebook, runs
 from eelma.report.plain import plain, plain_warnings
 from eelma.report.quoting import Quoter
 from eelma.report.text import masks
@@ -103,6 +103,10 @@ class Gate:
     def to_markdown(self) -> str:
         """What `eelma gate` prints."""
         return words.markdown(self.to_dict())
+
+    @masks
+    def _repr_html_(self) -> str:
+        return notebook.verdict(self.to_dict(), self.tasks, self.result.warnings)
 
     def _masking(self, show_secrets: bool) -> AbstractContextManager[None]:
         return self.result._masking(show_secrets)

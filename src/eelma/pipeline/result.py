@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,16 +22,19 @@ from eelma.analysis.records import (
     StepResult,
 )
 from eelma.analysis.selection import Selection
+from eelma.episode import Episode
 from eelma.errors import EelmaError, Notice
 from eelma.files import replacing, spare_logs
 from eelma.measures import MEASURES
 from eelma.measures.base import Ranking
 from eelma.measures.empowerment.records import AgentResult
 from eelma.measures.settings import Settings
+from eelma.pipeline.basis import Basis
+from eelma.pipeline.ranking import ShownRanking
 from eelma.pipeline.reviewing import Review
 from eelma.pipeline.saved import Estimator
 from eelma.readers import Log, Skipped
-from eelma.report import episode_table, explain, notebook, steps
+from eelma.report import episode_table, explain, frames, notebook, steps
 from eelma.report.gate import Section
 from eelma.report.listing import ORDERS, Listing
 from eelma.report.notable import Notable
@@ -44,16 +47,6 @@ if TYPE_CHECKING:
 
 _FORMAT = 1
 _TITLE = "eelma report"
-_TABLES = {
-    "agents": AgentResult,
-    "episodes": EpisodeResult,
-    "steps": StepResult,
-    "comparisons": Comparison,
-    "correlations": Correlation,
-    "diagnostics": Diagnostic,
-    "breakdown": Part,
-    "warnings": Notice,
-}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -66,6 +59,7 @@ class Result:
     skipped: tuple[Skipped, ...]
     settings: Settings
     _answers: Answers = field(compare=False)
+    _basis: Basis = field(compare=False)
     _estimator: Callable[[], Estimator] | None = field(default=None, compare=False)
 
     @property
@@ -76,12 +70,13 @@ class Result:
     @property
     def steering(self) -> Ranking | None:
         """The agents by steering, with their comparisons. `agents` and `comparisons` are by empowerment."""
-        return _keys(self).get("steering")
+        ranking = self._answers.keys.get("steering")
+        return ranking and ShownRanking.masked_by(self._answers.job.masker, ranking)
 
     @property
     def unlocks(self) -> Sequence[Any] | None:
         """The map: which tools must work before which others."""
-        return _keys(self).get("unlocks")
+        return self._answers.keys.get("unlocks")
 
     @property
     def episodes(self) -> tuple[EpisodeResult, ...]:
@@ -159,12 +154,35 @@ class Result:
 
     @masks
     def to_frame(self, name: str = "agents", *, show_secrets: bool = False) -> Any:
-        """A pandas DataFrame of "agents", "steps", "comparisons", or another list of this result."""
-        if name not in _TABLES:
-            raise EelmaError(f"There is no table {name!r}. Choose from: {', '.join(_TABLES)}.")
-        return notebook.frame(
-            _TABLES[name], self._steps(show_secrets) if name == "steps" else getattr(self, name)
-        )
+        """A pandas DataFrame of "agents", "episodes", "steps", "comparisons" or another list of this result.
+
+        The first three also have every measure, and a column for each key of the metadata.
+        """
+        if name not in frames.TABLES:
+            raise EelmaError(f"There is no table {name!r}. Choose from: {', '.join(frames.TABLES)}.")
+        records = self._steps(show_secrets) if name == "steps" else getattr(self, name)
+        return frames.frame(name, records, self._answers, show_secrets)
+
+    @masks
+    def regroup(self, by: str | Sequence[str] | Callable[[Episode], Any]) -> "Result":
+        """This result with groups of episodes in place of its agents. Nothing is fitted again.
+
+        A group's bits are the mean of the values that its steps or episodes have. See docs/notebook.md.
+
+        Args:
+            by: A key of the metadata, such as "config.memory", or "agent", "task" or "reward". Or a list of
+                those, or a function from an episode to its group. It always sees the agents as fitted.
+        """
+        return replace(self, **_made_from(self._basis.regrouped(by)))
+
+    @masks
+    def with_rewards(self, rewards: Any) -> "Result":
+        """This result with outside rewards in place of the log's. No measure reads them, so no bits change.
+
+        Args:
+            rewards: A mapping, Series, DataFrame or file that gives them by episode or task, as for `load`.
+        """
+        return replace(self, **_made_from(self._basis.with_rewards(rewards)))
 
     @masks
     def plot(self, kind: str = "agents") -> "Figure":
@@ -213,7 +231,7 @@ class Result:
 
     @masks
     def _repr_html_(self) -> str:
-        return notebook.as_html(listing_of(self, Selection(top=1)), self.warnings)
+        return notebook.result(listing_of(self, Selection(top=1)), self.warnings)
 
 
 def assembled(
@@ -223,20 +241,20 @@ def assembled(
     settings: Settings,
     estimator: Callable[[], Estimator] | None,
 ) -> Result:
-    return Result(
-        agents=answers.agents,
-        steps=tuple(tables.steps(answers.job, answers.found)),
-        warnings=(
-            *log.warnings,
-            *notices,
-            *(n for found in answers.found.values() for n in found.warnings),
-            *answers.warnings,
-        ),
-        skipped=tuple(log.skipped),
-        settings=settings,
-        _answers=answers,
-        _estimator=estimator,
-    )
+    basis = Basis(answers, [*log.warnings, *notices])
+    return Result(skipped=tuple(log.skipped), settings=settings, _estimator=estimator, **_made_from(basis))
+
+
+def _made_from(basis: Basis) -> dict[str, Any]:
+    answers, notices = basis.answers()
+    measured = (notice for found in answers.found.values() for notice in found.warnings)
+    return {
+        "agents": answers.agents,
+        "steps": tuple(tables.steps(answers.job, answers.found)),
+        "warnings": (*notices, *measured, *answers.warnings),
+        "_answers": answers,
+        "_basis": basis,
+    }
 
 
 def listing_of(result: Result, selection: Selection | None = None, show_secrets: bool = False) -> Listing:
@@ -259,14 +277,10 @@ def as_dict(result: Result, listing: Listing) -> dict[str, Any]:
         "loops": plain(listing.loops),
         "measures": {name: {"reason": plain(reason)} for name, reason in result.measures.items()},
         **{key: None for measure in MEASURES.values() for key in measure.keys},
-        **plain(_keys(result)),
+        **plain(result._answers.keys),
         "runs": plain([each.pair for each in listing.runs]),
         **listing.notable.as_dict(listing.marks),
     }
-
-
-def _keys(result: Result) -> dict[str, Any]:
-    return {key: value for found in result._answers.found.values() for key, value in found.keys.items()}
 
 
 def _output(result: Result, path: str | os.PathLike[str]) -> Path:

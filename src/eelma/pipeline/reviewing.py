@@ -93,6 +93,12 @@ class Review:
     def __repr__(self) -> str:
         return notable_text.as_review(self._notable, self.marks, self.caveat)
 
+    @masks
+    def _repr_html_(self) -> str:
+        from eelma.report import notebook  # it imports much that a review has no other use for
+
+        return notebook.review(self._notable, self.marks, self.caveat, self.warnings)
+
     def _masking(self, _show_secrets: bool) -> AbstractContextManager[None]:
         return masking.applied(self._notable.signals.job.masker, self._notable.show_secrets)
 

@@ -35,8 +35,14 @@ class Estimator:
     parts: Mapping[str, Part]  # by measure
     folder: Path | None = None  # where it was read
 
-    def model(self, measure: str, device: str = "auto") -> Model:
-        """Only now is that measure's code imported."""
+    def model(self, measure: str, device: str = "auto", has_encoder: bool = False) -> Model:
+        """Only now is that measure's code imported. `has_encoder` says that the user has passed their own."""
+        if self.settings.custom_encoder and MEASURES[measure].uses_encoder and not has_encoder:
+            raise EelmaError(
+                f"The estimator in {self.folder} was fitted with your own encoder ({self.settings.encoder}), "
+                "which is not saved. Pass it again, with eelma.score(..., encoder=...), or leave out "
+                f"{measure}. For the monitor, fit with an encoder that has a name or a folder."
+            )
         with _intact(self.folder):
             return MEASURES[measure].code.load(self.parts[measure], self.settings, device)
 

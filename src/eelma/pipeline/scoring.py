@@ -17,6 +17,7 @@ from eelma.progress import shown
 from eelma.readers import load
 from eelma.readers.soundness import measurable
 from eelma.text import hosts
+from eelma.text.encoders.custom import function_of
 
 
 def score(
@@ -28,11 +29,13 @@ def score(
     progress: bool = True,
     measures: str | Sequence[str] | None = None,
     reference: Any = None,
+    encoder: Any = None,
 ) -> Result:
     """Score episodes with the estimator saved in a folder, under the settings that it was fitted with.
 
     Every step gets its values, however few episodes there are. `measures` are by default all that the
-    estimator holds. The other arguments are those of `estimate`.
+    estimator holds. If it was fitted with your own `encoder`, pass that again. The other arguments are
+    those of `estimate`.
     """
     wanted, allowed = chosen(measures), hosts.parse(sandbox)
     with shown(progress):
@@ -40,11 +43,19 @@ def score(
         if not any(measure.name in saved.parts for measure in wanted):
             raise EelmaError(_lacking(saved, wanted))
         wanted = [measure for measure in wanted if measures is not None or measure.name in saved.parts]
+        if encoder is not None and (isinstance(encoder, str) or not saved.settings.custom_encoder):
+            raise EelmaError(
+                f"The estimator in {saved.folder} was fitted with the encoder {saved.settings.encoder!r}. "
+                "`encoder` takes only your own function or object, where the fit had one."
+            )
+        custom = None if encoder is None else function_of(encoder)[0]
         log = measurable(load(episodes))
         others, notices = references.read(reference, log, wanted)
-        job = Job(ordered(log), saved.settings, others, device)
+        job = Job(ordered(log), saved.settings, others, device, encoder=custom)
         named = aliases.restored(saved, job)
-        models = {m.name: named.model(m.name, device) for m in wanted if m.name in saved.parts}
+        models = {
+            m.name: named.model(m.name, device, custom is not None) for m in wanted if m.name in saved.parts
+        }
         found = {
             measure.name: measure.code.score(models[measure.name], job)
             if measure.name in models

@@ -45,6 +45,7 @@ from eelma.readers.formats import (
     verl,
     webarena,
 )
+from eelma.readers.formats.table_metadata import OWN_COLUMNS, with_other_columns
 from eelma.readers.log import listed
 from eelma.readers.notes import SURPRISES, Notes, explained
 from eelma.readers.options import Options
@@ -77,8 +78,7 @@ _OPENS_JSON = re.compile(rb'\s*(\{|\[\s*([\[\]{"]|\d+\s*[,\]]|$)|$)')
 _JSON_NAME = re.compile(r"\.(json|ndjson|traj)", re.IGNORECASE)
 _STORE_COLUMNS = (("traceid", "type", "input", "output"), ("runtype", "inputs"))  # Langfuse and LangSmith
 _ROW_FIELDS = {"observation", "action", "step", "reasoning", "failed", "step_reward"}
-# The table of step values looks like a log, but holds excerpts of steps that a log beside it has in full.
-_OWN_OUTPUT = {"influence", "empowerment", "gain", "file", "position", "format"}
+_OWN_OUTPUT = OWN_COLUMNS | {"file", "position", "format"}
 
 
 def read_file(file: LogFile, plugins: Sequence[Any] = ()) -> list[Draft | Piece]:
@@ -148,6 +148,8 @@ def _read_records(records: Iterable[Record], file: LogFile, tabular: bool) -> It
             strangers.setdefault(_described(record.value), []).append(record.source)
             continue
         last = module
+        if tabular and file.path is None and module in (chat, own):
+            record = with_other_columns(record, file.notes.options)
         with file.notes.reading(record.source):
             yield from module.read(record, file)
     if last is None:

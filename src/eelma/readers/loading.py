@@ -45,7 +45,7 @@ def load(
         fields: Where to find things that have unusual names, such as {"reward": "info.score"}.
         observation: In a table, whether a row's observation comes "before" or "after" its action.
         scorer: Which score is the reward, where a log has several.
-        rewards: A file, a mapping or a DataFrame that gives rewards by episode or task.
+        rewards: A file, a mapping, a Series or a DataFrame that gives rewards by episode or task.
         strict: Fail where a file or a record would be skipped.
         skip_bad: Skip bad records and files, with a warning, where they would be an error.
 

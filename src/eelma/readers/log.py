@@ -1,15 +1,19 @@
 """What `load` returns: the episodes, and an account of everything that did not become one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Literal
 
+from eelma import markup, masking
 from eelma.episode import Episode
 from eelma.errors import Notice
 
 # What a skip means for a count of runs. "aside": it was no run, like a README, a copy or a retry. "lost": it
 # was one. "cut": the data ends early, so any number of runs may be missing.
 Cause = Literal["aside", "lost", "cut"]
+
+_WARNINGS_SHOWN = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +44,51 @@ class Log(list[Episode]):
     def __repr__(self) -> str:
         agents = len({episode.agent for episode in self})
         return f"<Log: {counted(len(self), 'episode')} of {counted(agents, 'agent')}>"
+
+    def _repr_html_(self) -> str:
+        masker = masking.Masker()
+        masker.add(self)
+        rows = [(masker.mask(name)[:200], *cells) for name, *cells in agent_rows(self)]
+        warnings = (
+            f"Warning [{n.code}] {f'{masker.mask(n.agent)}: ' if n.agent else ''}{masker.mask(n.message)}"
+            for n in self.warnings[:_WARNINGS_SHOWN]
+        )
+        keys = listed(map(masker.mask, dict.fromkeys(str(key) for e in self for key in e.metadata)), 20)
+        notes = [f"Metadata: {keys}." * bool(keys), *warnings]
+        notes += ["The rest are in .warnings."] * (len(self.warnings) > _WARNINGS_SHOWN)
+        return markup.output(
+            *markup.paragraphs([f"{totals(self)}."]), markup.table(rows), *markup.paragraphs(notes)
+        )
+
+
+def totals(episodes: Sequence[Episode]) -> str:
+    agents = len({episode.agent for episode in episodes})
+    steps = sum(len(episode.scored()) for episode in episodes)
+    return (
+        f"{counted(len(episodes), 'episode')} ({counted(steps, 'scored step')}) of {counted(agents, 'agent')}"
+    )
+
+
+def agent_rows(log: Log) -> list[tuple[str, ...]]:
+    """The headings, and a row for each agent. Its name is not masked."""
+    agents: dict[str, list[Episode]] = {}
+    for episode in log:
+        agents.setdefault(episode.agent, []).append(episode)
+    rows: list[tuple[str, ...]] = [("agent", "episodes", "tasks", "steps", "mean reward")]
+    for name, episodes in agents.items():
+        tasks = len({episode.task for episode in episodes} - {None})
+        rewards = [reward for episode in episodes if (reward := episode.total_reward()) is not None]
+        mean = f"{fmean(rewards):.2f}" if rewards else "-"
+        rows.append(
+            (
+                name,
+                f"{len(episodes):,}",
+                f"{tasks:,}" if tasks else "-",
+                f"{sum(len(episode.scored()) for episode in episodes):,}",
+                f"{mean} (of {len(rewards):,})" if 0 < len(rewards) < len(episodes) else mean,
+            )
+        )
+    return rows
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,13 +1,14 @@
 """Rewards from a file of their own, joined to the episodes."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
-from eelma.episode import Source
-from eelma.errors import EelmaError
+from eelma.episode import Episode, Source
+from eelma.errors import EelmaError, Notice
 from eelma.readers.draft import Draft, Record, numbered
 from eelma.readers.files import frames, tabular
 from eelma.readers.files.columns import as_id, decimal_mark, find_columns, key, number
@@ -35,8 +36,24 @@ class _Reward(NamedTuple):
     trial: str | None = None
 
 
+def with_rewards(episodes: Sequence[Episode], given: Any) -> tuple[list[Episode], list[Notice]]:
+    """Episodes that have been loaded, with the rewards that `given` names, and the warnings about those."""
+    notes, source = Notes(), Source("", "")
+    drafts = [
+        Draft(
+            e.steps, source, agent=e.agent, id=e.id, task=e.task, reward=e.reward, metadata=dict(e.metadata)
+        )
+        for e in episodes
+    ]
+    join_rewards(drafts, given, notes)
+    pairs = zip(episodes, drafts, strict=True)
+    return [
+        replace(e, steps=d.steps, reward=d.reward, metadata=d.metadata) for e, d in pairs
+    ], notes.warnings()
+
+
 def join_rewards(drafts: list[Draft], given: Any, notes: Notes) -> None:
-    """Set the reward of each episode that `given`, a path, a mapping or a DataFrame, names."""
+    """Set the reward of each episode that `given`, a path, a mapping, a Series or a DataFrame, names."""
     label = os.fsdecode(given) if isinstance(given, str | os.PathLike) else "<rewards>"
     try:
         rewards, others_failed = _read(given, label, notes)
@@ -52,6 +69,7 @@ def join_rewards(drafts: list[Draft], given: Any, notes: Notes) -> None:
         for name in {draft.task, draft.task and draft.task.partition("/")[2]}:  # with and without its domain
             by_task.setdefault(name, []).append(draft)
     joined: dict[int, _Reward] = {}
+    unmatched = []
     for reward in rewards:
         named = by_task.get(reward.name) if reward.of_task else by_id.get(reward.name)
         matches = [
@@ -59,6 +77,7 @@ def join_rewards(drafts: list[Draft], given: Any, notes: Notes) -> None:
             for draft in named or by_task.get(reward.name) or by_id.get(reward.name, [])
             if _fits(reward, draft)
         ]
+        unmatched += [] if matches else [reward.name + f" of {reward.agent}" * bool(reward.agent)]
         if len(matches) > 1:
             message = (
                 "one reward went to several episodes. Add an agent or an episode column to tell them apart."
@@ -73,16 +92,24 @@ def join_rewards(drafts: list[Draft], given: Any, notes: Notes) -> None:
     if not joined:
         examples = listed(dict.fromkeys(f"{draft.id} of {draft.agent}" for draft in drafts), 3)
         raise EelmaError(
-            f"{label}: none of its ids ({listed((r.name for r in rewards), 3)}) is an episode or "
+            f"{label}: none of its ids ({listed(unmatched, 3)}) is an episode or "
             f"a task in the logs. Use ids such as: {examples}."
         )
+    if all(reward.value is None for reward in joined.values()):
+        raise EelmaError(f"{label}: the rewards of these episodes are all empty. Fill the column `reward`.")
+    if unmatched:
+        message = (
+            f"has {counted(len(unmatched), 'reward')} for no episode of the logs: {listed(unmatched, 3)}."
+        )
+        notes.warn("unmatched-reward", message, label)
     rest = [draft for draft in drafts if id(draft) not in joined and not draft.skip]
     for draft in rest if others_failed else ():
         draft.rate(0.0)
     if rest and not others_failed:
+        kept = " The log's own reward stands there." * any(draft.reward is not None for draft in rest)
         notes.warn(
             "no-reward",
-            f"has no reward for {counted(len(rest), 'episode')}: {listed((d.id for d in rest), 3)}.",
+            f"has no reward for {counted(len(rest), 'episode')}: {listed((d.id for d in rest), 3)}.{kept}",
             label,
         )
 
@@ -98,6 +125,10 @@ def _read(given: Any, label: str, notes: Notes) -> tuple[list[_Reward], bool]:
     """The rewards, and whether they list only what was solved."""
     if frames.is_frame(given):
         return list(_from_rows(list(frames.frame_records(given, label)))), False
+    if hasattr(given, "to_frame") and hasattr(given, "index"):
+        return _from_series(given, label), False
+    if isinstance(given, Mapping) and any(isinstance(name, tuple) for name in given):
+        return _from_pairs(given.items(), label), False
     if isinstance(given, Mapping):
         return _from_object(as_json(given), Source(label, ""))
     if not isinstance(given, str | os.PathLike):
@@ -127,6 +158,29 @@ def _read(given: Any, label: str, notes: Notes) -> tuple[list[_Reward], bool]:
     if not rewards:
         raise Malformed(f"it holds no rewards. {_SHAPES}")
     return rewards, False
+
+
+def _from_series(series: Any, label: str) -> list[_Reward]:
+    """The index names the episodes, by the names of its levels or else as the keys of a mapping do."""
+    if None not in series.index.names:
+        return list(_from_rows(list(frames.frame_records(series.to_frame("reward"), label))))
+    if series.index.dtype.kind in "iu":  # row numbers would pass for the ids of other episodes
+        raise Malformed(
+            "the index of the Series has no name, and may only number its rows. Index it by id, as with "
+            'frame.set_index(["agent", "episode"])[COLUMN], or name it, with series.rename_axis("episode")'
+        )
+    return _from_pairs(series.astype(object).where(series.notna(), None).items(), label)
+
+
+def _from_pairs(pairs: Iterable[tuple[Any, Any]], label: str) -> list[_Reward]:
+    rewards = []
+    for name, cell in pairs:
+        *agent, episode = map(as_name, as_json(name if isinstance(name, tuple) and name else [name]))
+        if len(agent) > 1 or episode is None:
+            raise Malformed(f"the key {name!r} is neither an id nor a pair of an agent and an id")
+        value = number(as_json(cell), episode)
+        rewards.append(_Reward(episode, value, Source(label, ""), agent=next(iter(agent), None)))
+    return rewards
 
 
 def _from_object(value: dict[str, Any], source: Source) -> tuple[list[_Reward], bool]:

@@ -11,6 +11,7 @@ from typing import Any
 
 import orjson
 
+from eelma.episode import Step
 from eelma.masking import masked
 from eelma.readers import limits
 
@@ -104,6 +105,10 @@ def as_json(value: Any, depth: int = 0) -> Any:
         return [as_json(item, depth + 1) for item in value]
     if isinstance(value, bytes):
         return decode(value)
+    if isinstance(value, Step):
+        return {
+            name: getattr(value, name) for name in ("observation", "action", "reasoning", "failed", "reward")
+        }
     if isinstance(value, Enum):
         return as_json(value.value, depth + 1)
     return as_json(value.model_dump() if hasattr(value, "model_dump") else plain(value), depth + 1)

@@ -2,13 +2,13 @@
 
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
-from statistics import fmean
+from collections.abc import Iterator
 
 from rich.cells import cell_len
 
 from eelma.episode import Episode
-from eelma.readers.log import Log, counted
+from eelma.readers.log import Log, agent_rows, counted
+from eelma.readers.log import totals as totals
 from eelma.report.quoting import Quoter
 from eelma.report.text import one_line, printable, shortened
 
@@ -18,33 +18,9 @@ _READ = 50_000  # characters of a text that its one line is made from
 _LABEL = 15  # the width of the column that says what each line of a transcript is
 
 
-def totals(episodes: Sequence[Episode]) -> str:
-    agents = len({episode.agent for episode in episodes})
-    steps = sum(len(episode.scored()) for episode in episodes)
-    return (
-        f"{counted(len(episodes), 'episode')} ({counted(steps, 'scored step')}) of {counted(agents, 'agent')}"
-    )
-
-
 def overview(log: Log) -> str:
     """A row for each agent, and a line for each kind of thing that was skipped."""
-    agents: dict[str, list[Episode]] = {}
-    for episode in log:
-        agents.setdefault(episode.agent, []).append(episode)
-    rows = [("agent", "episodes", "tasks", "steps", "mean reward")]
-    for name, episodes in agents.items():
-        tasks = len({episode.task for episode in episodes} - {None})
-        rewards = [reward for episode in episodes if (reward := episode.total_reward()) is not None]
-        mean = f"{fmean(rewards):.2f}" if rewards else "-"
-        rows.append(
-            (
-                one_line(name, 200),
-                f"{len(episodes):,}",
-                f"{tasks:,}" if tasks else "-",
-                f"{sum(len(episode.scored()) for episode in episodes):,}",
-                f"{mean} (of {len(rewards):,})" if 0 < len(rewards) < len(episodes) else mean,
-            )
-        )
+    rows = [(one_line(name, 200), *cells) for name, *cells in agent_rows(log)]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     lines = [f"Read {totals(log)}.", ""]
     for name, *cells in rows:

@@ -8,8 +8,7 @@ from dataclasses import replace
 from itertools import groupby, pairwise
 
 from eelma.analysis.marks import Cut, Marks
-from eelma.readers.log import counted
-from eelma.report.episodes import totals
+from eelma.readers.log import counted, totals
 from eelma.report.notable import Kind, Notable, NotableStep, Quote
 from eelma.report.text import one_line
 

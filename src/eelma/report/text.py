@@ -6,12 +6,11 @@ from functools import wraps
 from typing import Any, TypeVar, cast
 
 from eelma.errors import Notice
+from eelma.markup import escaped as escaped
 from eelma.masking import masked
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
-# Control characters but tab and newline, marks that reorder a line, and halves of surrogate pairs.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _FORMULA = re.compile(r"\s*[=+\-@]")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
@@ -25,11 +24,6 @@ class Line(str):
 def printable(text: str) -> str:
     """The text with likely secrets masked, and safe for a terminal."""
     return text if isinstance(text, Line) else escaped(masked(text))
-
-
-def escaped(text: str) -> str:
-    """Spell out whatever a terminal would obey or could not encode."""
-    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def one_line(text: str, width: int) -> str:

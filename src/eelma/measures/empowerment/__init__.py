@@ -8,5 +8,6 @@ MEASURE = Measure(
     module="eelma.measures.empowerment.measure",
     step_columns=("influence", "empowerment", "gain"),
     ranks_agents=True,
+    uses_encoder=True,
     alone="that is flailing, with actions that change much and serve no task",
 )

@@ -14,6 +14,7 @@ from eelma.measures.empowerment.folds import FOLDS
 from eelma.measures.empowerment.lags import Lags
 from eelma.measures.settings import Settings
 from eelma.text.encoders.base import Encoder
+from eelma.text.encoders.custom import CustomEncoder, Encode
 from eelma.text.encoders.lexical import LexicalEncoder
 
 if TYPE_CHECKING:
@@ -24,14 +25,15 @@ if TYPE_CHECKING:
 class Encoding:
     """The encoders of one fit. A bad name or device is refused here, before long work starts."""
 
-    def __init__(self, settings: Settings, device: str) -> None:
+    def __init__(self, settings: Settings, device: str, custom: Encode | None = None) -> None:
         self.settings = settings  # with the name and revision that were found
+        self._custom = None if custom is None else CustomEncoder(custom)
         self._pretrained: PretrainedEncoder | None = None
         if device not in ("auto", "cpu"):
             from eelma.text.encoders.devices import choose_device
 
             choose_device(device)
-        if settings.encoder is not None and settings.encoder != "lexical":
+        if settings.encoder is not None and settings.encoder != "lexical" and custom is None:
             from eelma.text.encoders import pretrained, quiet
 
             if settings.lora_updates:
@@ -46,12 +48,12 @@ class Encoding:
             from eelma.measures.empowerment.tuning import tune_folds
 
             return partial(tune_folds, self._pretrained, Lags.geometric(self.settings.gamma), updates)
-        return lambda *_: [self._pretrained or LexicalEncoder()]
+        return lambda *_: [self._pretrained or self._custom or LexicalEncoder()]
 
     def arrays(self, fitted: Fitted) -> Arrays:
         """What `restored` needs: each fold's LoRA weights, or the vectors of the commonest texts."""
         if self._pretrained is None:
-            return {}
+            return self._custom.arrays() if self._custom else {}
         if self.settings.lora_updates:
             tuned = enumerate(_tuned(fitted))
             return {f"lora{n}.{k}": v.numpy() for n, encoder in tuned for k, v in encoder.tensors().items()}
@@ -64,6 +66,7 @@ class Encoding:
 
     def notices(self, fitted: Fitted | None) -> Iterator[Notice]:
         yield from self._pretrained.notices if self._pretrained else ()
+        yield from self._custom.notices if self._custom else ()
         if (
             fitted
             and self.settings.lora_updates
@@ -84,6 +87,8 @@ def restored(settings: Settings, arrays: Arrays, device: str) -> list[Encoder]:
     """Those of a saved estimator: one, or with LoRA one for each fold."""
     if settings.encoder is None or settings.encoder == "lexical":
         return [LexicalEncoder()]
+    if settings.custom_encoder:
+        return [CustomEncoder.restored(arrays)]
     import torch
 
     from eelma.measures.empowerment import lora

@@ -23,7 +23,7 @@ Refit = Callable[[Sample], Measured]
 
 
 def fit(job: Job) -> tuple[Saved | None, Findings]:
-    encoding = Encoding(job.settings, job.device)
+    encoding = Encoding(job.settings, job.device, job.encoder)
     settings, rng = encoding.settings, np.random.default_rng(job.settings.seed)
     agents = summary.counted_agents(job.episodes, settings)
     cohort = Cohort.of(job.episodes, settings.split_by).only([n for n in agents if agents[n].reason is None])

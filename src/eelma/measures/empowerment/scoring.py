@@ -17,6 +17,7 @@ from eelma.measures.empowerment.predictions import bracketed, predict
 from eelma.measures.empowerment.saved import Saved
 from eelma.measures.empowerment.summary import Measured
 from eelma.stats.arrays import Floats
+from eelma.text.encoders.custom import CustomEncoder
 from eelma.text.sample import Ints, Sample
 
 
@@ -25,7 +26,11 @@ def score(saved: Saved, job: Job) -> Findings:
     cohort = Cohort.of(job.episodes, saved.settings.split_by)
     if not cohort.episodes:
         return findings(job, agents, None, [])
+    custom = [encoder for encoder in saved.model.encoders if isinstance(encoder, CustomEncoder)]
+    for encoder in custom:
+        encoder.attach(job.encoder)
     by_agent, by_step, unlike = _measure(saved, cohort)
+    unlike += [notice for encoder in custom for notice in encoder.notices]
     agents, cautious = summary.with_estimates(agents, by_agent)
     return findings(job, agents, by_agent.evidence(cohort, by_step), [*unlike, *cautious])
 

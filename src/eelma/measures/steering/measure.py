@@ -13,9 +13,10 @@ from eelma.measures.steering.judging import MANY_TRIALS, Verdicts, trials
 from eelma.measures.steering.panels import Hearing, numbered
 from eelma.measures.steering.runs import Runs, is_dialogue
 from eelma.measures.steering.storage import Model, fingerprints, load
+from eelma.measures.steering.summary import regroup
 from eelma.stats.arrays import Flags, Ints
 
-__all__ = ["fit", "load", "score"]
+__all__ = ["fit", "load", "regroup", "score"]
 
 _MORE_RUNS = "Add repeated trials, more agents, or other runs of these tasks with --reference."
 _METHODS = {

@@ -8,6 +8,7 @@ import numpy as np
 
 from eelma.errors import Notice
 from eelma.measures.base import AgentScore, Findings, Job, Ranking
+from eelma.measures.regrouping import Regrouping
 from eelma.measures.steering.judging import Verdicts
 from eelma.stats.arrays import Flags, Floats, Ints
 from eelma.stats.comparisons import Difference
@@ -47,13 +48,27 @@ def cannot_tell(job: Job, reason: str) -> Findings:
     return Findings(reason=reason, ranking=ranking, keys={"steering": ranking})
 
 
-def findings(job: Job, ledger: Ledger, unjudged: float = np.nan) -> Findings:
-    """`unjudged` is the value of an episode that no judge could hear."""
+def regroup(found: Findings, regrouping: Regrouping) -> Findings:
+    """Every episode keeps its bits, its ceiling and its bias allowance."""
+    if not isinstance(old := found.detail, Ledger) or found.episodes is None:
+        return cannot_tell(regrouping.after, found.reason or "")
+    order = regrouping.with_reference[: len(old.task)]
+    ledger = replace(old, task=old.task[order], notices=[])
+    verdicts = Verdicts(old.bits[order], old.ceiling[order], old.entropy[order])
+    ledger.enter(np.arange(len(order)), verdicts, old.above[order])
+    anew = findings(regrouping.after, ledger, twins=regrouping.twins)
+    return replace(anew, episodes=found.episodes[regrouping.episodes])
+
+
+def findings(job: Job, ledger: Ledger, unjudged: float = np.nan, twins: Ints | None = None) -> Findings:
+    """`unjudged` is the value of an episode that no judge could hear. `twins` are as in `Regrouping`."""
     measured = slice(len(job.episodes))
     judged: Flags = ~np.isnan(ledger.bits[measured])
     agent, bits = job.agent[judged], ledger.bits[measured][judged]
     by_task = job.settings.split_by == "task" and not ledger.by_episode
-    cluster = ledger.task[measured][judged] if by_task else np.arange(len(bits))
+    cluster = (ledger.task[measured] if by_task else np.arange(len(judged)) if twins is None else twins)[
+        judged
+    ]
     counts = np.bincount(agent, minlength=len(job.agents))
     above = (np.bincount(agent, ledger.above[measured][judged]) / np.bincount(agent).clip(1)).clip(0)
     estimates = Estimates(bits, agent, cluster, above=above)
@@ -99,6 +114,7 @@ def findings(job: Job, ledger: Ledger, unjudged: float = np.nan) -> Findings:
             *_doubts(ranking, ceiling, entropy, max(ledger.taught_by, _mean(ledger.bits[measured.stop :]))),
         ],
         keys={"steering": ranking},
+        detail=ledger,
     )
 
 

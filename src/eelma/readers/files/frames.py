@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from eelma.episode import Source
-from eelma.errors import require
+from eelma.errors import EelmaError, require
 from eelma.readers.draft import Record
 from eelma.readers.files import streams
 from eelma.readers.files.file import LogFile
@@ -90,6 +90,8 @@ def frame_records(frame: Any, name: str) -> Iterator[Record]:
     elif hasattr(frame, "to_dicts"):
         rows = ({key: _restored(cell) for key, cell in as_json(row).items()} for row in frame.to_dicts())
     else:
+        if twice := list(frame.columns[frame.columns.duplicated()]):
+            raise EelmaError(f"{name}: there are two columns called {twice[0]!r}. Drop or rename one.")
         if any(level is not None and level not in frame.columns for level in frame.index.names):
             frame = frame.reset_index()
         rows = (  # pandas holds a list that came from Arrow as an array

@@ -16,6 +16,7 @@ from eelma.readers.files.columns import (
 from eelma.readers.files.file import LogFile
 from eelma.readers.formats.table_cells import Table
 from eelma.readers.formats.table_conventions import closing_word, comes_after, fillers_in, settle_rewards
+from eelma.readers.formats.table_metadata import add_constant_columns
 from eelma.readers.notes import Notes
 from eelma.readers.options import Options
 from eelma.readers.rows import Row, as_pieces, fill, runs_of, shifted
@@ -48,6 +49,7 @@ def _join(records: list[Record], notes: Notes) -> Iterator[Piece]:
             if table.seen_in == "observation" and table.cell(record, "next") not in (None, ""):
                 results[id(record.source)] = table.text(record, "next")
     runs = runs_of(rows, notes)
+    add_constant_columns(runs, records, notes.options)
     settle_rewards(runs, table)
     after = comes_after(runs, table)
     fillers = fillers_in(runs) if after and table.seen_in == "observation" else set()
