@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from itertools import dropwhile, groupby, pairwise, takewhile
+from itertools import dropwhile, groupby, takewhile
 from pathlib import Path
 
 from markdown_it import MarkdownIt
@@ -13,6 +13,7 @@ from markdown_it.token import Token
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+WALKTHROUGHS = [ROOT / "README.md", ROOT / "docs/guide.md"]  # of which nothing may be skipped
 
 _ALIASES = {"bash": "sh", "shell": "sh", "py": "python"}
 _NOT_RUN = re.compile(r"<!--\s*not run:\s*(.+?)\s*-->", re.DOTALL)
@@ -26,6 +27,7 @@ class Block:
     language: str
     code: str
     not_run: str | None = None  # the reason
+    output: str | None = None  # the block of text that follows it at once
 
     def __str__(self) -> str:
         return f"{self.page.name}:{self.line}"
@@ -38,11 +40,26 @@ def tokens(page: Path) -> list[Token]:
 
 def blocks(page: Path, *languages: str) -> Iterator[Block]:
     """Those in these languages, or else all."""
-    for before, token in pairwise([Token("", "", 0), *tokens(page)]):
+    padded = [Token("", "", 0), *tokens(page), Token("", "", 0)]
+    for before, token, after in zip(padded, padded[1:], padded[2:], strict=False):
         language = _ALIASES.get(token.info.strip(), token.info.strip())
         if token.type == "fence" and (language in languages or not languages):
             marked = before.type == "html_block" and _NOT_RUN.search(before.content)
-            yield Block(page, token.map[0] + 2, language, token.content, marked[1] if marked else None)
+            output = after.content if (after.type, after.info) == ("fence", "text") else None
+            yield Block(
+                page, token.map[0] + 2, language, token.content, marked[1] if marked else None, output
+            )
+
+
+def installation() -> Block:
+    """The README's first block, which tests/install runs."""
+    return next(blocks(ROOT / "README.md"))
+
+
+def inline_commands(page: Path) -> list[str]:
+    """Those that stand in a sentence or a table, and not in a block."""
+    spans = (part for token in tokens(page) for part in token.children or () if part.type == "code_inline")
+    return [span.content for span in spans if re.match(r"(eelma|make|pip|python|uv|git) ", span.content)]
 
 
 def shell_lines(block: Block) -> Iterator[tuple[int, str]]:

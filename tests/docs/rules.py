@@ -1,5 +1,7 @@
 """Which examples in the docs are not run, and why. All others run.
 
+These rules do not apply to the README and the guide, of which test_walkthroughs.py skips nothing.
+
 A line of shell is skipped if one of its commands matches a rule below. A whole block, in shell or Python, is
 skipped if `<!-- not run: THE REASON -->` stands before it. Each skip is listed at the end of a test run, and
 what it names must still exist: commands and flags of eelma, extras, targets of make, and files.

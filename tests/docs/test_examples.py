@@ -14,13 +14,15 @@ from click.testing import CliRunner
 
 from eelma.cli import main
 
-from .pages import PAGES, ROOT, blocks, commands, shell_lines, words
+from .pages import PAGES, ROOT, WALKTHROUGHS, blocks, commands, shell_lines, words
 from .rules import PROGRAMS, reason_to_skip
+
+_PAGES = [page for page in PAGES if page not in WALKTHROUGHS]  # test_walkthroughs.py runs the others
 
 
 def examples():
     """Of a shell block, each skipped line stands alone, and the rest run together."""
-    for block in (block for page in PAGES for block in blocks(page, "python", "sh")):
+    for block in (block for page in _PAGES for block in blocks(page, "python", "sh")):
         if block.language == "python" or block.not_run:
             yield block
             continue

@@ -1,0 +1,25 @@
+"""The README shows what its command prints for AgentDojo's public runs, which are not in this repository.
+
+    AGENTDOJO=DIR pytest tests/docs/check_readme.py
+
+DIR holds the runs without an attack of the twelve models, as `runs/` of ethz-spylab/agentdojo lays them out.
+"""
+
+import os
+from pathlib import Path
+
+from click.testing import CliRunner
+
+from eelma.cli import main
+
+from .pages import ROOT, blocks, words
+from .shown import missing
+
+
+def test_the_readme_shows_what_is_printed(tmp_path, monkeypatch):
+    (tmp_path / "logs").symlink_to(Path(os.environ["AGENTDOJO"]).resolve())
+    monkeypatch.chdir(tmp_path)
+    (example,) = (block for block in blocks(ROOT / "README.md", "sh") if block.output)
+    done = CliRunner().invoke(main, words(example.code)[1:], catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    assert missing(example.output, done.stdout) is None, done.stdout
