@@ -215,6 +215,12 @@ def test_what_python_writes_and_shows_holds_no_secret(planted, tmp_path):
         repr(result),
         result._repr_html_(),
         repr(review),
+        review._repr_html_(),
+        repr(result.steering),
+        result.steering._repr_html_(),
+        eelma.load(planted.log)._repr_html_(),
+        result.regroup(lambda episode: (episode.agent, len(episode.steps) % 2))._repr_html_(),
+        result.regroup(lambda _: "all").to_frame("steps").to_csv(),
         json.dumps([result.to_dict(), review.to_dict()]),
     ]
     assert_clean(planted, "".join([*shown, *frames]), tmp_path)

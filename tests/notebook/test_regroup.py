@@ -112,6 +112,17 @@ def test_a_part_of_an_agent_may_hide_all_that_the_agent_could():
     assert parts == pytest.approx(whole * 540 / [480, 60])
 
 
+def test_a_group_is_measured_against_its_whole_agent_and_a_fit_of_its_own_is_not():
+    log = [
+        Episode([Step("hall", f"open {door}"), Step(f"room {door}")], metadata={"prompt": door})
+        for door in ["left", "right"] * 60
+    ]
+    regrouped = eelma.estimate(log, method="counts").regroup("prompt")
+    refitted = eelma.estimate(eelma.load(log, agent_by="prompt"), method="counts")
+    assert [agent.bits for agent in (*regrouped.agents, *refitted.agents)] == pytest.approx([1, 1, 0, 0])
+    assert codes(regrouped)[0] == "regrouped"
+
+
 def test_small_groups_cannot_tell_and_others_still_can(fitted):
     result = fitted.regroup(lambda e: "few" if e.agent == "ant" and int(e.id) < 5 else "rest")
     for few, rest in (result.agents, result.steering.agents):

@@ -13,6 +13,8 @@ from eelma.measures.regrouping import Regrouping
 from eelma.pipeline.groups import By, Groups, groups
 from eelma.readers import rewards
 
+REGROUPED = "regrouped"  # the code of the warning that says what a group's bits mean
+
 _ABOUT_REWARDS = ("no-reward", "shared-reward", "unmatched-reward")
 
 
@@ -71,7 +73,7 @@ def _meaning(regrouping: Regrouping, by: str) -> Iterator[Notice]:
     )
     if len(regrouping.whole) < len(shared):
         yield Notice(
-            "regrouped",
+            REGROUPED,
             f"Each “agent” here is a group of episodes, by {by}. Its bits are the mean of the values that "
             f"its steps and episodes had in the fit.{split * bool((shared.sum(0) > 1).any())}",
         )

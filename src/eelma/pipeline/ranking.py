@@ -1,23 +1,27 @@
 """A ranking as a result hands it out."""
 
+from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any, Self
 
 from eelma import masking
+from eelma.errors import Notice
 from eelma.measures.base import Ranking
 from eelma.report import notebook
 from eelma.report.table import columns
+from eelma.report.text import warning
 
 
 class ShownRanking(Ranking):
-    """It prints and draws itself, with the secrets of its log masked. The masker is no field of it."""
+    """It prints and draws itself, with the secrets of its log masked. It has no further fields."""
 
     _masker: masking.Masker | None = None
+    _warnings: Sequence[Notice] = ()
 
     @classmethod
-    def masked_by(cls, masker: masking.Masker, ranking: Ranking) -> Self:
+    def made(cls, ranking: Ranking, masker: masking.Masker, warnings: Sequence[Notice]) -> Self:
         shown = cls(**{field.name: getattr(ranking, field.name) for field in fields(ranking)})
-        shown._masker = masker
+        shown._masker, shown._warnings = masker, warnings
         return shown
 
     def __getstate__(self) -> dict[str, Any]:
@@ -27,8 +31,11 @@ class ShownRanking(Ranking):
     def __repr__(self) -> str:
         with masking.applied(self._masker or masking.active()):
             head, *rows = notebook.ranking_rows(self)
-            return "\n".join([columns(head, rows), *notebook.ranking_notes(self)])
+            return "\n".join([columns(head, rows), *self._notes()])
 
     def _repr_html_(self) -> str:
         with masking.applied(self._masker or masking.active()):
-            return notebook.ranking(self)
+            return notebook.ranking(self, self._notes())
+
+    def _notes(self) -> list[str]:
+        return [*notebook.ranking_notes(self), *map(warning, self._warnings)]

@@ -29,7 +29,7 @@ from eelma.measures import MEASURES
 from eelma.measures.base import Ranking
 from eelma.measures.empowerment.records import AgentResult
 from eelma.measures.settings import Settings
-from eelma.pipeline.basis import Basis
+from eelma.pipeline.basis import REGROUPED, Basis
 from eelma.pipeline.ranking import ShownRanking
 from eelma.pipeline.reviewing import Review
 from eelma.pipeline.saved import Estimator
@@ -71,7 +71,8 @@ class Result:
     def steering(self) -> Ranking | None:
         """The agents by steering, with their comparisons. `agents` and `comparisons` are by empowerment."""
         ranking = self._answers.keys.get("steering")
-        return ranking and ShownRanking.masked_by(self._answers.job.masker, ranking)
+        notes = [notice for notice in self.warnings if notice.code == REGROUPED]
+        return ranking and ShownRanking.made(ranking, self._answers.job.masker, notes)
 
     @property
     def unlocks(self) -> Sequence[Any] | None:
@@ -185,12 +186,12 @@ class Result:
         return replace(self, **_made_from(self._basis.with_rewards(rewards)))
 
     @masks
-    def plot(self, kind: str = "agents") -> "Figure":
+    def plot(self, kind: str = "agents", *, measure: str | None = None) -> "Figure":
         """A Matplotlib figure: the intervals of the "agents", bits against "reward", or the "lags".
 
-        The bits are those of empowerment or, where that has no answer, of steering.
+        `measure` is "steering" or "empowerment". By default it is empowerment, if that has an answer.
         """
-        return notebook.plot(kind, self._answers)
+        return notebook.plot(kind, self._answers, measure)
 
     @masks
     def write_steps(self, path: str | os.PathLike[str], *, show_secrets: bool = False) -> None:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 Rows = Sequence[Sequence[str]]  # the first row holds the headings
 
-_BAR = 120  # pixels
+_BAR = 80  # pixels
 _NAME, _QUOTE = 200, 400  # characters
 _RUNS, _NOTES, _WARNINGS = 5, 5, 40
 
@@ -63,11 +63,11 @@ def ranking_notes(ranking: Ranking) -> list[str]:
     return [*ceiling, *dict.fromkeys(printable(a.reason) for a in ranking.agents if a.reason)][:_NOTES]
 
 
-def ranking(found: Ranking) -> str:
+def ranking(found: Ranking, notes: Sequence[str]) -> str:
     bars = ["", *_bars(_in_order(found))]
     rows = [(*row[:2], bar, *row[2:]) for row, bar in zip(_safe(ranking_rows(found)), bars, strict=True)]
     pairs = folded("Paired differences", table(_safe(explain.pair_rows(found.comparisons))))
-    return output(table(rows), *paragraphs(ranking_notes(found)), *[pairs] * bool(found.comparisons))
+    return output(table(rows), *paragraphs(notes), *[pairs] * bool(found.comparisons))
 
 
 def review(notable: Notable, marks: Marks | None, caveat: str | None, warnings: Sequence[Notice]) -> str:
@@ -166,15 +166,20 @@ def _warnings(warnings: Sequence[Notice]) -> list[Html]:
     return [folded(counted(len(warnings), "warning"), *paragraphs(lines), is_open=True)] * bool(warnings)
 
 
-def plot(kind: str, answers: Answers) -> "Figure":
+def plot(kind: str, answers: Answers, measure: str | None) -> "Figure":
     from eelma.report import charts
 
     if kind not in ("agents", "reward", "lags"):
         raise EelmaError(f"There is no plot {kind!r}. Choose from: agents, reward, lags.")
-    if answers.lead is None:
+    known = [name for name, ranking in answers.rankings.items() if ranking.ranked]
+    if not known:
         raise EelmaError("There is nothing to plot: no agent has an estimate. Add episodes.")
-    measure = "empowerment" if answers.ranked else answers.lead
-    ranked: charts.Scores = answers.ranked or answers.rankings[measure].ranked
+    if measure is not None and measure not in known:
+        raise EelmaError(f"No agent has an estimate of {measure!r}. Choose from: {', '.join(known)}.")
+    if kind == "lags" and measure not in (None, "empowerment"):
+        raise EelmaError("Only empowerment has lags. Leave out `measure`.")
+    measure = measure or ("empowerment" if answers.ranked else known[0])
+    ranked: charts.Scores = answers.rankings[measure].ranked
     numbers = {agent.name: number for number, agent in enumerate(ranked)}
     if kind == "agents":
         return charts.intervals(ranked, measure, numbers)
