@@ -1,4 +1,7 @@
-PYTHON ?= python3
+# The first Python on PATH that is new enough. The python3 that comes with macOS is not.
+PYTHON ?= $(or $(shell for name in python3 python3.12 python3.11 python3.13 python3.14; do \
+	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done), \
+	$(error eelma needs Python 3.11 or later. Install it, or name it with: make PYTHON=/path/to/python))
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
@@ -9,7 +12,9 @@ demo: .venv/.core
 
 # Two workers of one thread each. A file stays on one worker, so what its tests share is fitted once.
 test: lint
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	EELMA_CHROMIUM="$$($(BIN)/python tests/get_browser.py .venv/browser)" \
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 VECLIB_MAXIMUM_THREADS=1 \
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -17,8 +22,9 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Without Debian's python3-venv, this fails after it has made the target.
 $(BIN)/python:
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv .venv || { rm -f $@; exit 1; }
 
 .venv/.core: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable .

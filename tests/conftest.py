@@ -9,6 +9,21 @@ from eelma.cli import main
 
 from .tiny_bert import tiny_bert
 
+NO_BROWSER = "It needs a browser."
+
+
+def pytest_unconfigure(config):
+    """The last line of a run says whether tests were skipped for want of a browser."""
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if hasattr(config, "workerinput") or not reporter:
+        return
+    if count := sum(NO_BROWSER in str(report.longrepr) for report in reporter.stats.get("skipped", ())):
+        reporter.write_line(
+            f"Browser tests skipped: {count}. To run them, install Chrome or Chromium (on Debian: "
+            "apt install chromium), or give its path in EELMA_CHROMIUM.",
+            yellow=True,
+        )
+
 
 @pytest.fixture(autouse=True, scope="session")
 def _temporary_vector_cache(tmp_path_factory):
@@ -38,7 +53,9 @@ def chromium():
     try:
         return find_chromium()
     except EelmaError as error:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(str(error))
+        if os.environ.get("CI") == "true":
+            pytest.fail(str(error))
+        pytest.skip(NO_BROWSER)
 
 
 @pytest.fixture

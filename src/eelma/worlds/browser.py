@@ -11,12 +11,15 @@ from eelma.errors import EelmaError, require
 
 Value = TypeVar("Value")
 
-_NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
+_NAMES = (
+    *("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome"),
+    *(f"/Applications/{name}.app/Contents/MacOS/{name}" for name in ("Chromium", "Google Chrome")),
+)
 _local = threading.local()
 
 
 def find_chromium(setting: str | None = None) -> str:
-    """The browser that a setting names, or else EELMA_CHROMIUM, or else the first on PATH."""
+    """The browser that a setting names, or else EELMA_CHROMIUM, or else one on PATH or in /Applications."""
     chosen = setting or os.environ.get("EELMA_CHROMIUM")
     for name in [chosen] if chosen else _NAMES:
         if found := shutil.which(name):
