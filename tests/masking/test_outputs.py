@@ -7,11 +7,14 @@ import string
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import gymnasium
 import pytest
 from click.testing import CliRunner
+from gymnasium.envs.registration import EnvSpec
 
 import eelma
 from eelma.cli import main
+from eelma.worlds.base import AnyText
 
 FORMS = [
     "ghp_{}0123456789abcdef",
@@ -276,3 +279,38 @@ def test_watch_remembers_a_secret_from_early_in_the_episode_and_over_a_restart(p
     piped = run("watch", *options[:4], input=log.read_text())
     for text in (printed, piped, (tmp_path / "steps.csv").read_text()):
         assert "unlock [masked]" in text and secret not in text
+
+
+class Vault(gymnasium.Env):
+    """A world that shows a secret in its goal, its observations, its actions and its events."""
+
+    observation_space = action_space = AnyText()
+
+    def __init__(self, texts):
+        self.texts = texts
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return self.texts[0], {
+            "goal": self.np_random.choice(self.texts[:6]).item(),
+            "actions": self.texts[:3],
+        }
+
+    def step(self, action):
+        return self.texts[3 + self.texts.index(action)], 1, True, False, {"event": action}
+
+
+def test_a_study_shows_no_secret_outside_its_logs(planted, study, monkeypatch):
+    texts = [planted.marked(form) for form in FORMS[:6]]
+    monkeypatch.setitem(gymnasium.registry, "Vault-v0", EnvSpec("Vault-v0", lambda: Vault(texts)))
+    outcome = study(
+        f"episodes = 60\nmethod = 'counts'\ntitle = '{planted.marked(FORMS[0])}'\n"
+        f"[[world]]\nkind = 'gym'\nid = 'Vault-v0'\n[[agent]]\nkind = 'random'\nname = '{planted.agents[0]}'"
+    )
+    assert outcome.exit_code == 0, outcome.output
+    assert planted.leaks(next(outcome.out.glob("logs/*")).read_text())
+    for text in (
+        outcome.output,
+        *((outcome.out / name).read_text() for name in ("result.json", "report.html")),
+    ):
+        assert "[masked]" in text and not planted.leaks(text), planted.leaks(text)

@@ -53,6 +53,7 @@ def command(ctx: click.Context, file: Path, out: Path | None, dry_run: bool, max
     with folder.claimed():
         outcome = run(study, folder, cap)
 
+        from eelma.report.plain import plain
         from eelma.report.study_page import render
         from eelma.report.study_table import as_text
         from eelma.study.measuring import measure
@@ -62,7 +63,7 @@ def command(ctx: click.Context, file: Path, out: Path | None, dry_run: bool, max
             [
                 (
                     Path("result.json"),
-                    lambda name: folder.write(name, json.dumps(result, indent=1, allow_nan=False)),
+                    lambda name: folder.write(name, json.dumps(plain(result), indent=1, allow_nan=False)),
                 ),
                 (Path("report.html"), lambda name: folder.write(name, render(result))),
             ],
