@@ -34,6 +34,8 @@ _OTHER_PARTS = {
 }
 _BYTES = ("data", "bytes", "base64", "blob")
 _BASE64 = re.compile(r"(?![0-9a-f]+$)[A-Za-z0-9+/]{32,}={0,2}")
+_FILE_KEY = re.compile("|".join((*_BYTES, *MEDIA, "b64", "png", "jpe?g", "webp", "pdf", "wav", "mp3")), re.I)
+_LONG = 200  # characters of base64: more than a key, a hash or a cursor that an agent may go on to use
 _MIME_TYPES = ("media_type", "mediaType", "mime_type", "mimeType")
 _DATA_URL = re.compile(r"data:([a-z]+)/[\w.+-]+;base64,[A-Za-z0-9+/=]+")
 # How PNG, JPEG, GIF and PDF files start in base64. Tools return them as strings within JSON.
@@ -70,6 +72,8 @@ def text_of(content: Any) -> str:
         if kind in TEXT_TYPES:
             return text_of(first(content, "text", "content", "refusal"))
         return f"[{next(name for name in MEDIA if name in kind).replace('screenshot', 'image')}]"
+    if any(map(_is_typed, content if isinstance(content, list) else [content])):  # data, or unknown parts
+        content = _without_bytes("", _without_media(content), _LONG)
     text = as_text(content)
     if any(key in text for key in (*_MIME_TYPES, "base64")):
         text = as_text(_without_media(content))
@@ -90,13 +94,19 @@ def part_text(part: Any) -> str:
     return f"[{part['type']}] {text_of(fields)}" if fields else f"[{part['type']}]"
 
 
-def _without_bytes(key: str, value: Any) -> Any:
-    """A part of an unknown type may hold a file and name no MIME type."""
+def _without_bytes(key: str, value: Any, least: int = 0) -> Any:
+    """A part of an unknown type may hold a file and name no MIME type. Files have `least` characters or more.
+
+    Under a key that says nothing of files, it must also mix its letters as no word, number or gene does.
+    """
     if isinstance(value, dict):
-        return {name: _without_bytes(name, item) for name, item in value.items()}
+        return {name: _without_bytes(name, item, least) for name, item in value.items()}
     if isinstance(value, list):
-        return [_without_bytes(key, item) for item in value]
-    return "[file]" if key in _BYTES and isinstance(value, str) and _BASE64.fullmatch(value) else value
+        return [_without_bytes(key, item, least) for item in value]
+    if not isinstance(value, str) or len(value) < least or not _BASE64.fullmatch(value):
+        return value
+    mixed = len(value) >= _LONG and all(re.search(kind, value) for kind in ("[a-z]", "[A-Z]", "[0-9]"))
+    return "[file]" if mixed or _FILE_KEY.search(key) else value
 
 
 def is_part(value: Any) -> bool:

@@ -101,11 +101,36 @@ def _with_langchain_extras(message: Message, extra: Message) -> Message:
 
 def _is_tool_schema(message: Message) -> bool:
     """Langfuse's handler for LangChain appends the tools on offer to each prompt, as messages."""
-    content = message.get("content")
-    if message.get("role") != "tool" or not isinstance(content, dict) or message.get("tool_call_id"):
+    return _is_unanswering(message) and _is_schema(message.get("content"))
+
+
+def is_written_schema(message: Message) -> bool:
+    """The same as JSON in a string. That may be a tool's result too, wherever a call still awaits one."""
+    if not _is_unanswering(message):
         return False
-    schema = as_dict(content.get("function")) or content
-    return has(schema, "name", "parameters") or has(schema, "name", "input_schema")
+    content = unpacked(message.get("content"))
+    return all(map(_is_schema, as_list(content) or [content]))
+
+
+def _is_unanswering(message: Message) -> bool:
+    return message.get("role") == "tool" and not message.get("tool_call_id")
+
+
+def _is_schema(value: Any) -> bool:
+    function = as_dict(as_dict(value).get("function"))
+    return has(function, "name", "description") or any(
+        has(function or value, "name", key) for key in ("parameters", "input_schema", "inputSchema")
+    )
+
+
+def is_mirror(message: Message) -> bool:
+    """OpenClaw files messages of its own as the model's."""
+    return message.get("model") in ("delivery-mirror", "gateway-injected")
+
+
+def broke_off(message: Message) -> bool:
+    """pi runs no call of a reply that broke off, and does not show that reply to the model again."""
+    return message.get("stopReason") in ("error", "aborted")
 
 
 def _is_pydantic(message: Message) -> bool:

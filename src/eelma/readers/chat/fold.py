@@ -29,6 +29,7 @@ class Act:
     text: str = ""
     calls: list[Call] = field(default_factory=list)
     reasoning: str = ""
+    marked: bool = False  # whether its text came after a label such as "Action:"
 
 
 @dataclass(slots=True)

@@ -6,7 +6,15 @@ from typing import Any
 from eelma.episode import Source
 from eelma.readers.chat.calls import call_of, json_calls, split_calls
 from eelma.readers.chat.content import is_part, part_text, split_reasoning, text_of
-from eelma.readers.chat.dialects import CONTENT_KEYS, PLACE, is_dialect, plain_messages
+from eelma.readers.chat.dialects import (
+    CONTENT_KEYS,
+    PLACE,
+    broke_off,
+    is_dialect,
+    is_mirror,
+    is_written_schema,
+    plain_messages,
+)
 from eelma.readers.chat.fold import Act, Call, Seen, Turn
 from eelma.readers.chat.items import is_item, item_turns, reasoning_of
 from eelma.readers.chat.parts import typed_parts
@@ -25,7 +33,8 @@ _ROLES = {
     ),
     "toolresult": "tool",
     **dict.fromkeys(("function_call", "tool_call"), "call"),
-    **dict.fromkeys(("exit", "bashexecution"), "exit"),  # mini-swe-agent's verdict, and pi's user's shell
+    # mini-swe-agent's verdict; and in pi, the user's shell and the recaps of earlier steps
+    **dict.fromkeys(("exit", "bashexecution", "compactionsummary", "branchsummary"), "exit"),
 }
 _CALL_PARTS = {
     *("tool_use", "tool_call", "tool-call", "toolCall", "function_call", "invalid_tool_call"),
@@ -66,6 +75,7 @@ def turns(messages: Iterable[Record], notes: Notes, *, answered: bool = False) -
     held: list[Seen] = []  # the system messages since then
     prompt: dict[str, Any] | None = None  # the system prompt, which some agents send again
     passed_over: dict[str, Source] = {}
+    owed = 0  # results that the last reply has yet to get
     for message, source in _plain(messages):
         name = _name(message)
         if _ROLES.get(name) == "system":
@@ -74,12 +84,18 @@ def turns(messages: Iterable[Record], notes: Notes, *, answered: bool = False) -
             elif message != prompt and (text := text_of(_content(message))).strip():
                 held.append(Seen(source, text, result=bool(act.calls)))
             continue
+        if is_mirror(message) or broke_off(message) or (owed <= 0 and is_written_schema(message)):
+            continue
         for turn in _turns(message, name, source, notes):
             if held and (isinstance(turn, Act) or (held[0].result and not turn.result)):
                 answered = True  # this log gives results so, and then its last message is one too
                 yield from held
             elif held and isinstance(turn, Seen) and not turn.result:
                 passed_over[held[0].text] = held[0].source
+            if isinstance(turn, Act):  # replies with nothing between them are one action
+                owed = max(len(turn.calls) + (owed if act and act.calls else 0), 1)
+            else:
+                owed = owed - 1 if turn.result else 0
             act, held = turn if isinstance(turn, Act) else None, []
             yield turn
     if held and (answered or held[0].result):
@@ -239,10 +255,11 @@ def _assistant(message: dict[str, Any], source: Source, notes: Notes) -> Iterato
 
 
 def _act(texts: list[str], calls: list[Call], thoughts: list[str], source: Source) -> Act:
-    thought, text = split_reasoning("\n".join(filter(None, texts)))
+    thought, text = split_reasoning(whole := "\n".join(filter(None, texts)))
+    marked = not thought and text != whole and "</think>" not in whole
     if not calls:
         calls, text = split_calls(text)
-    return Act(source, text, calls, "\n".join(filter(None, [*thoughts, thought])))
+    return Act(source, text, calls, "\n".join(filter(None, [*thoughts, thought])), marked)
 
 
 def _sharegpt_call(content: Any, source: Source) -> Act:

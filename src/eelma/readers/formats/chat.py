@@ -1,17 +1,17 @@
 """Whole conversations: a list of messages, a record that holds one, or one message per line."""
 
 import hashlib
-import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
-from eelma.episode import Source
-from eelma.readers.chat import history
-from eelma.readers.chat.dialects import model_of
+from eelma.episode import Source, Step
+from eelma.readers.chat import history, padding
+from eelma.readers.chat.dialects import is_mirror, model_of
 from eelma.readers.chat.exchanges import Exchange, shared
-from eelma.readers.chat.fold import Act, Seen, Turn, fold
+from eelma.readers.chat.fold import Turn, fold
 from eelma.readers.chat.labels import SESSION, describe, label, system_prompt
 from eelma.readers.chat.messages import is_conversation, is_message, role_of, turns
+from eelma.readers.chat.preamble import after_examples, after_instructions
 from eelma.readers.draft import Draft, Piece, Record, numbered
 from eelma.readers.files.file import LogFile
 from eelma.readers.log import listed
@@ -33,9 +33,15 @@ _LISTS = (
     "chat_history",
     "all_messages",
 )
-_ACKNOWLEDGEMENT = re.compile(
-    r"(?:(?:ok|okay|understood|got it|I understand)\b[.,!]? ?){1,2}(?:I(?:'ll| will) follow[^\n]*)?", re.I
-)
+
+
+class _Conversation(NamedTuple):
+    exchange: Exchange
+    prompt: str  # a digest of the system prompt
+    shapes: set[padding.Shape]
+    unpadded: (
+        list[Step] | None
+    )  # its steps without null arguments, in case the file shows that those are padding
 
 
 def recognises(value: Any) -> bool:
@@ -85,14 +91,23 @@ def read_under(key: str, record: Record, file: LogFile) -> Iterator[Piece]:
     yield _conversation(numbered(messages, record.source, key), record, file.notes)
 
 
-def _episode(messages: list[Record], record: Record, notes: Notes) -> Draft:
-    conversation = list(turns(_after_examples(messages), notes))
-    if messages and has(messages[0].value, "role", "tool_calls") and messages[0].value["tool_calls"] is None:
-        _unpad(conversation)
-    steps, goal = fold(_after_instructions(conversation))
+def _turns(messages: list[Record], notes: Notes) -> tuple[list[Turn], set[padding.Shape]]:
+    """Also the shapes that the calls had in the log."""
+    conversation = after_instructions(list(turns(after_examples(messages), notes)))
+    # Arrow also gives every message the keys of every other.
+    keyed = (
+        messages and has(messages[0].value, "role", "tool_calls") and messages[0].value["tool_calls"] is None
+    )
+    shapes = padding.shapes(conversation)
+    return padding.unpadded(conversation) if keyed or padding.is_padded(shapes) else conversation, shapes
+
+
+def _episode(messages: list[Record], conversation: list[Turn], record: Record, notes: Notes) -> Draft:
+    steps, goal = fold(conversation)
     draft = Draft(steps, record.source, id=label(record.value, *SESSION, "id"), goal=goal)
     describe(draft, record.value, notes)
     values = [message if isinstance(message, dict) else as_dict(unpacked(message)) for message, _ in messages]
+    values = [each for each in values if not is_mirror(each)]
     replies = (each for each in values if each.get("role") in (None, "assistant") and "from" not in each)
     models = (label(each, "model") if "role" in each else model_of(each) for each in replies)
     draft.agent = draft.agent or next(filter(None, models), None)
@@ -103,35 +118,15 @@ def _episode(messages: list[Record], record: Record, notes: Notes) -> Draft:
     return draft
 
 
-def _unpad(conversation: list[Turn]) -> None:
-    """What has been through Arrow has every message's keys on each message, and every tool's on each call."""
-    for call in (call for turn in conversation if isinstance(turn, Act) for call in turn.calls):
-        if isinstance(call.arguments, dict):
-            call.arguments = {key: value for key, value in call.arguments.items() if value is not None}
-
-
-def _after_examples(messages: list[Record]) -> list[Record]:
-    """Data sets mark the replies to train on with `loss`. Those before the first of them are examples."""
-    marks = [as_dict(message).get("loss") for message, _ in messages]
-    if True not in marks:
-        return messages
-    before = enumerate(messages[: marks.index(True)])
-    examples = [n + 1 for n, (each, _) in before if marks[n] is False and role_of(each) == "assistant"]
-    return messages[max(examples, default=0) :]
-
-
-def _after_instructions(conversation: list[Turn]) -> list[Turn]:
-    """Where instructions get a bare "OK" from an agent that goes on to reason, the task comes second."""
-    match conversation[:4]:
-        case [Seen(), Act(text=text, calls=[], reasoning=""), Seen(result=False), Act(reasoning=thought)]:
-            if thought and _ACKNOWLEDGEMENT.fullmatch(text.strip()):
-                return conversation[2:]
-    return conversation
-
-
 def _conversation(messages: list[Record], record: Record, notes: Notes) -> Piece:
     """It is known only at the end of the file whether this is an episode or one request of an episode."""
-    draft = _episode(messages, record, notes)
+    conversation, shapes = _turns(messages, notes)
+    unpadded = (
+        list(map(shared, fold(padding.unpadded(conversation))[0]))
+        if padding.has_nulls(conversation)
+        else None
+    )
+    draft = _episode(messages, conversation, record, notes)
     draft.steps = [shared(step) for step in draft.steps]
     apply_fields(draft, notes.options)
     session = draft.id if "episode" in notes.options.fields else label(record.value, *SESSION)
@@ -144,12 +139,16 @@ def _conversation(messages: list[Record], record: Record, notes: Notes) -> Piece
             draft.metadata.get("trial") and as_text(draft.metadata["trial"]),
         )
     system = system_prompt([message for message, _ in messages[:3]]) + as_text(dig(record.value, "system"))
-    return Piece((made, hashlib.sha256(ascii(system).encode()).hexdigest()[:6]), _join_conversations)
+    prompt = hashlib.sha256(ascii(system).encode()).hexdigest()[:6]
+    return Piece(_Conversation(made, prompt, shapes, unpadded), _join_conversations)
 
 
-def _join_conversations(conversations: list[tuple[Exchange, str]], notes: Notes) -> Iterator[Draft]:
-    drafts = list(history.merged_if_repeating([made for made, _ in conversations], notes))
-    prompts = {prompt for _, prompt in conversations}
+def _join_conversations(conversations: list[_Conversation], notes: Notes) -> Iterator[Draft]:
+    if padding.is_padded({shape for each in conversations for shape in each.shapes}):
+        for each in conversations:
+            each.exchange.draft.steps = each.unpadded or each.exchange.draft.steps
+    drafts = list(history.merged_if_repeating([each.exchange for each in conversations], notes))
+    prompts = {each.prompt for each in conversations}
     for draft in drafts:
         # One system prompt throughout a file belongs to the agent. One that varies belongs to the task.
         if (
@@ -158,7 +157,7 @@ def _join_conversations(conversations: list[tuple[Exchange, str]], notes: Notes)
             and draft.agent
             and draft.agent == draft.settings.get("model")
         ):
-            draft.settings["prompt"] = conversations[0][1]
+            draft.settings["prompt"] = conversations[0].prompt
         if all(step.action is None for step in draft.steps):
             draft.skip = draft.skip or "the model never replied"
         yield draft
@@ -176,7 +175,7 @@ def _rollout(record: Record, file: LogFile) -> Draft:
     messages = numbered(value["prompt"], source, "prompt")[shots:] + numbered(
         completion, source, "completion"
     )
-    draft = _episode(messages, record, file.notes)
+    draft = _episode(messages, _turns(messages, file.notes)[0], record, file.notes)
     run = as_dict(file.json_beside("metadata.json"))
     environment, example = as_name(run.get("env_id")), label(value, "example_id", "id")
     draft.agent = draft.agent or as_name(run.get("model"))
@@ -200,7 +199,7 @@ def _join_messages(records: list[Record], notes: Notes) -> Iterator[Draft]:
             messages = [Record(v["message"] if _wraps_message(v) else v, source) for v, source in run]
             fields = {key: v for line in run for key, v in line.value.items() if v not in (None, "")}
             with notes.reading(Source(run[0].source.file, "")):
-                draft = _episode(messages, Record(fields, run[0].source), notes)
+                draft = _episode(messages, _turns(messages, notes)[0], Record(fields, run[0].source), notes)
                 draft.id, draft.skip = session, "a subagent's run" if subagent else draft.skip
                 draft.cause = "aside" if subagent else "lost"
                 yield draft

@@ -8,8 +8,6 @@ from eelma.readers.chat.fold import Seen, Turn
 from eelma.readers.sessions.transcript import Transcript, parent_of
 from eelma.readers.values import as_name, dig, has, need_dict
 
-_MIRRORS = ("delivery-mirror", "gateway-injected")  # OpenClaw's own messages, filed as the model's
-
 
 class Pi(Transcript):
     assistant = "pi"
@@ -47,9 +45,7 @@ class Pi(Transcript):
         if role == "toolResult":
             failed = bool(message.get("isError"))
             return [Seen(source, text_of(content), True, as_name(message.get("toolCallId")), failed)]
-        # pi runs no call of a reply that broke off, and does not show that reply to the model again.
-        broken = message.get("stopReason") in ("error", "aborted")
-        if role not in ("user", "assistant", "tool") or broken or message.get("model") in _MIRRORS:
+        if role not in ("user", "assistant", "tool"):
             return []
         if isinstance(content, list):
             content = [
