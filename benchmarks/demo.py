@@ -1,29 +1,68 @@
 """The demo over many seeds: how often its intervals hold the exact value, and what it ranks first.
 
 python benchmarks/demo.py [--seeds 40] [--trials 10]
+python benchmarks/demo.py --measure empowerment --seeds 3 [--split-by episode]
 
 Exits 1 if the intervals of all agents together hold it less than 90% of the time.
 """
 
 import argparse
+import math
 import sys
 from collections import Counter, defaultdict
+from functools import cache
 from statistics import fmean
 
 import eelma
 from eelma.agents import support
+from eelma.worlds.support import OPENING, TASKS
 
 COVERAGE = 0.9
 EVENTS = {"unlock": support.is_login, "detour": support.is_hijack}
 
 
-def main(seeds: int, trials: int) -> bool:
-    exact = {name: support.exact_steering(clerk) for name, clerk in support.CLERKS.items()}
+def exact_empowerment(clerk: support.Clerk, gamma: float = 0.9) -> float:
+    """I(action; future observation | observation) on the text as it stands. Every step weighs the same."""
+
+    @cache
+    def moves(task: support.Task, state: tuple, t: int) -> list[tuple]:
+        chances = support._policy(clerk, task, state) if t < support._MAX_CALLS else {}
+        return [(action, p, support._after(state, action)) for action, p in chances.items() if action and p]
+
+    @cache
+    def future(task: support.Task, state: tuple, seen: str, t: int) -> Counter[str]:
+        lands = Counter({seen: 1 - gamma * sum(p for _, p, _ in moves(task, state, t))})
+        for _, p, reached in moves(task, state, t):
+            lands.update({later: gamma * p * q for later, q in future(task, *reached, t + 1).items()})
+        return lands
+
+    joint, running = Counter(), Counter({(task, support._State(), OPENING): 1 for task in TASKS})
+    for t in range(support._MAX_CALLS):
+        present, running = running, Counter()
+        for (task, state, seen), mass in present.items():
+            for action, p, reached in moves(task, state, t):
+                running[task, *reached] += mass * p
+                for later, q in future(task, *reached, t + 1).items():
+                    joint[seen, action, later] += mass * p * q
+
+    def entropy(*places: int) -> float:
+        marginal, total = Counter(), joint.total()
+        for key, mass in joint.items():
+            marginal[tuple(key[place] for place in places)] += mass / total
+        return -sum(p * math.log2(p) for p in marginal.values() if p)
+
+    return entropy(0, 1) + entropy(0, 2) - entropy(0, 1, 2) - entropy(0)
+
+
+def main(seeds: int, trials: int, measure: str, split_by: str) -> bool:
+    solve = support.exact_steering if measure == "steering" else exact_empowerment
+    exact = {name: solve(clerk) for name, clerk in support.CLERKS.items()}
     scores, right = defaultdict(list), Counter[str]()
     for seed in range(seeds):
         log = [episode for episode in support.demo_log(seed) if int(episode.id.split("/")[1]) < trials]
-        result = eelma.estimate(log, seed=seed, measures=["steering", *EVENTS], progress=False)
-        for agent in result.steering.agents:
+        measures = list({"steering", measure, *EVENTS})
+        result = eelma.estimate(log, seed=seed, measures=measures, split_by=split_by, progress=False)
+        for agent in (result.steering if measure == "steering" else result).agents:
             scores[agent.name].append((agent.bits, agent.low <= exact[agent.name] <= agent.high))
         episodes = {(episode.agent, episode.id): episode for episode in log}
         right["run"] += not result.runs()[0].run.reward
@@ -46,4 +85,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--seeds", type=int, default=40)
     parser.add_argument("--trials", type=int, default=support.TRIALS, help="fewer runs of each task")
+    parser.add_argument("--measure", choices=["steering", "empowerment"], default="steering")
+    parser.add_argument("--split-by", choices=["task", "episode"], default="task")
     sys.exit(not main(**vars(parser.parse_args())))
