@@ -112,6 +112,26 @@ def test_columns_with_one_value_in_each_episode_become_metadata(saved, tmp_path)
     ]
 
 
+@pytest.mark.parametrize(
+    ("written", "values"),
+    [
+        (["0,5", "1,25"], [0.5, 1.25]),
+        (["5E-01", "n/a"], [0.5, None]),
+        (["12", "1 300"], [12, 1300]),
+        (["Yes", "no"], [True, False]),
+        (["3.1", "3.10"], ["3.1", "3.10"]),
+        (["1,300", "12"], ["1,300", "12"]),
+        (["1.300", "12"], ["1.300", "12"]),
+        (["1,2,3", "4"], ["1,2,3", "4"]),
+    ],
+)
+def test_metadata_that_is_written_as_text_and_has_a_gap(written, values):
+    log = eelma.load(ROWS.assign(k=["", written[0], "", *[written[1]] * 3], action=["go", "on", None] * 2))
+    whole = eelma.load(ROWS.assign(k=[each for each in written for _ in range(3)]))
+    assert repr([episode.metadata.get("k") for episode in whole]) == repr(values)
+    assert [e.metadata.get("k") for e in log] == ([None] * 2 if values[1] is None else values)
+
+
 def test_a_note_on_one_step_is_not_taken_for_the_episodes():
     log = eelma.load(ROWS.assign(error=[None, "slow", None] * 2, owner=["ann", None, None] * 2))
     assert "error" not in log[0].metadata and log[0].metadata["owner"] == "ann"

@@ -99,6 +99,13 @@ def test_pooling_copies_of_the_same_runs_gives_no_narrower_interval(tasks):
     assert (pooled.bits, pooled.high) == pytest.approx((alone.bits, alone.high))
 
 
+def test_a_pool_of_a_few_ids_cannot_tell():
+    log = [episode for name in "abcdefgh" for episode in doors(name, 30)]
+    result = eelma.estimate(log, method="counts", measures="empowerment").regroup(lambda e: int(e.id) < 4)
+    assert [agent.bits is None for agent in result.agents] == [False, True]
+    assert "one id count as one" in result.agents[1].reason
+
+
 def test_a_part_of_an_agent_may_hide_all_that_the_agent_could():
     rng = Random(0)
     unique = [

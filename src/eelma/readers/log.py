@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from statistics import fmean
+from math import fsum
 from typing import Literal
 
 from eelma import markup, masking
@@ -78,7 +78,7 @@ def agent_rows(log: Log) -> list[tuple[str, ...]]:
     for name, episodes in agents.items():
         tasks = len({episode.task for episode in episodes} - {None})
         rewards = [reward for episode in episodes if (reward := episode.total_reward()) is not None]
-        mean = f"{fmean(rewards):.2f}" if rewards else "-"
+        mean = f"{fsum(rewards) / len(rewards):.2f}" if rewards else "-"
         rows.append(
             (
                 name,

@@ -10,7 +10,7 @@ import numpy as np
 
 from eelma.errors import Notice
 from eelma.measures.base import Findings, Job
-from eelma.measures.empowerment import summary
+from eelma.measures.empowerment import sufficiency, summary
 from eelma.measures.empowerment.base import Measurement, Scores
 from eelma.measures.empowerment.cohort import Cohort
 from eelma.measures.empowerment.evidence import Evidence
@@ -22,6 +22,10 @@ from eelma.stats.arrays import Flags, Floats, Ints
 _UNMEASURED = (
     "Too few of its episodes were measured, as their agents had too little data. To fit the groups "
     "themselves, load the logs with agent_by and estimate again."
+)
+_TWINS = (
+    f"Too little data: an estimate needs {sufficiency.TASKS} independent episodes, and agents' episodes of "
+    "one id count as one. Add episodes or, if they share no seed, give them ids of their own."
 )
 
 
@@ -40,6 +44,10 @@ def regroup(found: Findings, regrouping: Regrouping) -> Findings:
         return findings(new, agents, None, [])
     order = (measured.cumsum() - 1)[regrouping.episodes[kept]]
     evidence = _reordered(before, order, cohort, regrouping.twins[kept])
+    for name in cohort.agents:
+        clusters = len(np.unique(evidence.cluster[evidence.rows(name)]))
+        if agents[name].reason is None and clusters < sufficiency.TASKS:
+            agents[name] = replace(agents[name], reason=_TWINS)
     agents, notices = summary.with_estimates(
         agents, summary.Measured(cohort.agents, evidence.sample, evidence.measurement)
     )

@@ -1,14 +1,14 @@
 """The columns of a table that describe a whole episode, as its metadata."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from eelma.readers.draft import Record
-from eelma.readers.files.columns import find_columns, is_blank, key
+from eelma.readers.files.columns import decimal_mark, find_columns, is_blank, key, number
 from eelma.readers.options import Options
 from eelma.readers.rows import Row
-from eelma.readers.values import as_dict, unpacked
+from eelma.readers.values import Malformed, as_dict, unpacked
 
 # The table of step values looks like a log, but holds excerpts of steps that a log has in full.
 OWN_COLUMNS = {"influence", "empowerment", "gain"}
@@ -16,7 +16,9 @@ OWN_COLUMNS = {"influence", "empowerment", "gain"}
 _OTHER_MEASURES = {"steering", "detour", "unlock", "source"}
 _DESCRIBING = ("model", "trial")  # roles whose columns are metadata too
 _FLAGS = {"true": True, "false": False, "yes": True, "no": False}
-_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d{1,20})?")  # with a leading zero or more digits it is an id
+# With a leading zero or more digits than a float holds, it is an id.
+_NUMBER = re.compile(r"[-+−]?(0|[1-9]\d{0,14}|[1-9]\d{0,2}([.,\s'’]\d{3}){1,4})([.,]\d+)?(e[-+]?\d\d?)?")
+_FILLED = 0.7  # of the rows of the episodes that have a value. A sparser column holds notes on single steps.
 
 
 def add_constant_columns(runs: list[list[Row]], records: Sequence[Record], options: Options) -> None:
@@ -29,8 +31,8 @@ def add_constant_columns(runs: list[list[Row]], records: Sequence[Record], optio
     acting = (run[:-1] if len(run) > 1 and run[-1].step.action is None else run for run in runs)
     rows = [[cells[id(row.step.source)] for row in run] for run in acting]
     for name in (name for name in names if name not in taken and not _is_row_number(name)):
-        if all(_is_constant([row.get(name) for row in own]) for own in rows):
-            for run, value in zip(runs, _typed([own[0].get(name) for own in rows]), strict=True):
+        if values := _constants([row.get(name) for row in own] for own in rows):
+            for run, value in zip(runs, _typed(values), strict=True):
                 _put(run[0].episode.metadata, name, value)
 
 
@@ -55,9 +57,18 @@ def _is_row_number(name: str) -> bool:
     return key(name) in ("", "index") or name.startswith("Unnamed: ")
 
 
-def _is_constant(cells: list[Any]) -> bool:
-    """Merged cells hold their value in the first row alone."""
-    return all(cell == cells[0] for cell in cells) or all(cell in (None, "") for cell in cells[1:])
+def _constants(episodes: Iterable[list[Any]]) -> list[Any] | None:
+    """Each episode's one value, given its cells. Merged cells hold theirs in the first row alone."""
+    values, filled, rows, merged = [], 0, 0, True
+    for cells in episodes:
+        stated = [cell for cell in cells if not is_blank(cell)] or [c for c in cells if c not in (None, "")]
+        if any(cell != stated[0] for cell in stated):
+            return None
+        values.append(stated[0] if stated else None)
+        if stated and not is_blank(stated[0]):
+            filled, rows = filled + len(stated), rows + len(cells)
+            merged &= len(stated) == 1 and cells[0] == stated[0]
+    return values if merged or filled >= _FILLED * rows else None
 
 
 def _typed(cells: list[Any]) -> list[Any]:
@@ -65,12 +76,28 @@ def _typed(cells: list[Any]) -> list[Any]:
     if not all(isinstance(cell, str | None) for cell in cells):
         return cells
     texts = [None if is_blank(cell) else cell.strip().casefold() for cell in cells]
-    if all(text in _FLAGS for text in texts if text):
-        return [text and _FLAGS[text] for text in texts]
-    if all(_NUMBER.fullmatch(text) for text in texts if text):
-        kind = float if any("." in text for text in texts if text) else int
-        return [text and kind(text) for text in texts]
-    return [cell and cell.strip() for cell in cells]
+    distinct = list(dict.fromkeys(filter(None, texts)))
+    typed = _FLAGS if _FLAGS.keys() >= set(distinct) else _numbers(distinct)
+    return [text and typed[text] for text in texts] if typed else [cell and cell.strip() for cell in cells]
+
+
+def _numbers(texts: list[str]) -> dict[str, Any] | None:
+    """None unless each text is surely a number of its own. 1.300 may be two, and 3.1 and 3.10 are versions."""
+    if not all(map(_NUMBER.fullmatch, texts)):
+        return None
+    mark = decimal_mark(texts)
+    if mark is None and any("." in text or "," in text for text in texts):
+        return None
+    try:
+        numbers = [number(text, "", mark) or 0.0 for text in texts]
+    except Malformed:
+        return None
+    whole = mark is None and all(each.is_integer() for each in numbers)
+    return (
+        dict(zip(texts, map(int if whole else float, numbers), strict=True))
+        if len(set(numbers)) == len(texts)
+        else None
+    )
 
 
 def _put(metadata: dict[str, Any], name: str, value: Any) -> None:
