@@ -6,6 +6,8 @@ import shutil
 import numpy as np
 import pytest
 
+import eelma
+
 from . import freeze
 from .freeze import SAMPLES
 
@@ -33,3 +35,17 @@ def test_steering_detour_and_unlock_give_the_values_that_they_gave(frozen):
     assert np.std(known) > 0.1, "A sample whose scores do not vary tests nothing."
     for name, values in then.items():
         np.testing.assert_allclose(np.array(now[name], float), np.array(values, float), atol=1e-3)
+
+
+def counted_letters(texts):
+    return [[text.count(letter) for letter in "abcdlnopr"] for text in texts]
+
+
+def test_an_estimator_with_the_users_encoder_knows_it_again_and_gives_its_scores():
+    frozen = SAMPLES / "custom-encoder"
+    scored = eelma.score(frozen / "traffic.jsonl", estimator=frozen, encoder=counted_letters)
+    then = json.loads((frozen / "scores.json").read_bytes())
+    assert np.std(then) > 0.1 and not any(notice.code.startswith("encoder") for notice in scored.warnings)
+    np.testing.assert_allclose([step.influence for step in scored.steps], then, atol=1e-3)
+    with pytest.raises(eelma.EelmaError, match="not the encoder"):
+        eelma.score(frozen / "traffic.jsonl", estimator=frozen, encoder=lambda t: counted_letters(t[::-1]))

@@ -82,7 +82,7 @@ def _typed(cells: list[Any]) -> list[Any]:
 
 
 def _numbers(texts: list[str]) -> dict[str, Any] | None:
-    """None unless each text is surely a number of its own. 1.300 may be two, and 3.1 and 3.10 are versions."""
+    """None unless each is surely a number of its own: 1.300 may be two, and 3.1 and 3.10 are versions."""
     if not all(map(_NUMBER.fullmatch, texts)):
         return None
     mark = decimal_mark(texts)
