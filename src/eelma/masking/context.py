@@ -30,6 +30,7 @@ _RANDOM = r"(?=[\w+/.-]{0,60}?\d)(?=[\w+/.-]{0,60}?[a-z])"
 _SCHEME = r"(?:(?:bearer|basic|token)\ )?"
 _ASSIGNED = rf"(?:{_Q}\]?|\*\*)?[ \t]{{0,40}}(?::=|=>|[:=](?![:=]))(?:\*\*)?[ \t]{{0,40}}"
 _ALONE = r"(?:(?<![\w'\"])|(?<=\\n))"
+_ADDRESS = r"[\w.+-]{1,64}@[a-z][\w.-]{0,60}\.[a-z]{2,12}\b"  # where a secret is sent to, and not a secret
 _SAME_COMMAND = r"(?:(?!\\n|&&|[ ]\|)[^\n]){0,300}?[ ]"
 
 # In every pattern, the secret is the last group that took part. These start at a `WORD`.
@@ -38,8 +39,8 @@ _AFTER_WORD = (
         (?:[bru]?(?:{QUOTED})|{_BARE})""",
     rf"(?<=--){WORD}[ ](?:{QUOTED}|(?!-){_BARE})",
     rf"{_ALONE}{WORD}[ ](?:(?:is|was|to|of|as)[ :]{{1,2}})?(?:{QUOTED}|\[([^\]\n]{{1,200}})\](?!\())",
-    rf"""{_ALONE}(?!pass[ ](?!is|was)){WORD}(?:[ ][\w@.'-]{{1,30}}){{0,6}}?[ ](?:is|was|to)[ :]{{1,2}}
-        (?:{QUOTED}|{_ODD}{_BARE})""",
+    rf"""{_ALONE}(?!pass[ ](?!is|was)){WORD}(?:[ ][\w@.'-]{{1,30}}){{0,6}}?[ ]
+        (?:is|was|to(?![ ](?:{_Q})?{_ADDRESS}))[ :]{{1,2}}(?:{QUOTED}|{_ODD}{_BARE})""",
     rf"{_ALONE}{WORD}[ ]{_ODD}(?=\S{{4}}){_BARE}",
     rf"""{WORD}(?:[ ][^<>\n]{{0,200}})?>(?:<!\[CDATA\[)?([^<>\n]{{1,500}}?)(?:\]\]>)?
         </[\w:.-]{{0,40}}?{WORD}>""",
