@@ -67,4 +67,4 @@ class _Commands(click.Group):
 )
 @click.version_option(__version__, prog_name="eelma")
 def main() -> None:
-    """Estimate how many bits an agent's actions tell about its future, from its text logs."""
+    """Measure an agent's control from its logs: rank agents, and find the runs and steps to read."""
