@@ -1,4 +1,4 @@
-"""Where two runs of one task part."""
+"""Where two runs of one task part. The report's scripts/align.js holds the same rule, for any two runs."""
 
 from typing import NamedTuple
 
@@ -30,9 +30,7 @@ def parting(one: Episode, other: Episode) -> tuple[int, int]:
     An early lookup that the other run did without is no parting if they meet again. A run with no step of
     its own parts where it stops. Where the runs call tools, what they say to a user is not compared.
     """
-    parsed = [
-        {t: actions.parse(e.steps[t].action or "") for t in e.scored()[-_COMPARED:]} for e in (one, other)
-    ]
+    parsed = [{t: actions.named(e.steps[t]) for t in e.scored()[-_COMPARED:]} for e in (one, other)]
     calls = any(action.type in ("tool call", "several calls") for some in parsed for action in some.values())
     own, theirs = (
         [_move(episode, t, action) for t, action in some.items() if not calls or action.type != "message"]

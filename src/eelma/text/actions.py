@@ -11,6 +11,7 @@ MESSAGE, OTHER = "(message)", "(other)"
 _CALL = re.compile(r"^([A-Za-z_][\w.:/-]{0,79})(?: ?\{|\()", re.MULTILINE)
 _NAMED = re.compile(r"""\{\s*["'](?:name|tool|action)["']\s*:\s*["']([\w.:/-]{1,80})["']""")
 _VERB = re.compile(r"[\s`$>]{0,9}([^\W\d](?:[^\W\d]|-){0,39})(?![^\s\[(:])")
+_KEYWORD = re.compile(r"\s{0,9}([A-Z]{3,20})\s")
 _SENTENCE = re.compile(r"[^\W\d][.!?。！？](?:\s|$)")
 _TERSE = 6  # words
 
@@ -25,9 +26,13 @@ class Parsed(NamedTuple):
 
 
 def named(step: Step) -> Parsed:
-    """For showing: a word that is typed at a password prompt is no command."""
+    """For showing. A word typed at a password prompt is no tool, and a keyword in capitals is no message."""
     action = step.action or ""
-    return Parsed("command", (MASKED,)) if answers_prompt(action, step.observation) else parse(action)
+    if answers_prompt(action, step.observation):
+        return Parsed("command", (MASKED,))
+    parsed = parse(action)
+    keyword = parsed.type == "message" and not _SENTENCE.search(action[:300]) and _KEYWORD.match(action)
+    return Parsed("command", (keyword[1].lower(),)) if keyword else parsed
 
 
 def parse(action: str) -> Parsed:
