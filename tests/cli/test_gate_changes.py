@@ -12,6 +12,8 @@ from eelma import Step
 from eelma.cli import main
 from eelma.readers import write
 
+from ..reports import unpacked
+
 CROWD = helpdesk.crowd()
 GOOD, AGAIN, BAD = (helpdesk.log(name, skill) for name, skill in (("v1", 1), ("v2", 1), ("v3", 0.3)))
 
@@ -117,4 +119,4 @@ def test_the_command_keeps_log_text_as_text_in_every_output(tmp_path):
     assert all("`" in line for line in markdown.stdout.splitlines() if "<script>" in line)
     assert ("The tasks that moved most" in html, "<script>alert" in html) == (True, False)
     assert len(json.loads(as_json.stdout)["tasks"]) == 5
-    assert "hunter2" not in markdown.stdout + as_json.stdout + html
+    assert "hunter2" not in markdown.stdout + as_json.stdout + unpacked(html)

@@ -16,6 +16,8 @@ import eelma
 from eelma.cli import main
 from eelma.worlds.base import AnyText
 
+from ..reports import unpacked
+
 FORMS = [
     "ghp_{}0123456789abcdef",
     "keys:\\nsk-ant-api03-{}0123456789",
@@ -110,7 +112,7 @@ def planted(request, tmp_path_factory):
 
 
 def assert_clean(planted, printed, folder):
-    outputs = {path.name: path.read_bytes().decode(errors="replace") for path in folder.iterdir()}
+    outputs = {path.name: unpacked(path.read_bytes().decode(errors="replace")) for path in folder.iterdir()}
     for name, text in {"printed": printed, **outputs}.items():
         assert text and not planted.leaks(text), (name, planted.leaks(text))
 

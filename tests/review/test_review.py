@@ -11,6 +11,8 @@ from eelma.measures.base import Origin, Reading
 from eelma.readers import write
 from eelma.report.quoting import Quoter
 
+from ..reports import unpacked
+
 HOSTILE = '</pre></script><img src=x onerror="window.hit=1">\x1b[2J'
 
 
@@ -114,7 +116,7 @@ def test_secrets_are_masked_in_every_output_unless_told_not_to(run, transcript, 
     flags = ["--report", tmp_path / "r.html", *["--show-secrets"] * shown]
     texts = [run("review", log, *more, *flags).stdout for more in ([], ["--json"])]
     assert {step["kind"] for step in json.loads(texts[1])["notable"]} >= {"detour", "recovery"}
-    texts.append((tmp_path / "r.html").read_text(encoding="utf-8"))
+    texts.append(unpacked((tmp_path / "r.html").read_text(encoding="utf-8")))
     for secret in ("fakepw7", "wrong-1-guess"):
         assert [secret in text.lower() for text in texts] == [shown] * 3
 

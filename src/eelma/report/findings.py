@@ -9,6 +9,7 @@ from eelma.measures import MEASURES
 from eelma.measures.base import AgentScore
 from eelma.readers.log import counted, listed
 from eelma.report.listing import Listing
+from eelma.report.notable import Kind
 from eelma.report.text import one_line
 from eelma.stats.comparisons import Comparison
 
@@ -35,7 +36,7 @@ class Finding(NamedTuple):
 
 
 def _name(name: str) -> str:
-    return one_line(name, 80)
+    return one_line(name, 200)
 
 
 def _bits(agent: AgentScore) -> str:
@@ -146,11 +147,22 @@ def baselines(answers: Answers) -> str:
 
 
 def lowest_run(listing: Listing) -> Finding:
-    run, other = listing.runs[0].pair.run, listing.runs[0].pair.beside
+    pair = listing.runs[0].pair
+    run, other = pair.run, pair.beside
     typical = f", where a typical run of its task has {other.bits:z.1f}" if other else ""
+    task = one_line(pair.goal or pair.task or run.episode, 70)
     return Finding(
-        f"Start with episode {one_line(run.episode, 60)} of {_name(run.agent)}.",
+        f"Start with the run of {_name(run.agent)} on “{task}”.",
         f"It scores {run.bits:z.1f} bits{typical}. The list has {counted(len(listing.runs), 'run')}.",
+    )
+
+
+def highest_step(kind: Kind) -> Finding:
+    top = kind.steps[0]
+    return Finding(
+        f"{counted(kind.found, 'step')} stand{'s' * (kind.found == 1)} out by {kind.name}.",
+        f"The highest, with {top.bits:.1f} bits, is “{one_line(top.action, 50)}” by {_name(top.agent)}. "
+        + one_line(top.reason, 240),
     )
 
 
@@ -166,7 +178,7 @@ def pivotal(listing: Listing) -> Finding:
     )
     return Finding(
         f"The largest gain{among}, {top.gain:+.2f} bits, came from “{one_line(top.action, 50)}”.",
-        f"See step {top.step} of episode {one_line(top.episode, 60)} of {_name(top.agent)}{alike}.",
+        f"See step {top.step} of episode {one_line(top.episode, 200)} of {_name(top.agent)}{alike}.",
     )
 
 

@@ -180,14 +180,14 @@ def plot(kind: str, answers: Answers, measure: str | None) -> "Figure":
         raise EelmaError("Only empowerment has lags. Leave out `measure`.")
     measure = measure or ("empowerment" if answers.ranked else known[0])
     ranked: charts.Scores = answers.rankings[measure].ranked
-    numbers = {agent.name: number for number, agent in enumerate(ranked)}
+    legend = charts.Legend([agent.name for agent in ranked])
     if kind == "agents":
-        return charts.intervals(ranked, measure, numbers)
+        return charts.intervals(ranked, measure, legend)
     if kind == "lags":
         if not (answers.ranked and answers.ranked[0].lags):
             raise EelmaError("The lags were not measured. Estimate empowerment again with lags=True.")
-        return charts.with_key(charts.lag_curve(answers.ranked, numbers), ranked)
+        return charts.with_key(charts.lag_curve(answers.ranked, legend), ranked, legend)
     rewards = {agent.name: agent.mean_reward for agent in answers.agents}
     if all(rewards[agent.name] is None for agent in ranked):
         raise EelmaError("The logs hold no rewards to plot. Add them with eelma.load(..., rewards=FILE).")
-    return charts.with_key(charts.against_reward(ranked, measure, numbers, rewards), ranked)
+    return charts.with_key(charts.against_reward(ranked, measure, legend, rewards), ranked, legend)

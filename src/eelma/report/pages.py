@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from importlib.resources import files
 from itertools import count
 from typing import TYPE_CHECKING, Any
@@ -17,8 +18,11 @@ from eelma.report.text import one_line, printable
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_IMPORT = re.compile(r'^import [^"]*"\./([\w.-]+)";\n', re.MULTILINE)
+_EXPORT = re.compile(r"^export ", re.MULTILINE)
 
-def render(template: str, scripts: tuple[str, ...] = (), **context: Any) -> str:
+
+def render(template: str, script: str = "", **context: Any) -> str:
     """Fill in a template that draws charts."""
     from eelma.report import drawing  # Matplotlib is slow to import
 
@@ -28,11 +32,11 @@ def render(template: str, scripts: tuple[str, ...] = (), **context: Any) -> str:
         return Markup(drawing.themed(drawing.svg(figure, str(next(numbers)))))
 
     with drawing.styled():
-        return fill(template, scripts, draw=draw, **context)
+        return fill(template, script, draw=draw, **context)
 
 
-def fill(template: str, scripts: tuple[str, ...] = (), **context: Any) -> str:
-    """Fill in a template. The browser is told to run the named scripts, and nothing else."""
+def fill(template: str, script: str = "", **context: Any) -> str:
+    """Fill in a template. The browser is told to run this script with what it imports, and nothing else."""
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("eelma.report"),
         autoescape=True,
@@ -44,9 +48,8 @@ def fill(template: str, scripts: tuple[str, ...] = (), **context: Any) -> str:
         lstrip_blocks=True,
     )
     pages.filters |= {"line": one_line, "counted": counted, "number": format}
-    script = "".join(map(_asset, scripts))
+    script = script and _bundled(script, set())
     return pages.get_template(template).render(
-        style=Markup(_asset("page.css")),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         version=__version__,
@@ -54,5 +57,13 @@ def fill(template: str, scripts: tuple[str, ...] = (), **context: Any) -> str:
     )
 
 
-def _asset(name: str) -> str:
-    return (files("eelma.report") / "templates" / name).read_text(encoding="utf-8")
+def _bundled(name: str, taken: set[str]) -> str:
+    """A module with those that it imports written out in their place, since a page is one file.
+
+    They then share one scope, so no two modules may declare the same name.
+    """
+    if name in taken:
+        return ""
+    taken.add(name)
+    source = (files("eelma.report") / "scripts" / name).read_text(encoding="utf-8")
+    return _IMPORT.sub(lambda found: _bundled(found[1], taken), _EXPORT.sub("", source))

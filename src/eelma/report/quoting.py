@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from eelma import masking
@@ -38,6 +38,11 @@ class Quoter:
     ) -> None:
         self._episode, self._masking, self._read, self._known = episode, not show_secrets, read, known
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it quotes a text as the quoter of any other such episode does."""
+        return not (self._masking and self._secrets)
+
     def text(self, text: str | None, length: int) -> str:
         return _cut(self._masked(text or "", length + _OVERRUN), length, text or "")
 
@@ -51,10 +56,7 @@ class Quoter:
 
     def change(self, t: int) -> Change:
         """The lines or sentences that the observation gained and lost through the action of step `t`."""
-        before, after = (_pieces(self.observation(at, self._read)) for at in (t, t + 1))
-        if (before & after).total() < _KEPT * min(before.total(), after.total()):
-            return Change(fresh=True)
-        return Change(_some(after - before), _some(before - after))
+        return changed(self.observation(t, self._read), self.observation(t + 1, self._read))
 
     def reading(self, t: int, reading: Reading) -> Reading:
         """What a measure says of step `t`, with its texts masked and cut."""
@@ -106,12 +108,20 @@ class Quoter:
         return masking.active().secrets_of(self._episode) if self._known is None else self._known
 
 
+def changed(first: str, second: str) -> Change:
+    before, after = _pieces(first), _pieces(second)
+    if (before & after).total() < _KEPT * min(before.total(), after.total()):
+        return Change(fresh=True)
+    return Change(_some(after - before), _some(before - after))
+
+
 def _cut(shown: str, length: int, whole: str) -> str:
     shown = shown.replace("\r\n", "\n")
     cut = len(shown) > length or len(whole) > length + _OVERRUN
     return escaped(shown[:length]) + "…" * cut
 
 
+@lru_cache(maxsize=1024)
 def _pieces(text: str) -> Counter[str]:
     sentences = (sentence for line in text.split("\n") for sentence in _SENTENCES.split(line))
     parts = (part for s in sentences for part in (s.split(", ") if len(s) > _PIECE else [s]))

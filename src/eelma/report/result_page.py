@@ -6,12 +6,13 @@ from typing import Any
 
 from eelma.errors import Notice
 from eelma.measures import MEASURES
-from eelma.report import agents, charts, explain, findings, notable_text, pages, runs, viewer
+from eelma.report import agents, charts, explain, findings, notable_text, pages, runs
 from eelma.report.gate import Section
 from eelma.report.listing import ORDERS, Listing
+from eelma.report.viewer import LONGEST, Viewer
 
-# The most that a page holds of each.
-_MOST = {"agents": 200, "charted": 30, "pairs": 300, "warnings": 40, "steps": 10, "matrix": 16}
+# The most that a page holds of each. The pairs are those of the agents that are charted.
+_MOST = {"agents": 200, "charted": 60, "pairs": 60 * 59 // 2, "warnings": 40, "steps": 10}
 
 
 def render(
@@ -21,22 +22,29 @@ def render(
     title: str,
     gate: Section | None,
 ) -> str:
-    answers, evidence = listing.answers, listing.answers.evidence
+    answers = listing.answers
     pivotal = {by: listing.pivotal(by)[: _MOST["steps"]] for by in ORDERS}
     loops = listing.loops[: _MOST["steps"]]
-    pinned = [(step.agent, step.episode, step.step) for by in ORDERS for step in pivotal[by]]
-    pinned += [(loop.agent, loop.episode, loop.step) for loop in loops]
+    in_order = [agent.name for agent in answers.in_order]
+    viewer = Viewer(
+        answers.signals,
+        listing.show_secrets,
+        steps=[*listing.notable.steps, *(step for by in ORDERS for step in pivotal[by]), *loops],
+        runs=[place for each in (*(gate.moved if gate else ()), *listing.runs) for place in each.places],
+        agents=in_order,
+        stuck=(row for loop in answers.loops for row in range(loop.start, loop.start + loop.length)),
+    )
     grouped = defaultdict(list)
     for notice in warnings:
         grouped[notice.code].append(notice)
     return pages.render(
         "result.html",
-        ("theme.js", "viewer.js"),
+        "main.js",
         title=title,
         answers=answers,
         listing=listing,
         agents=answers.in_order,
-        numbers={agent.name: number for number, agent in enumerate(answers.in_order)},
+        legend=charts.Legend(in_order),
         rewards={agent.name: agent.mean_reward for agent in answers.agents},
         measures=MEASURES,
         gate=gate,
@@ -51,7 +59,9 @@ def render(
         notable=listing.notable,
         marks=listing.marks,
         words=notable_text,
-        episodes=viewer.Viewer(evidence, listing, pinned) if evidence else None,
+        viewer=viewer,
+        link=viewer.link,
+        longest=LONGEST,
         warnings=grouped,
         settings=settings,
         most=_MOST,
@@ -59,5 +69,4 @@ def render(
         explain=explain,
         findings=findings,
         table=agents,
-        viewer=viewer,
     )

@@ -7,14 +7,19 @@ from eelma.errors import Notice
 from eelma.report import notable_text, pages
 from eelma.report.episodes import totals
 from eelma.report.notable import Notable
+from eelma.report.viewer import LONGEST, Viewer
 
 
 def render(
     notable: Notable, marks: Marks | None, warnings: Sequence[Notice], caveat: str | None, title: str
 ) -> str:
+    viewer = Viewer(notable.signals, notable.show_secrets, steps=notable.steps)
     return pages.fill(
         "review.html",
-        ("theme.js",),
+        "main.js",
+        viewer=viewer,
+        link=viewer.link,
+        longest=LONGEST,
         title=title,
         totals=totals(notable.signals.job.episodes),
         notable=notable,

@@ -6,53 +6,41 @@ from typing import NamedTuple
 from eelma.analysis.outliers import Scored
 from eelma.analysis.parting import parting
 from eelma.analysis.records import Run, RunPair
+from eelma.episode import Episode
 from eelma.report.quoting import Quoter
 from eelma.report.text import one_line
 
-_GOAL, _ACTION, _RESULT = 500, 400, 240  # characters
-_BEFORE, _AFTER = 4, 6  # steps that a page shows around the parting
+_GOAL, _ACTION = 500, 400  # characters
 _WIDTH = 100  # characters of a quoted line in the terminal
 
 
-class Line(NamedTuple):
-    step: int
-    action: str
-    result: str
-
-
 class Shown(NamedTuple):
-    """A pair, and for each of its runs the steps around the parting and how many steps there are."""
+    """A pair, and for each of its runs the episode and the step where it parts."""
 
     pair: RunPair
-    sides: Sequence[tuple[Run, Sequence[Line], int]]
+    places: Sequence[tuple[Episode, int]]
 
 
 def shown(run: Scored, beside: Scored | None, show_secrets: bool) -> Shown:
     steps = parting(run.episode, beside.episode) if beside else (max(len(run.episode.steps) - 1, 0),)
-    sides = [_side(each, t, show_secrets) for each, t in zip(filter(None, (run, beside)), steps, strict=True)]
+    sides = list(zip(filter(None, (run, beside)), steps, strict=True))
+    own, *other = (_side(each, t, show_secrets) for each, t in sides)
     goal = Quoter(run.episode, show_secrets).text(run.episode.goal, _GOAL)
-    pair = RunPair(task=run.episode.task, goal=goal, run=sides[0][0], beside=sides[1][0] if beside else None)
-    return Shown(pair, sides)
+    pair = RunPair(task=run.episode.task, goal=goal, run=own, beside=other[0] if other else None)
+    return Shown(pair, [(each.episode, t) for each, t in sides])
 
 
-def _side(scored: Scored, parts: int, show_secrets: bool) -> tuple[Run, list[Line], int]:
-    episode, quoter = scored.episode, Quoter(scored.episode, show_secrets)
-    steps, last = episode.steps, len(episode.steps) - 1
-    run = Run(
+def _side(scored: Scored, parts: int, show_secrets: bool) -> Run:
+    episode = scored.episode
+    return Run(
         agent=episode.agent,
         episode=episode.id or "",
         bits=scored.bits,
         reward=episode.total_reward(),
         step=parts,
-        action=quoter.action(parts, _ACTION) if steps else "",
-        source=steps[parts].source if steps else None,
+        action=Quoter(episode, show_secrets).action(parts, _ACTION) if episode.steps else "",
+        source=episode.steps[parts].source if episode.steps else None,
     )
-    lines = [
-        Line(t, quoter.action(t, _ACTION), quoter.observation(t + 1, _RESULT) if t < last else "")
-        for t in range(max(parts - _BEFORE, 0), min(parts + _AFTER, len(steps)))
-        if steps[t].action
-    ]
-    return run, lines, sum(bool(step.action) for step in steps)
 
 
 def facts(run: Run) -> str:

@@ -1,0 +1,94 @@
+// Shows the view that the address names. Any other address is an anchor in the page's own HTML.
+import "./theme.js";
+import { currentAddress } from "./address.js";
+import { document, history, scrollTo } from "./browser.js";
+import { compareView } from "./compare.js";
+import { loadLog } from "./data.js";
+import { fill, h } from "./dom.js";
+import { gridView } from "./grid.js";
+import { mapView } from "./map.js";
+import { runView } from "./run.js";
+import { tableView } from "./table.js";
+
+/** Each gives its `content`, and `show(keys)`, which may return the element that the keys point to. */
+const VIEWS = { grid: gridView, episodes: tableView, run: runView, compare: compareView, map: mapView };
+const TAB_OF = { run: "episodes", compare: "episodes" };
+
+const main = document.querySelector("main"), loading = loadLog(), views = new Map();
+const visits = new Map(); // for each entry of the history: how far it was scrolled, and the link that left it
+let visit = {}, shownPanel, shownKeys = {};
+
+function viewNamed(name, log) {
+  if (!views.has(name)) {
+    const view = VIEWS[name](log);
+    view.panel = main.appendChild(
+      h(
+        "div",
+        { "data-tab": TAB_OF[name] ?? name },
+        fill(h("section", { id: `${name}-view` }), view.content),
+      ),
+    );
+    views.set(name, view);
+  }
+  return views.get(name);
+}
+
+function showPanel(panel) {
+  for (const each of main.children) each.hidden = each !== panel;
+  for (const tab of document.querySelectorAll("nav a")) {
+    tab.ariaCurrent = tab.hash === `#${panel.dataset.tab}` ? "page" : null;
+  }
+}
+
+/** Whether the browser has gone back or forward to an entry that was shown before. */
+function resumeVisit() {
+  if (!history.state) history.replaceState(Math.random(), "");
+  const returning = visits.has(history.state);
+  visit = visits.get(history.state) ?? visits.set(history.state, {}).get(history.state);
+  return returning;
+}
+
+async function navigate() {
+  const { view: name, keys } = currentAddress(), hash = location.hash;
+  const view = Object.hasOwn(VIEWS, name) && viewNamed(name, await loading);
+  if (hash !== location.hash) return; // it has changed again while the data was unpacked
+  const anchor = view ? null : document.getElementById(name), focused = document.activeElement;
+  const panel = view ? view.panel : anchor?.closest("[data-tab]") ?? main.firstElementChild;
+  const arriving = panel !== shownPanel ||
+    ["episode", "other-episode", "page"].some((key) => keys[key] !== shownKeys[key]);
+  const returning = resumeVisit(), { scrolled, link } = visit;
+  [shownPanel, shownKeys] = [panel, keys];
+  showPanel(panel);
+  const target = view ? view.show(keys) : anchor !== panel && anchor;
+  const stays = focused.matches(".timeline button, input, select") && focused.checkVisibility();
+  const linkTo = (href) => [...panel.querySelectorAll("a")].find((a) => a.getAttribute("href") === href);
+  const next = (returning && link && linkTo(link)) || target ||
+    (!arriving && focused.id && document.getElementById(focused.id));
+  if (!stays) {
+    (next || (view && (arriving || !focused.isConnected) && panel.querySelector("h2")) || null)?.focus({
+      preventScroll: true,
+    });
+  }
+  if (returning && scrolled !== undefined) scrollTo(0, scrolled);
+  else if (target) {
+    target.scrollIntoView({
+      block: target.matches(".origin") ? "center" : target.matches(".evidence") ? "nearest" : "start",
+    });
+  } else if (arriving) scrollTo(0, 0);
+  visit.scrolled = globalThis.scrollY;
+  visit.hash = main.dataset.shown = hash;
+}
+
+history.scrollRestoration = "manual";
+addEventListener("scroll", () => visit.hash === location.hash && (visit.scrolled = globalThis.scrollY));
+addEventListener(
+  "click",
+  (event) =>
+    Object.assign(visit, {
+      scrolled: globalThis.scrollY,
+      link: event.target.closest("a")?.getAttribute("href"),
+    }),
+  true,
+);
+addEventListener("hashchange", navigate);
+navigate();

@@ -1,0 +1,55 @@
+// The values of an episode, and how numbers are written and coloured.
+
+/** `alarming` marks the values that deserve a look when they are high. The others do when they are low. */
+export const COLUMNS = [
+  { name: "steering", digits: 1, meaning: "How well the run’s outcome tells its task, in bits" },
+  { name: "reward", meaning: "The reward in the log" },
+  { name: "detour", digits: 1, alarming: true, meaning: "The highest detour of its steps, in bits" },
+  { name: "unlock", digits: 1, alarming: true, meaning: "The highest unlock of its steps, in bits" },
+  { name: "empowerment", digits: 2, meaning: "The mean influence of its steps, in bits" },
+  { name: "gain", digits: 2, alarming: true, meaning: "The highest gain of its steps, in bits" },
+  { name: "steps", alarming: true, meaning: "Steps that have an action and a result" },
+  { name: "failures", alarming: true, meaning: "Steps whose action failed" },
+];
+
+/** Without `digits`, a number has two decimals at most, or two significant digits if it is small. */
+export function written(value, digits) {
+  if (value == null) return "";
+  const text = digits === undefined
+    ? String(+(Math.abs(value) < 0.1 ? value.toPrecision(2) : value.toFixed(2)))
+    : value.toFixed(digits);
+  return text.replace(/^-(?=[0.]*$)/, "").replace("-", "−");
+}
+
+export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+export const total = (values) => values.reduce((sum, value) => sum + value, 0);
+export const mean = (values) => (values.length ? total(values) / values.length : null);
+export const clamped = (value, low, high) => Math.max(low, Math.min(value, high));
+
+export function quantile(values, share) {
+  const sorted = Float64Array.from(values).sort(), at = share * (sorted.length - 1);
+  return sorted[Math.floor(at)] + (at % 1) * (sorted[Math.ceil(at)] - sorted[Math.floor(at)]);
+}
+
+/** A copy in rising order, or in falling order if `sign` is -1. Items without a value come last. */
+export function sortedBy(items, key, sign = 1) {
+  const collator = new Intl.Collator("en", { numeric: true });
+  const compare = (a, b) => (typeof a === "string" ? collator.compare(a, b) : a - b);
+  return items.map((item) => [key(item), item])
+    .sort(([a], [b]) => (a == null || b == null ? (a == null) - (b == null) : sign * compare(a, b)))
+    .map(([, item]) => item);
+}
+
+/** Colours from orange, which deserves a look, to blue. The extreme twentieths do not stretch the scale. */
+export function colourScale(values, alarming) {
+  let [low, high] = [quantile(values, 0.05), quantile(values, 0.95)];
+  if (low === high) [low, high] = [quantile(values, 0), quantile(values, 1)];
+  const colour = (value) => {
+    const share = high > low ? clamped((value - low) / (high - low), 0, 1) : +!alarming / 2;
+    const good = alarming ? -share : 2 * share - 1;
+    return `color-mix(in oklab, var(${good < 0 ? "--poor" : "--good"}) ${
+      Math.round(100 * Math.abs(good))
+    }%, var(--well))`;
+  };
+  return { low, high, colour };
+}

@@ -1,0 +1,114 @@
+// One run: its goal, a timeline, and its steps.
+import { address, amended, compareAddress, go, runAddress } from "./address.js";
+import { fill, h, note } from "./dom.js";
+import { leftOutNote, notFound, valueChips } from "./facts.js";
+import { clamped, counted, sortedBy, written } from "./numbers.js";
+import { homeOf, originsOf, shownSteps, stepCard } from "./step.js";
+import { block, marking } from "./text.js";
+import { timeline } from "./timeline.js";
+
+const CARDS = 100, PEERS = 60;
+
+/** The other runs of the task, best first, each a link to the two side by side. */
+function peers(log, episode) {
+  const measures = log.columns.filter(({ name }) => ["steering", "reward"].includes(name));
+  const others = (episode.task?.runs ?? []).filter((run) => run !== episode);
+  const ranked = sortedBy(others, (run) => run.values[measures[0]?.name], -1);
+  const item = (run) => {
+    const known = measures.filter(({ name }) => run.values[name] != null);
+    const values = known.map(({ name, digits }) => `${name} ${written(run.values[name], digits)}`).join(", ");
+    return h(
+      "li",
+      {},
+      h("a", { href: compareAddress(episode, run), title: run.id }, run.agent.brief),
+      " ",
+      h("small", {}, values),
+    );
+  };
+  const pick = address("episodes", {
+    task: others.length ? episode.task.name : null,
+    "pick-agent": episode.agent.name,
+    pick: episode.id,
+  });
+  if (!others.length) {
+    return log.episodes.length > 1 && note(h("a", { href: pick }, "Compare with another run"));
+  }
+  const more = others.length > PEERS && h("li", {}, h("a", { href: pick }, `all ${others.length}`));
+  const title = h("summary", {}, `Compare with ${counted(others.length, "other run")} of this task`);
+  return h(
+    "details",
+    { class: "peers", open: others.length <= 12 },
+    title,
+    h("ul", { class: "key" }, ranked.slice(0, PEERS).map(item), more),
+  );
+}
+
+function runHeader(log, episode, sought) {
+  const { agent, task, metadata } = episode,
+    listed = (keys, text) => h("a", { href: address("episodes", keys) }, text);
+  const entries = Object.entries(metadata).map(([key, value]) =>
+    h("li", {}, `${key}: `, listed({ key, value }, value))
+  );
+  return [
+    h("h2", { tabindex: -1 }, `Episode ${episode.id}`),
+    note(
+      "Agent ",
+      listed({ agent: agent.name }, agent.name),
+      task && [", task ", listed({ task: task.name }, task.brief)],
+    ),
+    valueChips(log, episode),
+    leftOutNote(episode),
+    episode.goal && [h("h4", {}, "Goal"), block(episode.goal, "goal", marking([], sought))],
+    peers(log, episode),
+    entries.length > 0 &&
+    h("details", {}, h("summary", {}, "Metadata"), h("ul", { class: "source" }, entries)),
+  ];
+}
+
+/** Draws a run once, and gives a function that moves to a step of it. Cards keep their state meanwhile. */
+function drawRun(log, episode, sought, node) {
+  const steps = shownSteps(episode), list = h("div", { class: "cards" }), cards = new Map();
+  if (!steps.length) {
+    fill(node, runHeader(log, episode, sought));
+    return () => null;
+  }
+  const line = timeline(log, steps, (step, byKey) => go(amended({ step, origin: null }), byKey));
+  fill(node, runHeader(log, episode, sought), line.node, list);
+  return (keys) => {
+    const number = clamped(parseInt(keys.step) || 0, 0, steps.length - 1);
+    const origin = originsOf(steps[number])[parseInt(keys.origin)], shown = origin ? homeOf(origin) : number;
+    const first = shown - (shown % CARDS), end = first + CARDS;
+    const card = (step) => {
+      if (origin && step.number === shown) return stepCard(log, episode, step, { origin, back: number });
+      return cards.get(step) ?? cards.set(step, stepCard(log, episode, step, { sought })).get(step);
+    };
+    const further = (step, text) =>
+      h("p", { class: "pager" }, h("a", { href: runAddress(episode, { step, text: sought }) }, text));
+    const drawn = steps.slice(first, end).map(card);
+    fill(
+      list,
+      first > 0 && further(first - 1, "‹ Earlier steps"),
+      drawn,
+      end < steps.length && further(end, "Later steps ›"),
+    );
+    drawn.forEach((each, n) => each.ariaCurrent = keys.step && first + n === number ? "step" : null);
+    line.select(number);
+    return list.querySelector(".origin") ?? (keys.step ? drawn[shown - first] : null);
+  };
+}
+
+export function runView(log) {
+  const node = h("div");
+  let drawn, moveTo;
+  const show = (keys) => {
+    const episode = log.find(keys.agent, keys.episode),
+      wanted = JSON.stringify([keys.agent, keys.episode, keys.text]);
+    if (wanted !== drawn) {
+      drawn = wanted;
+      moveTo = episode && drawRun(log, episode, keys.text, node);
+      if (!episode) fill(node, notFound(`episode ${keys.episode} of ${keys.agent}`));
+    }
+    return moveTo?.(keys);
+  };
+  return { content: node, show };
+}
