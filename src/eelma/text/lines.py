@@ -66,7 +66,7 @@ def arranged(text: str) -> tuple[str, list[str]]:
 def read(line: str, vocabulary: Vocabulary) -> Line:
     masked, codes = vocabulary.mask(line)
     label, offer = None, ""
-    if found := _LABEL.search(line):
+    if found := (_LABEL.search if "=" in line or "#" in line else _LABEL.match)(line):  # the latter is faster
         rest, _ = vocabulary.mask(f"{line[: found.start()]} {line[found.end() :]}"[:400])
         if _WORD.search(rest) or found[1] == "":
             label, offer = found[found.lastindex or 0], describe(rest)

@@ -53,10 +53,10 @@ class Resolver:
                 used[command] += len(referents)
                 mentioned[command] += sum(value in memory.moved for value in referents)
                 command, referents = _command(step.action or ""), memory.referents(step.action or "")
-        return cls(
-            trial.vocabulary,
-            frozenset(name for name, count in mentioned.items() if count > _RECORDS * used[name]),
+        trial.record_commands = frozenset(
+            name for name, count in mentioned.items() if count > _RECORDS * used[name]
         )
+        return trial  # with the lines that it has read
 
     def follow(self, goal: str | None = None) -> "Memory":
         return Memory(self, goal or "")
@@ -169,12 +169,12 @@ class Memory:
 
     def _with_offers(self, action: str) -> str:
         """The action with what the current observation offers under each label that it names."""
-        page, tokens = self._page, TOKEN.findall(action)
+        page, (offers, lasting) = self._page, self._page.offers
+        tokens = TOKEN.findall(action) if offers else []
         if page.labels:
             wanted = [token for token in tokens if token in page.labels][:1]  # the rest is text to be typed
         else:
             wanted = [token for token in tokens if len(tokens) <= _SHORT_ACTION or len(token) > 2]
-        offers, lasting = page.offers
         is_rare = self._resolver.vocabulary.is_rare  # the line itself resolves such a label
         meanings = {
             label: offers[label] for label in wanted if label in offers and not (lasting and is_rare(label))

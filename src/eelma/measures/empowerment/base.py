@@ -16,6 +16,7 @@ Singles = NDArray[np.float32]
 Arrays = Mapping[str, NDArray[Any]]
 
 LAGS = (1, 2, 4, 8)
+TINY = 1e-12  # keeps a divisor or a chance above 0
 
 
 @dataclass(frozen=True)

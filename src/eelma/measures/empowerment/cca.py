@@ -13,7 +13,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from eelma import workers
-from eelma.measures.empowerment.base import Singles, summing
+from eelma.measures.empowerment.base import TINY, Singles, summing
 from eelma.measures.empowerment.columns import Matrix
 from eelma.measures.empowerment.folds import SLICES, TRAINING, VALIDATION
 from eelma.measures.empowerment.hyperparameters import HYPER
@@ -47,15 +47,11 @@ class Features:
         uses = summing(cluster, cluster.max() + 1) @ summing(text, matrix.shape[0]).T
         sizes, share = uses.sum(1), uses.sum(0) / len(text)
         mean, totals = share @ matrix, uses @ matrix
-        between = ((totals * totals).sum(0) - 2 * mean * (sizes @ totals) + mean**2 * (sizes @ sizes)) / len(
-            text
-        )
+        between = (totals * totals).sum(0) - 2 * mean * (sizes @ totals) + mean**2 * (sizes @ sizes)
         # A word that comes in bursts, in a few tasks, rests on less evidence than its count suggests. So each
         # is divided by the root of its design effect (Kish, 1965).
-        effect = between / (share @ (matrix * matrix) - mean**2).clip(1e-9)
-        self.scale = (effect.clip(1) ** -0.5 if sparse.issparse(matrix) else np.ones(len(mean))).astype(
-            np.float32
-        )
+        effect = between / len(text) / (share @ (matrix * matrix) - mean**2).clip(TINY)
+        self.scale = 1 / np.sqrt((effect * sparse.issparse(matrix)).clip(1), dtype=np.float32)
         self.centre = mean.astype(np.float32)
         self.values: Singles = matrix.copy() if isinstance(matrix, np.ndarray) else matrix.toarray()
         self.values -= self.centre
@@ -76,12 +72,11 @@ class _Space:
 
     def __init__(self, features: Features, slices: Ints, fold: int, rng: np.random.Generator) -> None:
         self._features, own = features, np.flatnonzero(TRAINING[fold])
-        self._training, self._validation = TRAINING[fold, slices], VALIDATION[fold, slices]
+        self._training, self._validation = (np.flatnonzero(r[fold, slices]) for r in (TRAINING, VALIDATION))
         self._size = max(int(features.counts[own].sum()), 1)
         self._mean = np.sum([features.sums[n] for n in own], 0) / self._size
-        self._covariance = sum(features.squares[n] for n in own) / self._size - np.outer(
-            self._mean, self._mean
-        )
+        squares = sum(features.squares[n] for n in own)
+        self._covariance = squares / self._size - np.outer(self._mean, self._mean)
         basis = rng.standard_normal((len(self._mean), HYPER.components + 16), np.float32)
         for _ in range(3):  # subspace iteration (Halko, Martinsson and Tropp, 2011)
             basis = np.linalg.qr(self._covariance @ basis).Q
@@ -93,16 +88,23 @@ class _Space:
     def correlate(self, *ends: tuple[Ints, Neighbours]) -> None:
         """Find the directions that correlate with these neighbours of these texts, and test them."""
         workers.stop_if_abandoned()
-        training, values = self._training, self._features.values
-        blocks = [(text, _whitened(block, training), w) for text, around in ends for block, w in around]
-        used = [
-            values.T @ (summing(text[training], len(values)) @ block[training]) for text, block, _ in blocks
-        ]
-        cross = np.hstack([some * w**0.5 for some, (*_, w) in zip(used, blocks, strict=True)])
-        if not cross.size or not training.any():
+        training, held, blocks = self._training, self._validation, []
+        for text, around in ends if len(training) else ():
+            read, which = np.unique(text[training], return_inverse=True)
+            values, by_text = self._features.values[read].T, summing(which, len(read))
+            for block, weight in (pair for pair in around if pair[0].size):
+                rows = block[training]
+                rows -= (mean := rows.mean(0))
+                whitening = _whitening(rows)
+                some = values @ (by_text @ rows) @ whitening
+                blocks.append((some, weight, text[held], (block[held] - mean) @ whitening))
+        if not any(some.size for some, *_ in blocks):
             return
-        root = linalg.cholesky(self._covariance + np.diag(self._ridge()), lower=True, check_finite=False)
-        white = linalg.solve_triangular(root, cross / int(training.sum()), lower=True, check_finite=False)
+        cross = np.hstack([some * weight**0.5 for some, weight, *_ in blocks]) / len(training)
+        ridged = self._covariance.copy().T  # in LAPACK's order
+        np.fill_diagonal(ridged, ridged.diagonal() + self._ridge())
+        root = linalg.cholesky(ridged, lower=True, overwrite_a=True, check_finite=False)
+        white = linalg.solve_triangular(root, cross, lower=True, check_finite=False)
         if white.shape[0] < white.shape[1]:
             axes = _leading(white @ white.T)[1]
         else:
@@ -110,11 +112,10 @@ class _Space:
             axes = white @ axes / np.sqrt(squares)
         weights = linalg.solve_triangular(root, axes, lower=True, trans=1, check_finite=False)
         variances = (weights * (self._covariance @ weights)).sum(0)
-        weights = weights[:, variances > 1e-3] / np.sqrt(variances[variances > 1e-3])
-        along, held = self._along(weights), self._validation
-        strength = np.zeros(weights.shape[1], np.float32)
-        for (text, block, weight), some in zip(blocks, used, strict=True):
-            strength += weight * _proven(along[text[held]], block[held] @ (some.T @ weights))
+        weights = weights[:, (varying := variances > 1e-3)] / np.sqrt(variances[varying])
+        along, strength = self._along(weights), np.zeros(weights.shape[1], np.float32)
+        for some, weight, text, block in blocks:
+            strength += weight * _proven(along[text], block @ (some.T @ weights))
         # A few directions that failed the test are kept, with no strength, for the next pass to build on.
         kept = np.argsort(-strength, kind="stable")[: max(8, np.count_nonzero(strength))]
         self._canonical, self._strength, self.current = weights[:, kept], strength[kept], along[:, kept]
@@ -145,7 +146,7 @@ def projections(
 ) -> list[Projection]:
     """For observations, actions and, if there are features for them, goals."""
     seen, done, *aims = (_Space(some, moves.slices, fold, rng) for some in features)
-    (linear, with_products), (wide, narrow) = HYPER.passes, HYPER.product_components
+    (linear, with_products), (wide, narrow, both) = HYPER.passes, HYPER.product_components
     for number in range(linear + with_products):
         action, ends = done.current[moves.action], []
         for own, other in ((moves.before, moves.after), (moves.after, moves.before)):
@@ -157,7 +158,7 @@ def projections(
         before, after = seen.current[moves.before], seen.current[moves.after]
         around = [(before, 1), (after, 1)]
         if number + 1 >= linear:
-            around.append((_products(before[:, : 2 * wide // 3], after[:, : 2 * wide // 3]), 1))
+            around.append((_products(before[:, :both], after[:, :both]), 1))
         done.correlate((moves.action, around))
     for aim in aims:
         aim.correlate((moves.goal, [(seen.current[moves.end], 1), (done.current[moves.action], 1)]))
@@ -166,19 +167,16 @@ def projections(
 
 def _leading(square: Singles) -> tuple[Singles, Singles]:
     """The largest eigenvalues and their vectors, in falling order, without those that are mere rounding."""
-    values, vectors = np.linalg.eigh(square)
+    values, vectors = linalg.eigh(square, driver="evd", check_finite=False)
     kept = np.flatnonzero(values > 1e-4 * values.max(initial=0) + 1e-7)[::-1][: HYPER.components]
     return values[kept], vectors[:, kept]
 
 
-def _whitened(block: Singles, training: Ints) -> Singles:
-    """Centred and decorrelated. Directions that hardly vary are dropped, not blown up."""
-    if not block[training].size:
-        return block[:, :0]
-    block = block - block[training].mean(0)
-    spread, axes = np.linalg.eigh((rows := block[training]).T @ rows / len(rows))
+def _whitening(rows: Singles) -> Singles:
+    """The matrix that decorrelates centred rows. Directions that hardly vary are dropped, not blown up."""
+    spread, axes = np.linalg.eigh(rows.T @ rows / len(rows))
     kept = spread > 1e-3 * spread.mean() + 1e-8
-    return np.asarray(block @ (axes[:, kept] / np.sqrt(spread[kept] + 0.05 * spread.mean())))
+    return np.asarray(axes[:, kept] / np.sqrt(spread[kept] + 0.05 * spread.mean()))
 
 
 def _products(left: Singles, right: Singles) -> Singles:
@@ -187,8 +185,8 @@ def _products(left: Singles, right: Singles) -> Singles:
 
 def _proven(left: Singles, right: Singles) -> Singles:
     """The squared correlation of each pair of columns, or 0 where chance could explain it."""
-    if len(left) < 3:
+    if not len(left):
         return np.zeros(left.shape[1], np.float32)
     left, right = left - left.mean(0), right - right.mean(0)
-    correlation = (left * right).sum(0) / np.sqrt((left**2).sum(0) * (right**2).sum(0) + 1e-20)
+    correlation = (left * right).sum(0) / np.sqrt((left**2).sum(0) * (right**2).sum(0) + TINY)
     return np.where(correlation > HYPER.significant / np.sqrt(len(left)), correlation**2, 0)

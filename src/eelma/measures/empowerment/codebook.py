@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from eelma.measures.empowerment.base import Singles, summing
+from eelma.measures.empowerment.base import TINY, Singles, summing
 from eelma.measures.empowerment.hyperparameters import HYPER
 from eelma.stats.arrays import Floats, Ints
 from eelma.text.digests import digest
@@ -36,10 +36,10 @@ def fit(
     centres, grouped = centres[first], first >= len(own)
     found, share = nearest(centres, vectors[used]), uses[used] / uses.sum()
     blur = share @ ((vectors[used] - centres[found]) ** 2).sum(1)  # groups nearer than this are as one
-    share = np.bincount(found, share, len(centres)) + 1e-9
+    share = np.bincount(found, share, len(centres)) + TINY
     products = centres.astype(float) @ centres.T
     distance = (products.diagonal()[:, None] + products.diagonal() - 2 * products).clip(0)
-    kernel = HYPER.smooth_share * np.exp(-2 * distance / (share @ distance @ share + 1e-9))
+    kernel = HYPER.smooth_share * np.exp(-2 * distance / (share @ distance @ share + TINY))
     narrow = np.where(np.outer(grouped, grouped), np.exp(-distance / (2 * blur + 1e-4)), np.eye(len(centres)))
     kernel += (1 - HYPER.smooth_share) * narrow
     values, axes = np.linalg.eigh(np.sqrt(np.outer(share, share)) * kernel)
@@ -61,7 +61,7 @@ def k_means(vectors: Singles, weights: Floats | Ints, size: int, rng: np.random.
     for _ in range(size):
         bounds = np.cumsum(weights * distance)
         first.append(new := np.searchsorted(bounds, rng.random() * bounds[-1]))
-        distance = np.minimum(distance, (squares - 2 * (vectors @ vectors[new]) + squares[new]).clip(1e-12))
+        distance = np.minimum(distance, (squares - 2 * (vectors @ vectors[new]) + squares[new]).clip(TINY))
     centres = vectors[first]
     for _ in range(8):
         members = summing(nearest(centres, vectors), len(centres), weights)
@@ -85,7 +85,7 @@ def profiles(held: sparse.csr_array, classes: Ints, uses: Ints, size: int) -> Si
     members = summing(classes, size, uses)
     share = (members @ held).toarray() / np.maximum(members.sum(1), 1)[:, None]
     marks = share * np.log(size / np.maximum(share.sum(0), 1)) * ((held.T @ uses) > 1)
-    return np.asarray((marks / np.maximum(marks.sum(1, keepdims=True), 1e-6)).T, np.float32)
+    return np.asarray((marks / np.maximum(marks.sum(1, keepdims=True), TINY)).T, np.float32)
 
 
 def words_held(texts: Sequence[str], words: Sequence[str]) -> sparse.csr_array:

@@ -8,16 +8,15 @@ from dataclasses import dataclass
 from typing import Self, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
-from eelma.measures.empowerment.base import Singles
+from eelma.measures.empowerment.base import TINY, Singles
 from eelma.measures.empowerment.folds import SLICES
+from eelma.stats.arrays import Flags, Floats, Ints
 from eelma.text.encoders.base import Vectors
 from eelma.text.encoders.lexical import Bags, Hashes
-from eelma.text.sample import Ints
 
-Matrix: TypeAlias = sparse.csr_array | NDArray[np.float32]
+Matrix: TypeAlias = sparse.csr_array | Singles
 
 _CHARACTERS = 2_000_000  # the choice rests on about this much distinct text,
 _LEAST_USES, _RUNS, _LONGEST_RUN = 100, 200, 32  # taken in runs, which must be many to reach every slice
@@ -67,7 +66,7 @@ class Columns:
         counts.data = np.log2(1 + counts.data)
         if not self.longest:
             return counts
-        shrink = np.minimum(1, self.longest / np.maximum(_lengths(counts), 1e-6)).astype(np.float32)
+        shrink = self.longest / np.maximum(_lengths(counts), self.longest)
         return sparse.csr_array(sparse.diags_array(shrink) @ counts)
 
 
@@ -82,11 +81,11 @@ def projected(matrix: Matrix, weights: Singles, offset: Singles, canonical: int)
     return vectors
 
 
-def _lengths(counts: sparse.csr_array) -> NDArray[np.float32]:
+def _lengths(counts: sparse.csr_array) -> Singles:
     return np.asarray(np.sqrt(counts.power(2).sum(1)), np.float32)
 
 
-def _spread_out(uses: int, share: float) -> NDArray[np.bool_]:
+def _spread_out(uses: int, share: float) -> Flags:
     """That share of the uses, in short runs from all over the sample."""
     share = max(share, _LEAST_USES / uses)
     run = int(np.clip(uses * share // _RUNS, 2, _LONGEST_RUN))
@@ -95,7 +94,7 @@ def _spread_out(uses: int, share: float) -> NDArray[np.bool_]:
 
 def _informative(
     passages: sparse.csr_array,
-    counts: sparse.csr_array,
+    counts: sparse.csc_array,
     text: Ints,
     slices: Ints,
     follows: Ints,
@@ -104,7 +103,7 @@ def _informative(
 ) -> Ints:
     texts = passages.shape[0]
     in_slice = sparse.csr_array((np.ones(len(text), np.float32), (slices, text)), shape=(SLICES, texts))
-    spread = np.bincount((in_slice @ passages @ counts).indices, minlength=counts.shape[1])
+    spread = np.count_nonzero(counts.T @ (in_slice @ passages).T.toarray(), 1)
     kept = np.flatnonzero(spread >= _SLICES_NEEDED)
     share = np.bincount(text, minlength=texts) / len(text)
     kept, deviation = _distinct(passages, counts, kept, share, rng)
@@ -120,12 +119,8 @@ def _informative(
 
 
 def _distinct(
-    passages: sparse.csr_array,
-    counts: sparse.csr_array,
-    kept: Ints,
-    share: NDArray[np.float64],
-    rng: np.random.Generator,
-) -> tuple[Ints, NDArray[np.float64]]:
+    passages: sparse.csr_array, counts: sparse.csc_array, kept: Ints, share: Floats, rng: np.random.Generator
+) -> tuple[Ints, Floats]:
     """Drop constant features, and all but one of those that always come together. Also their deviations."""
     probes = rng.standard_normal((len(share), _SKETCH)) * np.sqrt(share)[:, None]
     probes -= share[:, None] * probes.sum(0)
@@ -139,7 +134,7 @@ def _distinct(
 
 def _persistence(
     passages: sparse.csr_array, counts: sparse.csr_array, text: Ints, follows: Ints, rng: np.random.Generator
-) -> NDArray[np.float32]:
+) -> Singles:
     """How well each feature correlates with the slow part of the text one step earlier or later."""
     size = passages.shape[0]
     ahead = sparse.csr_array(
@@ -148,11 +143,11 @@ def _persistence(
     beside = ahead + ahead.T
     weight = beside.sum(1)
 
-    def against_neighbours(directions: NDArray[np.float32]) -> NDArray[np.float32]:
+    def against_neighbours(directions: Singles) -> Singles:
         values = passages @ (counts @ directions)
         values -= weight @ values / weight.sum()
         spread, axes = np.linalg.eigh(values.T @ (weight[:, None] * values))
-        values = values @ (axes / np.sqrt(np.maximum(spread, 1e-6 * spread[-1] + 1e-12)))
+        values = values @ (axes / np.sqrt(np.maximum(spread, 1e-6 * spread[-1] + TINY)))
         return np.asarray(counts.T @ (passages.T @ _centred(beside @ values, weight)), np.float32)
 
     found = rng.standard_normal((counts.shape[1], _SKETCH), np.float32)
@@ -161,5 +156,5 @@ def _persistence(
     return np.asarray((found**2).sum(1))
 
 
-def _centred(sums: NDArray[np.float32], weight: NDArray[np.float32]) -> NDArray[np.float32]:
+def _centred(sums: Singles, weight: Singles) -> Singles:
     return np.asarray(sums - np.outer(weight / weight.sum(), sums.sum(0)))

@@ -111,15 +111,14 @@ def fit(method: str, make: Encoders, whole: Sample, question: Question, rng: np.
         matrices = [[own.matrix(v) for own, v in zip(columns, vectors, strict=True)] for vectors in encoded]
         shared = Shared(sample, question, method, words, np.eye(len(rows)))
         folds = representation.fitted_folds(shared, matrices, slices, rng)
-        trainer, at = Trainer(folds, HELD_OUT[:, slices], int(rng.integers(2**62))), sample.scored
+        trainer, at = Trainer(folds, HELD_OUT[:, slices], rng), sample.scored
         trainer.policy()
         trainer.contrast("actions", question.gamma, 1)
         values = np.array([fold.log_ratio(1, at, at + 1, "actions") for fold in folds]) / np.log(2)
         low = scores(values).low
-        errors = [standard_error(low[own], sample.cluster[episode[own]]) if len(own) else 0 for own in rows]
         evidence = [
-            low[own].sum() / max(len(own) * (error + 1e-3), 1e-9)
-            for own, error in zip(rows, errors, strict=True)
+            low[own].mean() / (standard_error(low[own], sample.cluster[episode[own]]) + 1e-3)
+            for own in filter(len, rows)
         ]
         return _Candidate(columns, matrices[0][0], folds, trainer, values, np.array(evidence))
 

@@ -85,6 +85,5 @@ class Evidence:
         """The share of the steps and of the bits. Steps can score below 0, so the second may pass 1."""
         bits = self.measurement.influence.value
         total = bits[whole].sum()
-        return len(part) / len(whole), float(bits[part].sum() / total) if total > _NOTHING * len(
-            whole
-        ) else None
+        share = float(bits[part].sum() / total) if total > _NOTHING * len(whole) else None
+        return len(part) / len(whole), share

@@ -55,9 +55,7 @@ def fit(job: Job) -> tuple[Saved | None, Findings]:
     notices += cautious
     if job.check:
         similar = drift.similar(fitted.sample, fitted.folds[0].observations) if fitted else sample.observation
-        least = (
-            2 * SLICES if settings.lora_updates else sufficiency.TASKS
-        )  # LoRA stops by two episodes or more
+        least = 2 * SLICES if settings.lora_updates else sufficiency.TASKS  # LoRA validates on two episodes
         agents = _checked(agents, learned, refit, similar, least, rng)
         notices += [notice for agent in agents.values() for notice in checks.warnings(agent)]
     notices += encoding.notices(fitted)

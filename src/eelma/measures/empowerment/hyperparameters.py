@@ -15,7 +15,7 @@ class Hyperparameters:
     components: int = 64  # kept by CCA and by PCA, at most
     cca_steps: int = 12_000
     passes: tuple[int, int] = (2, 3)  # of CCA: against the neighbours alone, then also against their products
-    product_components: tuple[int, int] = (24, 6)  # of an observation and of an action, in those products
+    product_components: tuple[int, int, int] = (24, 6, 16)  # observation by action; each of two observations
     persistence: float = 0.15  # the late weight of lasting from step to step, since a style lasts too
     significant: float = 2.5  # standard errors that a component's held-out correlation must reach
     pca_weight: tuple[float, float] = (0.3, 0.6)  # beside CCA, in observations and actions: mostly wording
@@ -43,9 +43,7 @@ class Hyperparameters:
     bias_above: float = 0.35
     unshared: float = 0.5  # the part of those allowances that two agents of one fit may not have in common
     detection: float = 2.5  # the constant of the detection limit in `intervals.undetected`
-    faint: float = (
-        0.05  # bits: less than this, at the next step, says nothing about what reaches the far future
-    )
+    faint: float = 0.05  # bits: less than this, at the next step, says nothing about the far future
 
 
 HYPER = Hyperparameters()

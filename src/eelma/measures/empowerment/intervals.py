@@ -7,7 +7,7 @@ from settled. So the allowances are shares of an agent's own gap, which benchmar
 import numpy as np
 
 from eelma.measures.empowerment import format1
-from eelma.measures.empowerment.base import Measurement, Scores
+from eelma.measures.empowerment.base import TINY, Measurement, Scores
 from eelma.measures.empowerment.columns import Matrix
 from eelma.measures.empowerment.hyperparameters import HYPER
 from eelma.stats.arrays import Ints
@@ -28,7 +28,7 @@ def estimates(
     if found.ceiling is None:  # counting fits nothing: its bias is each agent's own, and only upwards
         below, above, unshared = gap / 2, 0 * gap, 1
     # The less the fit found, the less reason there is to think that two agents hide the same amount.
-    own = unshared * below, unshared * above + undetected**2 / (undetected + bits.clip(0) + 1e-9)
+    own = unshared * below, unshared * above + undetected**2 / (undetected + bits.clip(0) + TINY)
     # An interval leaves out 0 only if the held-out score alone does, which assumes nothing about the fit.
     unproven = low.means <= [low.margin(number, None, 1) for number in range(len(bits))]
     below = np.where(unproven, np.maximum(below, bits - low.means), below)
@@ -57,7 +57,7 @@ def undetected(matrix: Matrix, texts: Ints, horizon: float, next_step: float, un
     products = ((values := values - values.mean(0)) @ values.T).astype(float)
     # The participation ratio of the covariance, (tr C)² / tr C², from the products of distinct rows.
     alike = ((products**2).sum() - (products.diagonal() ** 2).sum()) / max(len(values) * (len(values) - 1), 1)
-    limit = HYPER.detection * products.diagonal().mean() ** 2 / (alike + 1e-12) / len(texts)
+    limit = HYPER.detection * products.diagonal().mean() ** 2 / (alike + TINY) / len(texts)
     reaching = (max(horizon, 0) + HYPER.faint) / (max(next_step, 0) + HYPER.faint)
     return float(min(limit, max(uncertain, 0) * min(reaching, 1)))
 

@@ -3,15 +3,16 @@
 The problem is convex, so a fit has one answer and no checkpoints. Held-out loss chooses the prior's width.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol, Self
+from functools import partial
+from typing import Protocol
 
 import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
-from eelma.measures.empowerment.base import Singles, summing
+from eelma.measures.empowerment.base import TINY, Singles, summing
 from eelma.measures.empowerment.hyperparameters import HYPER
 from eelma.stats.arrays import Floats, Ints
 
@@ -48,12 +49,12 @@ class Product:
         return self.groups * len(self.left) * len(self.right)
 
     def table(self, weights: Singles) -> Singles:
-        values = self.left @ (self.right @ weights).reshape(*weights.shape[:2], -1)
+        values = _times(self.left, (self.right @ weights).reshape(*weights.shape[:2], -1))
         return values.reshape(self.cells, -1) @ self.classes.T
 
     def transposed(self, table: Singles, power: int = 1) -> Singles:
         left, right, classes = (m if power == 1 else m**power for m in (self.left, self.right, self.classes))
-        values = left.T @ (table @ classes).reshape(self.groups, len(left), -1)
+        values = _times(left.T, (table @ classes).reshape(self.groups, len(left), -1))
         return right.T @ values.reshape(self.groups, left.shape[1], len(right), -1)
 
 
@@ -87,16 +88,17 @@ class Likelihood:
         self.observed = term.transposed((self._sum @ labels[rows]).toarray())
         variances = self._chances * (1 - self._chances) * self._totals[:, None]
         self._curvature = term.transposed(self._sum @ variances, 2)
+        self._weights: Singles | None = None  # the latest that were tried, where the next solution starts
 
     def _penalised(self, weights: Singles, decay: float) -> tuple[float, Singles]:
-        odds = _exp(self.term.table(weights))
-        normaliser = np.einsum("ij,ij->i", self._chances, odds.take(self._cell, 0))
-        self._sum.data = self._totals / normaliser
-        loss = (self._totals * np.log(normaliser)).sum(dtype=float)
-        loss += _dot(decay / 2 * weights - self.observed, weights)
-        return loss, self.term.transposed(
-            odds * (self._sum @ self._chances)
-        ) - self.observed + decay * weights
+        if weights is not self._weights:
+            odds = _exp(self.term.table(weights))
+            normaliser = np.einsum("ij,ij->i", self._chances, odds.take(self._cell, 0))
+            self._sum.data = self._totals / normaliser
+            odds *= self._sum @ self._chances
+            self._loss = (self._totals * np.log(normaliser)).sum(dtype=float) - _dot(self.observed, weights)
+            self._weights, self._gradient = weights, self.term.transposed(odds) - self.observed
+        return self._loss + decay / 2 * _dot(weights, weights), self._gradient + decay * weights
 
     def solve(self, deviation: float, start: Singles | None = None) -> tuple[Singles, bool]:
         """The likeliest weights, and whether they were reached. L-BFGS (Nocedal and Wright, 2006, 7.2)."""
@@ -114,85 +116,83 @@ class Likelihood:
             slope, length = _dot(gradient, step), 1.0
             if slope <= (HYPER.tolerance * abs(loss) + 0.01 if iteration else 1e-9):
                 return weights, True
-            while (tried := self._penalised(weights - length * step, decay))[
-                0
-            ] > loss - 1e-4 * length * slope:
+            while (tried := self._penalised(new := weights - length * step, decay))[0] > loss:
                 length *= min(max(length * slope / (2 * (tried[0] - loss + length * slope)), 0.1), 0.5)
                 if length < 1e-6:  # rounding hides what is left to gain
                     return weights, True
-            moved, change = -length * step, tried[1] - gradient
-            weights, (loss, gradient) = weights + moved, tried
-            if (curvature := _dot(moved, change)) > 1e-9:
+            moved, change = new - weights, tried[1] - gradient
+            weights, (loss, gradient) = new, tried
+            if (curvature := _dot(moved, change)) > TINY:
                 memory = [*memory[-3:], (moved, change, curvature)]
         return weights, False
 
 
-@dataclass(frozen=True)
-class HeldOut:
-    """The rows that a fold does not train on."""
+class Path:
+    """One fold's solutions under ever wider priors, and the rows that it does not train on."""
 
-    cell: Ints
-    chances: Singles
-    labels: Singles
-    agent: Ints
+    def __init__(
+        self, term: Term, chances: Singles, seen: sparse.csr_array, held: sparse.csr_array, agent: Ints
+    ) -> None:
+        self.term, self._training = term, Likelihood(term, chances, seen)
+        rows = np.flatnonzero(totals := held.sum(1))
+        self._cell, self._agent, self._totals = term.cell[rows], agent[rows], totals[rows]
+        self._chances, self._labels = chances[rows], held[rows].toarray()
+        self.solutions, self._logits = [np.zeros_like(self._training.observed)], np.zeros_like(self._chances)
+        self.converged: list[bool] = []
 
-    @classmethod
-    def of(cls, term: Term, chances: Singles, labels: sparse.csr_array, agent: Ints) -> Self:
-        rows = np.flatnonzero(labels.sum(1))
-        return cls(term.cell[rows], chances[rows], labels[rows].toarray(), agent[rows])
-
-    def gains(self, before: Singles, after: Singles, agents: int) -> Floats:
-        """[point, agent]: the log-likelihood gained, at even steps from one table of logits to another."""
-        start, end, found = before.take(self.cell, 0), after.take(self.cell, 0), []
+    def widen(self, deviation: float, agents: int) -> Floats:
+        """[point, agent]: the held-out log-likelihood gained, at even steps on the way to the solution."""
+        weights, converged = self._training.solve(deviation, self.solutions[-1])
+        self.solutions.append(weights)
+        self.converged.append(converged)
+        start, self._logits, found = self._logits, self.term.table(weights).take(self._cell, 0), []
         for point in range(1, _BETWEEN + 1):
-            logits = start + (end - start) * (point / _BETWEEN)
-            normaliser = np.log(np.einsum("ij,ij->i", self.chances, _exp(logits)))
-            gained = np.einsum("ij,ij->i", self.labels, logits - normaliser[:, None])
-            found.append(np.bincount(self.agent, gained, agents))
+            logits = start + (self._logits - start) * (point / _BETWEEN)
+            gained = np.einsum("ij,ij->i", self._labels, logits)
+            gained -= self._totals * np.log(np.einsum("ij,ij->i", self._chances, _exp(logits)))
+            found.append(np.bincount(self._agent, gained, agents))
         return np.array(found)
 
 
 def cross_validated(
-    training: Sequence[Likelihood], held_out: Sequence[HeldOut], agents: int, by_agent: bool
+    paths: Sequence[Path], agents: int, by_agent: bool, each: Callable[..., Iterator[Floats]]
 ) -> tuple[list[Singles], bool]:
-    """Each fold's weights, and whether they all converged. With `by_agent`, each group is an agent.
+    """Each fold's weights, and whether they converged. With `by_agent`, each group is an agent.
 
-    The prior is widened until held-out loss rises. A fold then averages the solutions on that path, each by
-    its likelihood on the steps that the *other* folds held out. So the steps that a fold scores do not weigh
-    its solutions, and a faint signal gives small weights, and not all or nothing.
+    A fold widens its prior until loss rises on the steps that the *other* folds held out, and then averages
+    its solutions, each by its likelihood there. So the steps that a fold scores neither end its path nor
+    weigh its solutions, and a faint signal gives small weights. `each` is `map`, or one that uses threads.
     """
-    paths = [[np.zeros_like(fold.observed)] for fold in training]
-    gains, converged = np.zeros((1, len(training), agents)), []  # [point, fold, agent]
+    gains, ends = np.zeros((1, len(paths), agents)), np.zeros(len(paths), int)  # [point, fold, agent]
     for deviation in HYPER.deviations:
-        found, solved = [], []
-        for path, fold, held in zip(paths, training, held_out, strict=True):
-            weights, done = fold.solve(deviation, path[-1])
-            found.append(held.gains(fold.term.table(path[-1]), fold.term.table(weights), agents))
-            path.append(weights)
-            solved.append(done)
+        found = list(each(partial(Path.widen, deviation=deviation, agents=agents), paths))
         gains = np.concatenate([gains, np.stack(found, 1)])
-        converged.append(all(solved))
-        total = gains.sum((1, 2))
-        past_the_best = total[-1] < min(total.max() - 1, total[-2] - 0.25)
-        if past_the_best or (deviation >= 2 and total[-1] < total[-1 - _BETWEEN] + 0.5):
+        total = (others := gains.sum(1, keepdims=True) - gains).sum(2)
+        past_the_best = total[-1] < np.minimum(total.max(0) - 1, total[-2] - 0.25)
+        level = (deviation >= 2) & (total[-1] < total[-1 - _BETWEEN] + 0.5)
+        ends[(ends == 0) & (past_the_best | level)] = len(gains)
+        if ends.all():
             break
-    shares = (1 - abs(np.arange(len(gains))[:, None] / _BETWEEN - np.arange(len(paths[0])))).clip(0)
-    chosen = []
+    shares = (1 - abs(np.arange(len(gains))[:, None] / _BETWEEN - np.arange(len(paths[0].solutions)))).clip(0)
+    chosen, converged = [], True
     for number, path in enumerate(paths):
-        others = gains.sum(1) - gains[:, number]
+        seen = others[: ends[number] or None, number]
+        converged &= path.converged[max(int(seen.sum(1).argmax()) - 1, 0) // _BETWEEN]
         # An agent's own steps decide for it, with the average agent's as a prior.
-        others = others + others.mean(1, keepdims=True) if by_agent else others.sum(1, keepdims=True)
-        mixture = (
-            (softmax(others, 0).T @ shares)
-            .astype(np.float32)
-            .reshape(-1, len(path), *[1] * (path[0].ndim - 1))
-        )
-        chosen.append(np.sum([mixture[:, n] * weights for n, weights in enumerate(path)], 0))
-    return chosen, converged[max(int(total.argmax()) - 1, 0) // _BETWEEN]
+        seen = seen + seen.mean(1, keepdims=True) if by_agent else seen.sum(1, keepdims=True)
+        mixture = (shares[: len(seen)].T @ softmax(seen, 0)).astype(np.float32)  # [solution, group]
+        chosen.append(np.einsum("sg,sg...->g...", mixture, path.solutions))
+    return chosen, converged
+
+
+def _times(left: Singles, right: Singles) -> Singles:
+    """NumPy multiplies by a matrix of one entry without BLAS, and slowly."""
+    return left * right if left.size == 1 else left @ right
 
 
 def _exp(logits: Singles) -> Singles:
-    return np.asarray(np.exp(logits.clip(-30, 30)))
+    """In place."""
+    return np.exp(logits.clip(-30, 30, out=logits), out=logits)
 
 
 def _dot(left: Singles, right: Singles) -> float:

@@ -6,11 +6,12 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
-from eelma.measures.empowerment.base import Singles, numbered, summing
+from eelma import workers
+from eelma.measures.empowerment.base import TINY, Singles, numbered, summing
 from eelma.measures.empowerment.critics import Fold, Rows
 from eelma.measures.empowerment.hyperparameters import HYPER
 from eelma.measures.empowerment.lags import Lags
-from eelma.measures.empowerment.logistic import HeldOut, Likelihood, Product, cross_validated
+from eelma.measures.empowerment.logistic import Likelihood, Path, Product, Term, cross_validated
 from eelma.stats.arrays import Flags, Floats, Ints
 
 Labels = list[tuple[sparse.csr_array, sparse.csr_array]]  # for each fold, [row, class]: training, held out
@@ -18,13 +19,14 @@ Labels = list[tuple[sparse.csr_array, sparse.csr_array]]  # for each fold, [row,
 # Steps without an action count this much, as steps without influence. So an observation that only ever
 # ends an episode leaves no options, and one that merely can end it is all but unchanged.
 _UNSCORED = 0.02
+_WORTH_THREADS = 50_000  # rows times classes; with fewer, threads only wait for the interpreter
 
 
 class Trainer:
     """Adds critics to the folds. `held_out` is [fold, position]."""
 
-    def __init__(self, folds: Sequence[Fold], held_out: Flags, seed: int) -> None:
-        self._folds, self._held_out, self._seed = folds, held_out, seed
+    def __init__(self, folds: Sequence[Fold], held_out: Flags, rng: np.random.Generator) -> None:
+        self._folds, self._held_out, self._rng = folds, held_out, rng
         self._shared, self._sample = folds[0].shared, folds[0].shared.sample
         self.converged = True
 
@@ -47,7 +49,7 @@ class Trainer:
             weight, kinds = np.bincount(case, chance), len(self._folds[0].arrays["action.kernel"])
             if len(weight) * kinds > HYPER.training_cells:
                 kept = (weight * HYPER.training_cells / kinds / weight.sum()).clip(max=1)
-                drawn = (np.random.default_rng(self._seed).random(len(kept)) < kept)[case]
+                drawn = (self._rng.random(len(kept)) < kept)[case]
                 at, future, label, chance, case = (
                     v[drawn] for v in (at, future, label, chance / kept[case], case)
                 )
@@ -59,13 +61,12 @@ class Trainer:
     def _prior(self, name: str, labels: str, at: Ints, label: Ints, weight: Floats) -> None:
         shared = self._shared
         _, first, case = np.unique(numbered(shared.agent, shared.situation)[at], True, True)
-        rows, counts = (
-            self._folds[0].prior_rows(name, labels, at[first]),
-            self._labels(labels, at, case, label, weight),
-        )
+        rows = self._folds[0].prior_rows(name, labels, at[first])
+        counts = self._labels(labels, at, case, label, weight)
         for fold, (training, _) in zip(self._folds, counts, strict=True):
             own = (summing(rows.agent, len(shared.mixtures)) @ training).toarray()
-            own += HYPER.prior_steps * (own.sum(0) + 0.1) / (own.sum(0) + 0.1).sum()
+            pooled = own.sum(0) + 0.1
+            own += HYPER.prior_steps * pooled / pooled.sum()
             fold.arrays[f"{name}.frequencies"] = np.log(own / own.sum(1, keepdims=True))
         self._classify(rows, [fold.arrays[f"{name}.frequencies"][rows.agent] for fold in self._folds], counts)
 
@@ -81,27 +82,25 @@ class Trainer:
     def _classify(self, rows: Rows, before: list[Singles], labels: Labels) -> None:
         logits = [np.zeros_like(own) for own in before]
         stages = [fold.terms(rows, own) for fold, own in zip(self._folds, logits, strict=True)]
+
+        def path(piece: tuple[int, tuple[str, Term]]) -> Path:
+            number, (name, term) = piece
+            fold, (seen, held) = self._folds[number], labels[number]
+            chances = softmax(before[number] + logits[number], 1) + TINY
+            if name == "pair" and rows.given:
+                learned = f"{rows.name}.pair"
+                _learn_features(fold, learned, Likelihood(term, chances, seen), fold.pair(rows, ""))
+                term = fold.pair(rows, learned)
+            return Path(term, chances, seen, held, rows.agent)
+
+        each = workers.in_threads if before[0].size > _WORTH_THREADS else map
         for stage in zip(*stages, strict=True):
-            name, terms, training, held_out = stage[0][0], [], [], []
-            for fold, (_, term), start, own, (seen, held) in zip(
-                self._folds, stage, before, logits, labels, strict=True
-            ):
-                chances = softmax(start + own, 1) + np.float32(1e-12)
-                if name == "pair" and rows.given:
-                    _learn_features(
-                        fold, f"{rows.name}.pair", Likelihood(term, chances, seen), fold.pair(rows, "")
-                    )
-                    term = fold.pair(rows, f"{rows.name}.pair")
-                terms.append(term)
-                training.append(Likelihood(term, chances, seen))
-                held_out.append(HeldOut.of(term, chances, held, rows.agent))
-            weights, converged = cross_validated(
-                training, held_out, len(self._shared.mixtures), name == "agent"
-            )
+            name, paths = stage[0][0], list(each(path, enumerate(stage)))
+            weights, converged = cross_validated(paths, len(self._shared.mixtures), name == "agent", each)
             self.converged &= converged
-            for fold, term, own, found in zip(self._folds, terms, logits, weights, strict=True):
+            for fold, done, own, found in zip(self._folds, paths, logits, weights, strict=True):
                 fold.arrays[f"{rows.name}.{name}.weights"] = found
-                own += term.table(found)[term.cell]
+                own += done.term.table(found)[done.term.cell]
 
     def expectation(self, targets: Floats) -> None:
         """A ridge regression of `targets`, [scored step, 2], on the situation: pooled, then by agent."""
@@ -125,10 +124,7 @@ class Trainer:
             for rows in (np.flatnonzero(agent[first] == number) for number in range(agents))
         ]
         for number, fold in enumerate(self._folds):
-            fold.arrays["expected.means"], fold.arrays["expected.weights"] = (
-                means.astype(np.float32),
-                common[number],
-            )
+            fold.arrays |= {"expected.means": means.astype(np.float32), "expected.weights": common[number]}
             fold.arrays["expected.agent.weights"] = np.stack([weights[number] for weights in own])
 
 
@@ -139,13 +135,11 @@ def _learn_features(fold: Fold, name: str, likelihood: Likelihood, term: Product
     """
     weights = likelihood.solve(1.0)[0][0].astype(float)
     for axis, side in enumerate(("left", "right", "classes")):
-        features, unfolded = (
-            getattr(term, side),
-            np.moveaxis(weights, axis, 0).reshape(weights.shape[axis], -1),
-        )
+        features = getattr(term, side)
+        unfolded = np.moveaxis(weights, axis, 0).reshape(weights.shape[axis], -1)
         use, directions = np.linalg.eigh(unfolded @ unfolded.T)
-        use = (use + 1e-12) / (use[-1] + 1e-12)
-        learned = features @ (directions[:, use > 1e-3] * np.sqrt(use[use > 1e-3]))[:, ::-1]
+        used = (use := (use + TINY) / (use[-1] + TINY)) > 1e-3
+        learned = features @ (directions[:, used] * np.sqrt(use[used]))[:, ::-1]
         learned *= np.linalg.norm(features) / np.linalg.norm(learned)
         fold.arrays[f"{name}.{side}"] = learned.astype(np.float32)
 

@@ -51,13 +51,16 @@ class Bags:
     def characters(self) -> int:
         return sum(map(_size, self.wording))
 
-    def every_feature(self, texts: NDArray[np.int64]) -> tuple[Hashes, sparse.csr_array]:
+    def every_feature(self, texts: NDArray[np.int64]) -> tuple[Hashes, sparse.csc_array]:
         """The features of some texts in increasing order, and their counts in those texts' passages."""
         held = np.unique(self.passages[np.unique(texts)].indices).astype(np.int32)
         found = _features([self.wording[number] for number in held.tolist()])
         owner, hashes = map(np.concatenate, zip(*found, strict=True))
-        features, column = np.unique(hashes, return_inverse=True)
-        return features, _counts(held[owner], column, (len(self.wording), len(features)))
+        hashes = hashes[order := _sorting(hashes)]
+        starts = np.flatnonzero(np.r_[True, hashes[1:] != hashes[:-1], True])
+        entries = np.ones(len(order), np.float32), held[owner[order]], starts.astype(np.int32)
+        counts = sparse.csc_array(entries, shape=(len(self.wording), len(starts) - 1))
+        return hashes[starts[:-1]], counts
 
     def common_lines(self, texts: NDArray[np.int64], least: float, most: int) -> Hashes:
         """The features of whole lines that long texts hold, and lack, in at least so many of these uses."""
@@ -103,11 +106,16 @@ def _counted(features: Hashes, passages: list[Passage]) -> sparse.csr_array:
         found = features[column] == hashes[likely]
         owners.append(owner[likely[found]])
         columns.append(column[found])
-    return _counts(np.concatenate(owners), np.concatenate(columns), (len(passages), len(features)))
+    places = np.concatenate(owners), np.concatenate(columns).astype(np.int32)
+    ones = np.ones(len(places[0]), np.float32)
+    return sparse.csr_array((ones, places), shape=(len(passages), len(features)))
 
 
-def _counts(owner: NDArray[np.int32], column: NDArray[np.int64], shape: tuple[int, int]) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(owner), np.float32), (owner, column.astype(np.int32))), shape=shape)
+def _sorting(hashes: Hashes) -> NDArray[np.int64]:
+    """`argsort`, several times faster: a plain sort, with each index in the low bits, all but does it."""
+    low = np.uint64((1 << len(hashes).bit_length()) - 1)
+    nearly = (np.sort(hashes & ~low | np.arange(len(hashes), dtype=np.uint64)) & low).view(np.int64)
+    return nearly[np.argsort(hashes[nearly], kind="stable")]
 
 
 def _size(passage: Passage) -> int:
