@@ -1,7 +1,7 @@
 """Which judge hears which episodes."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from eelma.episode import Episode
 from eelma.measures.base import task_of
 from eelma.measures.settings import Settings
 from eelma.measures.steering import agreement, learned
-from eelma.measures.steering.judging import MANY_TRIALS, Fitted, Panel, trials
+from eelma.measures.steering.judging import MANY_TRIALS, Fitted, Judge, Panel, trials
 from eelma.measures.steering.phrases import indicator
 from eelma.measures.steering.runs import Runs
 from eelma.stats.arrays import Flags, Ints
@@ -47,6 +47,8 @@ class _Plan:
     settings: Settings
     dialogue: bool
     kind: Kind | None
+    judge: Judge | None = None  # of goal text, which hears further panels without learning from them
+    missed: Mapping[str | None, float] = field(default_factory=dict)  # its mean allowance, by agent
 
 
 def numbered(keys: Sequence[str | None]) -> Ints:
@@ -66,11 +68,15 @@ def hear(
     if not panels:
         return []
     with progress.task("Judging tasks", len(panels)) as advance:
-        (hearings,) = workers.spread(
-            _hear, _Plan(settings, dialogue, None if shared else "goals"), [next(pieces)]
-        )
+        plan = _Plan(settings, dialogue, None if shared else "goals")
+        (hearings,) = workers.spread(_hear, plan, [next(pieces)])
         advance(1)
-        for more in workers.spread(_hear, _Plan(settings, dialogue, hearings[0].kind), pieces):
+        plan, (_, missed, judge) = replace(plan, kind=hearings[0].kind), hearings[0].fitted
+        if not shared:
+            agents = np.array([episodes[n].agent for n in hearings[0].members.tolist()])
+            by_agent = {name: missed[agents == name].mean() for name in np.unique(agents).tolist()}
+            plan = replace(plan, judge=judge, missed={None: missed.mean(), **by_agent})
+        for more in workers.spread(_hear, plan, pieces):
             hearings += more
             advance(1)
     return hearings
@@ -100,7 +106,11 @@ def _hear(plan: _Plan, piece: tuple[Ints, list[Episode], float]) -> list[Hearing
 
 def _hearings(plan: _Plan, members: Ints, episodes: list[Episode], unheard: float) -> list[Hearing]:
     panel, tasks = _panel(episodes, plan)
-    kind, fitted = (plan.kind, _fit(panel, plan.kind)) if plan.kind else _best(panel)
+    if plan.kind and plan.judge:
+        missed = np.array([plan.missed.get(name, plan.missed[None]) for name in panel.runs.agents])
+        kind, fitted = plan.kind, Fitted(plan.judge.bits(panel.runs, panel.task), missed, plan.judge)
+    else:
+        kind, fitted = (plan.kind, _fit(panel, plan.kind)) if plan.kind else _best(panel)
     unheard += float(np.log2(learned.FOLDS)) * (kind == "goals")
     hearings = [Hearing(members, tasks, kind, fitted, unheard)]
     agents, repeated = np.array(panel.runs.agents), trials(panel.runs.agents, panel.task) > 1

@@ -10,12 +10,10 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from eelma.stats.arrays import Floats, Ints
-
-Hashes = NDArray[np.uint64]
+from eelma.text.hashes import Hashes, count_all, count_some
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chinese: each character counts
 _WORD = re.compile(rf"[^\W{_UNSPACED}]+|[{_UNSPACED}]")
@@ -39,7 +37,8 @@ class Phrases:
         numbers: dict[str, int] = {}
         split = [[numbers.setdefault(w, len(numbers)) for w in _WORD.findall(line.lower())] for line in lines]
         words = _rows(split, len(numbers))
-        word, line = _hashed(numbers)[words.indices], np.repeat(np.arange(len(lines)), np.diff(words.indptr))
+        word = _hashed(numbers)[words.indices]
+        line = np.repeat(np.arange(len(lines), dtype=np.int32), np.diff(words.indptr))
         found, places, phrase = [word], [line], word
         for more in range(1, longest):
             phrase = phrase[:-1] * _MIXER + word[more:]
@@ -51,19 +50,15 @@ class Phrases:
         found.append(~_hashed(texts[number] for number in whole.tolist()))
         places.append(len(lines) + np.arange(len(whole)))
         self.lines = sparse.hstack([self.lines, indicator(whole, len(texts))], "csr")
-        self.hashes, column = np.unique(np.concatenate(found), return_inverse=True)
-        shape = (self.lines.shape[1], len(self.hashes))
-        self.in_line = sparse.csr_array(
-            (np.ones(len(column), np.float32), (np.concatenate(places), column)), shape
-        )
+        self._found = list(zip(places, found, strict=True))
+
+    def every(self) -> tuple[Hashes, sparse.csc_array]:
+        """All phrases in order, and their counts as [line, phrase]."""
+        return count_all(self._found, self.lines.shape[1])
 
     def present(self, hashes: Hashes) -> sparse.csr_array:
         """[text, phrase]: 1 where a text holds one of these phrases, which are sorted."""
-        _, own, given = np.intersect1d(self.hashes, hashes, assume_unique=True, return_indices=True)
-        picked = sparse.csr_array(
-            (np.ones(len(own), np.float32), (own, given)), (len(self.hashes), len(hashes))
-        )
-        return (self.lines @ (self.in_line @ picked)).sign()
+        return (self.lines @ count_some(self._found, self.lines.shape[1], hashes)).sign()
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,10 +73,11 @@ class Vocabulary:
         """`uses` is [episode, text]. At `most` so many of the commonest phrases are kept."""
         seen = phrases.lines[np.unique(observations)]
         everywhere = seen.sum(0) >= max(_BOILERPLATE * seen.shape[0], _ENOUGH_TEXTS)
-        at_most = phrases.in_line.T @ (phrases.lines.T @ uses.sign().sum(0))
-        at_most[phrases.in_line.T @ everywhere > 0] = 0
+        hashes, in_line = phrases.every()
+        at_most = in_line.T @ (phrases.lines.T @ uses.sign().sum(0))
+        at_most[in_line.T @ everywhere > 0] = 0
         frequent = np.argsort(-at_most, kind="stable")[: min(most, int((at_most > 1).sum()))]
-        hashes = phrases.hashes[np.sort(frequent)]
+        hashes = hashes[np.sort(frequent)]
         episodes = (uses @ phrases.present(hashes)).sign().sum(0)
         return cls(hashes[episodes > 1], np.log((uses.shape[0] + 1) / (episodes[episodes > 1] + 0.5)))
 

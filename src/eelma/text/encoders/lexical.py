@@ -19,8 +19,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from eelma import workers
+from eelma.text.hashes import Hashes, count_all, count_some
 
-Hashes = NDArray[np.uint64]
 Passage = str | tuple[str, str]  # words to be read, or two lines that count only as a pair
 
 _LONGEST_SEQUENCE = 6
@@ -28,7 +28,6 @@ _PAIR_REACH = 12
 _SHORT_LINES, _SHORT_CHARACTERS = 40, 1500  # a shorter text is read as one passage, across its lines
 _CHUNK = 200_000  # tokens hashed at a time
 _BATCH_CHARACTERS = 1_000_000
-_SIEVE_BITS = 18
 
 _IDEOGRAPHS = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # scripts without spaces: each character is a token
 _TOKEN = re.compile(rf"(?<!\w)-\d+|[^\W{_IDEOGRAPHS}]+|[.!?](?=\s|$)|[^\s,:'\"=().\\]|\n")
@@ -55,12 +54,7 @@ class Bags:
         """The features of some texts in increasing order, and their counts in those texts' passages."""
         held = np.unique(self.passages[np.unique(texts)].indices).astype(np.int32)
         found = _features([self.wording[number] for number in held.tolist()])
-        owner, hashes = map(np.concatenate, zip(*found, strict=True))
-        hashes = hashes[order := _sorting(hashes)]
-        starts = np.flatnonzero(np.r_[True, hashes[1:] != hashes[:-1], True])
-        entries = np.ones(len(order), np.float32), held[owner[order]], starts.astype(np.int32)
-        counts = sparse.csc_array(entries, shape=(len(self.wording), len(starts) - 1))
-        return hashes[starts[:-1]], counts
+        return count_all(((held[owner], hashes) for owner, hashes in found), len(self.wording))
 
     def common_lines(self, texts: NDArray[np.int64], least: float, most: int) -> Hashes:
         """The features of whole lines that long texts hold, and lack, in at least so many of these uses."""
@@ -95,27 +89,7 @@ class LexicalEncoder:
 
 
 def _counted(features: Hashes, passages: list[Passage]) -> sparse.csr_array:
-    """A table of leading bits rules out most other features before the slower search."""
-    possible = np.zeros(1 << _SIEVE_BITS, bool)
-    shift = np.uint64(64 - _SIEVE_BITS)
-    possible[features >> shift] = True
-    owners, columns = [], []
-    for owner, hashes in _features(passages):
-        likely = np.flatnonzero(possible[(hashes >> shift).view(np.int64)])
-        column = np.searchsorted(features, hashes[likely]).clip(max=len(features) - 1)
-        found = features[column] == hashes[likely]
-        owners.append(owner[likely[found]])
-        columns.append(column[found])
-    places = np.concatenate(owners), np.concatenate(columns).astype(np.int32)
-    ones = np.ones(len(places[0]), np.float32)
-    return sparse.csr_array((ones, places), shape=(len(passages), len(features)))
-
-
-def _sorting(hashes: Hashes) -> NDArray[np.int64]:
-    """`argsort`, several times faster: a plain sort, with each index in the low bits, all but does it."""
-    low = np.uint64((1 << len(hashes).bit_length()) - 1)
-    nearly = (np.sort(hashes & ~low | np.arange(len(hashes), dtype=np.uint64)) & low).view(np.int64)
-    return nearly[np.argsort(hashes[nearly], kind="stable")]
+    return count_some(_features(passages), len(passages), features)
 
 
 def _size(passage: Passage) -> int:
