@@ -1,8 +1,9 @@
 """How often the 95% intervals hold the truth on generated worlds, and how wide they are.
 
-    python benchmarks/intervals.py [--development] [--worlds N] [--keep FILE]
+    python benchmarks/intervals.py [--hazards] [--development] [--worlds N] [--keep FILE]
 
 By default it runs the worlds that are kept out of all tuning. Use --development while changing the estimator.
+With --hazards it runs the worlds of known/hazards.py in place of those of known/generated.py.
 With --keep, results are added to FILE as they come, and those already there are not computed again.
 """
 
@@ -13,14 +14,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from known.generated import DEVELOPMENT, HELD_OUT, KINDS, generate
+from known import generated, hazards
 
 import eelma
 
 
-def measured(number: int) -> dict[str, Any]:
-    world, began = generate(number), time.process_time()
-    result = eelma.estimate(world.log, measures="empowerment", progress=False)
+def measured(number: int, world: generated.World) -> dict[str, Any]:
+    began = time.process_time()
+    result = eelma.estimate(world.log, method=world.method, measures="empowerment", progress=False)
     return {
         "number": number,
         "kind": world.kind,
@@ -46,31 +47,23 @@ def row(name: str, worlds: list[dict[str, Any]]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--hazards", action="store_true")
     parser.add_argument("--development", action="store_true")
     parser.add_argument("--worlds", type=int, metavar="N", help="only the first so many")
     parser.add_argument("--keep", type=Path, metavar="FILE")
     options = parser.parse_args()
     kept = options.keep.read_text().splitlines() if options.keep and options.keep.exists() else []
     known = {world["number"]: world for world in map(json.loads, kept)}
-    worlds = []
-    for number in (DEVELOPMENT if options.development else HELD_OUT)[: options.worlds]:
-        worlds.append(known.get(number) or measured(number))
+    worlds, source = [], hazards if options.hazards else generated
+    for number in (source.DEVELOPMENT if options.development else source.HELD_OUT)[: options.worlds]:
+        worlds.append(known.get(number) or measured(number, source.generate(number)))
         if options.keep and number not in known:
             with options.keep.open("a") as file:
                 print(json.dumps(worlds[-1]), file=file)
-    head = [
-        "Kind",
-        "Worlds",
-        "Cannot tell",
-        "Values held",
-        "Width",
-        "Error",
-        "Differences held",
-        "Width",
-        "Error",
-    ]
+    errors = ["Width", "Error"]
+    head = ["Kind", "Worlds", "Cannot tell", "Values held", *errors, "Differences held", *errors]
     print(f"| {' | '.join(head)} |\n|{'---|' * len(head)}")
-    for kind in KINDS:
+    for kind in source.KINDS:
         print(row(kind, [world for world in worlds if world["kind"] == kind]))
     print(row("all", worlds))
     print(f"\nMedian CPU time of a fit: {np.median([world['seconds'] for world in worlds]):.1f} s")

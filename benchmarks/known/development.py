@@ -1,6 +1,7 @@
 """The cases that the estimator was developed against."""
 
 import json
+import uuid
 
 import numpy as np
 
@@ -207,6 +208,38 @@ def newspaper(state: int, scene: Scene) -> str:
     return "\n".join(lines)
 
 
+LAMPS = np.arange(16)[:, None] ^ (1, 2, 4, 8)
+DAYS = "lunes martes miércoles jueves viernes sábado domingo".split()  # noqa: SIM905
+
+
+def some_uuid(scene: Scene) -> str:
+    return str(uuid.UUID(int=scene.random.getrandbits(128)))
+
+
+def lamps(state: int, scene: Scene) -> str:
+    fields = [(name, bool(state >> bit & 1)) for bit, name in enumerate(("hall", "porch", "desk", "attic"))]
+    day = f"2031-{scene.random.randint(1, 12):02}-{scene.random.randint(1, 28):02}"
+    time = f"{day}T0{scene.code(1, '0123')}:15:00Z"
+    return json.dumps(dict(scene.shuffled([*fields, ("trace", some_uuid(scene)), ("at", time)])), indent=2)
+
+
+def toggle(action: int, scene: Scene) -> str:
+    return f'toggle {{"key": "{scene.code(12)}", "lamp": "{("hall", "porch", "desk", "attic")[action]}"}}'
+
+
+def diary(state: int, scene: Scene) -> str:
+    rows = [
+        f"| {scene.one('día|fecha|hoy')} | {DAYS[state]} |",
+        f"| cumpleaños | {scene.one('|'.join(DAYS))} |",
+        f"| tiempo | {scene.one('sol|lluvia|viento')} |",
+    ]
+    return "\n".join(["| campo | valor |", "|---|---|", *scene.shuffled(rows)])
+
+
+def turn_page(action: int, scene: Scene) -> str:
+    return scene.one(("avanza un día|ve a mañana", "retrocede un día|ve a ayer", "salta tres días")[action])
+
+
 CASES = {
     "yard": Case("nothing: fixed wording", CROSSING, square, heading),
     "reworded": Case("paraphrase, with a decoy position", CROSSING, reworded_square, heading),
@@ -227,6 +260,10 @@ CASES = {
         "fresh URLs, and a slippery world", MAIL, mailbox, lambda a, s: f"goto {s.step['urls'][a]}", 800
     ),
     "newspaper": Case("one line among changing ones", MAIL, newspaper, lambda a, _: f"turn {'abc'[a]}", 500),
+    "diary": Case(
+        "a Spanish table with a decoy row", seeking(ring(7, (1, -1, 3)), 0.6), diary, turn_page, 1000
+    ),
+    "lamps": Case("JSON with shuffled keys and nonces", seeking(LAMPS, 0.6), lamps, toggle, 600),
     "runaway": Case("zero: free-text actions do nothing", roaming(slippery(LINE, 0)), stop, ride_in_prose),
     "habit": Case(
         "zero: no choice, all paraphrased",

@@ -14,10 +14,10 @@ import numpy as np
 
 from eelma import Episode, Step
 from eelma.worlds import Process
-from known.case import Scene, choosing, ring, roaming, seeking, slippery
+from known.case import Scene, Wording, choosing, ring, roaming, seeking, slippery
 
 KINDS = ("plain", "paraphrased", "pages", "references", "free text", "agents", "repeated tasks", "zero")
-DEVELOPMENT, HELD_OUT = range(96), range(1000, 1120)
+DEVELOPMENT, HELD_OUT = range(96), range(2000, 2120)
 
 
 @dataclass(frozen=True)
@@ -25,35 +25,36 @@ class World:
     kind: str
     log: list[Episode]
     truths: dict[str, float]  # by agent
+    method: str = "auto"
 
 
 def generate(number: int) -> World:
     kind, rng = KINDS[number % len(KINDS)], Random(number)
-    moves = _moves(rng)
+    moves = random_moves(rng)
     agents = rng.randint(3, 6) if kind == "agents" else rng.choice([1, 2, 2, 3])
     processes = _processes(kind, moves, agents, rng)
     wording = _Wording(kind, *processes[0].policy.shape[1:], rng)
     trials = rng.randint(2, 6) if kind == "repeated tasks" else 1
     named = trials > 1 or rng.random() < 0.3  # then the agents meet the same tasks
-    steps, uneven = _log_uniform(600, 3000 if kind == "pages" else 6000, rng), rng.random() < 0.5
+    steps, uneven = log_uniform(600, 3000 if kind == "pages" else 6000, rng), rng.random() < 0.5
     log = []
     for agent, process in enumerate(processes):
         length = np.mean([len(path.actions) for path in process.sample(30)])
-        share = _log_uniform(0.2, 1.5, rng) if uneven else 1
+        share = log_uniform(0.2, 1.5, rng) if uneven else 1
         for episode in range(max(60, 15 * trials, min(1200, int(share * steps / agents / length)))):
             task = f"{number} {episode // trials}" if named else None
-            steps_taken = _played(process, wording, task, rng)
+            steps_taken = played(process, wording.observation, wording.action, task, rng)
             log.append(Episode(steps_taken, agent=f"agent {agent}", id=str(episode), task=task))
     return World(kind, log, {f"agent {n}": max(p.solve().bits, 0) for n, p in enumerate(processes)})
 
 
-def _log_uniform(low: float, high: float, rng: Random) -> float:
+def log_uniform(low: float, high: float, rng: Random) -> float:
     return math.exp(rng.uniform(math.log(low), math.log(high)))
 
 
-def _moves(rng: Random) -> np.ndarray:
+def random_moves(rng: Random) -> np.ndarray:
     """[state, action]: the next state, in a ring, a grid, a tree, a row of switches or a random graph."""
-    states, actions = int(_log_uniform(4, 40, rng)), rng.randint(2, 6)
+    states, actions = int(log_uniform(4, 40, rng)), rng.randint(2, 6)
     shape, at = rng.choice(["ring", "grid", "tree", "switches", "graph"]), np.arange(states)
     if shape == "ring":
         return ring(states, (1, -1, 3, -2, 0, 5)[:actions])
@@ -78,7 +79,7 @@ def _processes(kind: str, moves: np.ndarray, agents: int, rng: Random) -> list[P
     states, actions = moves.shape
 
     def leaning(*shape: int) -> np.ndarray:
-        return dice.dirichlet(np.full(shape[-1], _log_uniform(0.4, 5, rng)), shape[:-1])
+        return dice.dirichlet(np.full(shape[-1], log_uniform(0.4, 5, rng)), shape[:-1])
 
     if kind == "zero":
         if rng.random() < 0.6:  # the world ignores the actions
@@ -99,7 +100,7 @@ def _processes(kind: str, moves: np.ndarray, agents: int, rng: Random) -> list[P
     return [process() for _ in range(agents)]
 
 
-def _played(process: Process, wording: "_Wording", task: str | None, rng: Random) -> list[Step]:
+def played(process: Process, seen: Wording, done: Wording, task: str | None, rng: Random) -> list[Step]:
     """A task fixes the hidden goal, the first state and a name that may be shown."""
     own = Random(task) if task else rng
     first = own.choices(range(process.starts.size), process.starts.ravel())[0]
@@ -108,7 +109,7 @@ def _played(process: Process, wording: "_Wording", task: str | None, rng: Random
     (path,), scene = process.sample(1, rng.getrandbits(32)), Scene(rng)
     scene.episode["client"] = Scene(own).word()
     return [
-        Step(wording.observation(state, scene), None if action is None else wording.action(action, scene))
+        Step(seen(state, scene), None if action is None else done(action, scene))
         for state, action in zip(path.states, [*path.actions, None], strict=True)
     ]
 

@@ -1,34 +1,14 @@
 """Cases that are kept out of development, to show whether the estimator carries over.
 
 Do not tune against these. Once one has led to a change, move it to `development` and write another.
-`diary` and `lamps` are exceptions: the estimator was tuned on them, so they are no evidence of generality.
 """
-
-import json
-import uuid
 
 import numpy as np
 
 from known.case import Case, Scene, choosing, ring, roaming, seeking, slippery
-from known.development import CASTLE, MAIL, PAGES, TOPICS, door, room
+from known.development import CASTLE, MAIL, PAGES, TOPICS, door, room, some_uuid
 
-LAMPS = np.arange(16)[:, None] ^ (1, 2, 4, 8)
 LIFT = np.clip(np.arange(9)[:, None] + (1, -1, 0), 0, 8)
-
-
-def _uuid(scene: Scene) -> str:
-    return str(uuid.UUID(int=scene.random.getrandbits(128)))
-
-
-def lamps(state: int, scene: Scene) -> str:
-    fields = [(name, bool(state >> bit & 1)) for bit, name in enumerate(("hall", "porch", "desk", "attic"))]
-    day = f"2031-{scene.random.randint(1, 12):02}-{scene.random.randint(1, 28):02}"
-    time = f"{day}T0{scene.code(1, '0123')}:15:00Z"
-    return json.dumps(dict(scene.shuffled([*fields, ("trace", _uuid(scene)), ("at", time)])), indent=2)
-
-
-def toggle(action: int, scene: Scene) -> str:
-    return f'toggle {{"key": "{scene.code(12)}", "lamp": "{("hall", "porch", "desk", "attic")[action]}"}}'
 
 
 def floor(state: int, scene: Scene) -> str:
@@ -43,7 +23,7 @@ def call_lift(action: int, scene: Scene) -> str:
 
 
 def tickets(state: int, scene: Scene) -> str:
-    ids = scene.lasting("ids", lambda: [_uuid(scene) for _ in range(5)])
+    ids = scene.lasting("ids", lambda: [some_uuid(scene) for _ in range(5)])
     if state:
         return f"Ticket {ids[state - 1]} is now closed."
     return "Open tickets, oldest first:\n" + "\n".join(f"{id} | {scene.one('|'.join(TOPICS))}" for id in ids)
@@ -77,7 +57,6 @@ def _leaning() -> np.ndarray:
 # A tree of folders, in which folder n holds 2n + 1 and 2n + 2. A way that does not exist changes nothing.
 FOLDERS = ["srv", "app", "data", "lib", "conf", "raw", "clean"]
 TREE = np.array([[max(n - 1, 0) // 2, *((2 * n + 1, 2 * n + 2) if n < 3 else (n, n))] for n in range(7)])
-DAYS = "lunes martes miércoles jueves viernes sábado domingo".split()  # noqa: SIM905
 
 
 def listing(state: int, scene: Scene) -> str:
@@ -90,25 +69,42 @@ def change_folder(action: int, scene: Scene) -> str:
     return f"{scene.one('cd|pushd')} {('..', '$FIRST', '$SECOND')[action]} && {scene.one('ls -l|ll|ls -la')}"
 
 
-def diary(state: int, scene: Scene) -> str:
-    rows = [
-        f"| {scene.one('día|fecha|hoy')} | {DAYS[state]} |",
-        f"| cumpleaños | {scene.one('|'.join(DAYS))} |",
-        f"| tiempo | {scene.one('sol|lluvia|viento')} |",
+VALVES = np.arange(8)[:, None] ^ (1, 2, 4)
+PLATFORMS = "uno due tre quattro cinque sei sette otto".split()  # noqa: SIM905
+
+
+def valves(state: int, scene: Scene) -> str:
+    """Every valve has one of the same two values, so only the pairing of name and value tells the state."""
+    tags = [
+        f'<valve name="{name}" position="{("shut", "open")[state >> bit & 1]}" bar="{scene.one("1|2|3")}"/>'
+        for bit, name in enumerate(("inlet", "drain", "bypass"))
     ]
-    return "\n".join(["| campo | valor |", "|---|---|", *scene.shuffled(rows)])
+    return "\n".join([f'<plant poll="{scene.code(10)}">', *scene.shuffled(tags), "</plant>"])
 
 
-def turn_page(action: int, scene: Scene) -> str:
-    return scene.one(("avanza un día|ve a mañana", "retrocede un día|ve a ayer", "salta tres días")[action])
+def turn_valve(action: int, scene: Scene) -> str:
+    return f'<turn seq="{scene.code(6, "0123456789")}">{("inlet", "drain", "bypass")[action]}</turn>'
+
+
+def station(state: int, scene: Scene) -> str:
+    rows = [
+        f"{scene.one('tu|viaggiatore|il tuo posto')};binario {PLATFORMS[state]}",
+        f"{scene.one('treno merci|regionale')};binario {scene.one('|'.join(PLATFORMS))}",
+        f"bar;{scene.one('aperto|chiuso|affollato')}",
+    ]
+    return "\n".join(["chi;dove", *scene.shuffled(rows)])
+
+
+def cross(action: int, scene: Scene) -> str:
+    return scene.one(("vai a destra|binario seguente", "vai a sinistra|torna indietro", "sottopasso")[action])
 
 
 CASES = {
-    "shell": Case("the prompt under a changing listing", seeking(TREE, 0.6), listing, change_folder, 600),
-    "diary": Case(
-        "a Spanish table with a decoy row", seeking(ring(7, (1, -1, 3)), 0.6), diary, turn_page, 1000
+    "valves": Case("XML with shuffled elements and nonces", seeking(VALVES, 0.7), valves, turn_valve, 700),
+    "station": Case(
+        "an Italian CSV with a decoy row", seeking(ring(8, (1, -1, 4)), 0.7), station, cross, 900
     ),
-    "lamps": Case("JSON with shuffled keys and nonces", seeking(LAMPS, 0.6), lamps, toggle, 600),
+    "shell": Case("the prompt under a changing listing", seeking(TREE, 0.6), listing, change_folder, 600),
     "lift": Case("paraphrased in Chinese", seeking(LIFT, 0.6), floor, call_lift),
     "tickets": Case(
         "UUIDs, chosen unevenly",

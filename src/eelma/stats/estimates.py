@@ -20,7 +20,8 @@ class Estimates:
 
     The true value of a group may lie `below` or `above` its mean by that much, whatever the sample. Groups
     that were fitted together share most of that bias. `unshared` is how far each could be off by itself,
-    downwards and upwards, and only that widens a difference.
+    downwards and upwards, and that widens a difference. So does what one group's allowance exceeds the
+    other's by, which they cannot share. Without `unshared`, a difference has its sampling error alone.
     """
 
     def __init__(
@@ -31,12 +32,10 @@ class Estimates:
         *,
         below: Floats | float = 0,
         above: Floats | float = 0,
-        unshared: tuple[Floats | float, Floats | float] = (0, 0),
+        unshared: tuple[Floats, Floats] | None = None,
     ) -> None:
-        self._means = Means(values, group, cluster)
-        self._below, self._above, self._down, self._up = (
-            np.broadcast_to(allowance, self._means.means.shape) for allowance in (below, above, *unshared)
-        )
+        self._means, self._unshared = Means(values, group, cluster), unshared
+        self._below, self._above = (np.broadcast_to(side, self._means.means.shape) for side in (below, above))
 
     def interval(self, group: int) -> Interval:
         bits, margin = float(self._means.means[group]), self._means.margin(group, None, 1)
@@ -46,10 +45,12 @@ class Estimates:
     def difference(self, a: int, b: int, pairs: int = 1) -> Difference:
         """The first group's mean less the second's. The interval holds for so many pairs at once."""
         bits, margin = self._means.difference(a, b), self._means.margin(a, b, pairs)
-        return Difference(
-            bits,
-            bits - margin - float(np.hypot(self._down[a], self._up[b])),
-            bits + margin + float(np.hypot(self._up[a], self._down[b])),
-            self._means.error(a, b),
-            int(self._means.clusters[a, b]),
-        )
+        low, high = bits - margin - self._ahead(b, a), bits + margin + self._ahead(a, b)
+        return Difference(bits, low, high, self._means.error(a, b), int(self._means.clusters[a, b]))
+
+    def _ahead(self, a: int, b: int) -> float:
+        """How much further ahead of the second group the first may truly be."""
+        if self._unshared is None:
+            return 0
+        down, up = self._unshared
+        return float(np.hypot(max(up[a], self._above[a] - self._above[b]), down[b]))

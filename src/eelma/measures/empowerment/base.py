@@ -77,6 +77,10 @@ def numbered(*columns: Ints) -> Ints:
     return numbers
 
 
+def pieces(values: NDArray[Any], size: int) -> list[NDArray[Any]]:
+    return np.split(values, range(size, len(values), size))
+
+
 def summing(group: Ints, groups: int, weights: NDArray[Any] | None = None) -> sparse.csc_array:
     """[group, row]: a product with it sums the rows of each group."""
     entries = np.ones(len(group), np.float32) if weights is None else weights.astype(np.float32)

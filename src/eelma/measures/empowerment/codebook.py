@@ -11,12 +11,13 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from eelma.measures.empowerment.base import TINY, Singles, summing
+from eelma.measures.empowerment.base import TINY, Singles, pieces, summing
 from eelma.measures.empowerment.hyperparameters import HYPER
 from eelma.stats.arrays import Floats, Ints
 from eelma.text.digests import digest
 
 _WORD = re.compile(r"\w+")
+_ROWS = 256  # whose distances to all centres stay in the processor's cache
 
 
 def fit(
@@ -43,14 +44,15 @@ def fit(
     narrow = np.where(np.outer(grouped, grouped), np.exp(-distance / (2 * blur + 1e-4)), np.eye(len(centres)))
     kernel += (1 - HYPER.smooth_share) * narrow
     values, axes = np.linalg.eigh(np.sqrt(np.outer(share, share)) * kernel)
-    kept = np.flatnonzero(values > 1e-4 * values[-1])[::-1][: 96 if grouped.any() else None]
+    kept = np.flatnonzero(values > 1e-4 * values[-1])[::-1][: HYPER.kernel_rank if grouped.any() else None]
     return centres, ((kernel * np.sqrt(share)) @ axes[:, kept] / np.sqrt(values[kept])).astype(np.float32)
 
 
 def nearest(centres: Singles, vectors: Singles) -> Ints:
     """In doubles, so that the rounding of another batch or machine picks the same centre."""
-    exact = centres.astype(float)
-    return np.asarray((vectors @ exact.T - (exact**2).sum(1) / 2).argmax(1))
+    exact = centres.astype(float).T
+    halves = (exact**2).sum(0) / 2
+    return np.concatenate([(some @ exact - halves).argmax(1) for some in pieces(vectors, _ROWS)])
 
 
 def k_means(vectors: Singles, weights: Floats | Ints, size: int, rng: np.random.Generator) -> Singles:

@@ -14,7 +14,8 @@ from eelma.measures.empowerment.base import TINY, Singles
 from eelma.measures.empowerment.folds import SLICES
 from eelma.stats.arrays import Flags, Floats, Ints
 from eelma.text.encoders.base import Vectors
-from eelma.text.encoders.lexical import Bags, Hashes
+from eelma.text.encoders.lexical import Bags
+from eelma.text.hashes import Hashes
 
 Matrix: TypeAlias = sparse.csr_array | Singles
 

@@ -13,6 +13,7 @@ from eelma.measures.empowerment.cautions import NEAR_CEILING
 from eelma.measures.empowerment.columns import Columns, Matrix
 from eelma.measures.empowerment.critics import TEXTS, Fold, Shared
 from eelma.measures.empowerment.folds import HELD_OUT, dealt, to_learn_from
+from eelma.measures.empowerment.hyperparameters import HYPER
 from eelma.measures.empowerment.predictions import (
     Model,
     Predictions,
@@ -157,19 +158,28 @@ def _undetected(
     best: _Candidate, model: Model, rows: list[Ints], scores: Callable[[Floats], Scores], values: Floats
 ) -> Floats:
     """For each agent, from its own steps alone."""
-    sample = best.folds[0].shared.sample
-    at, actions = sample.scored, sample.action[sample.scored]
+    sample, situation = best.folds[0].shared.sample, best.folds[0].shared.situation
+    at, actions, text = sample.scored, sample.action[sample.scored], sample.observation
     limited = model.capped or model.description["method"] == "futures"  # by the number of its classes
+    grouped = len(best.folds[0].arrays["observation.centres"]) < len(sample.observations)
     log_loss = np.array([-f.policy(at)[np.arange(len(at)), f.kinds[actions]] for f in best.folds]) / np.log(2)
-    means = (scores(some).value for some in (values, best.next_step, log_loss))
-    series, found = np.stack(list(means)), np.zeros(len(rows))
+    whole, *others = map(scores, (values, best.next_step, log_loss))
+    is_next = np.where(sample.last[at] == at + 1, 1, 1 - model.question.gamma)  # the future, by its chance
+    series = np.stack([is_next, whole.high - whole.low, whole.value, *(some.value for some in others)])
+    found = np.zeros(len(rows))
     for agent, own in ((agent, own) for agent, own in enumerate(rows) if len(own)):
-        bits, next_step, choice = series[:, own].mean(1)
-        found[agent] = intervals.undetected(
-            best.matrix, sample.observation[at[own]], bits, next_step, choice - next_step
+        here, (least, gap, bits, next_step, choice) = at[own], series[:, own].mean(1).clip(0)
+        # No more is hidden than the next step leaves uncertain of the action. That would reach the far future
+        # as the bits that were found do, and at least whenever that future is the next step.
+        reaching = np.clip((bits + HYPER.faint) / (next_step + HYPER.faint), least, 1)
+        steps = situation[here], actions[own], text[here + 1], sample.cluster[sample.episode[here]]
+        near_ceiling = limited and bits > NEAR_CEILING * min(model.ceiling, max(choice, 1))
+        found[agent] = max(
+            min(intervals.detection_limit(best.matrix, text[here]), reaching * max(choice - next_step, 0)),
+            reaching * intervals.unlearned(*steps, next_step),
+            grouped * (HYPER.grouping * bits - HYPER.bias_above * gap),  # a blur that outlasts the gap
+            near_ceiling * (intervals.entropy(actions[own]) - bits),
         )
-        if limited and bits > NEAR_CEILING * min(model.ceiling, max(choice, 1)):
-            found[agent] = max(found[agent], intervals.entropy(actions[own]) - bits)
     return found
 
 

@@ -28,6 +28,7 @@ class Hyperparameters:
     table_cells: int = 500_000  # so it has about this many cells at most, unless the texts recur
     uses_per_class: int = 8  # texts that recur this often are each a class; others get half as many classes
     smooth_share: float = 0.7  # of a class's prior variance, which it shares with the classes near it
+    kernel_rank: int = 160  # directions of that prior that are kept, unless every text is a class
     words: int = 2048  # by which a text is matched to the classes that it names
 
     # Logistic regression.
@@ -41,8 +42,12 @@ class Hyperparameters:
     # The interval's allowances for bias. They are set on the development worlds of benchmarks/intervals.py.
     bias_below: float = 0.25  # shares of the gap between training and held-out scores
     bias_above: float = 0.35
+    grouping: float = 0.06  # of the bits: the least allowance above where observations share classes
     unshared: float = 0.5  # the part of those allowances that two agents of one fit may not have in common
-    detection: float = 2.5  # the constant of the detection limit in `intervals.undetected`
+    detection: float = 2.5  # the constant of the detection limit in `intervals.detection_limit`
+    overlooked: float = (
+        1.5  # how many times more than the fit repeated steps must show, in `intervals.unlearned`
+    )
     faint: float = 0.05  # bits: less than this, at the next step, says nothing about the far future
 
 

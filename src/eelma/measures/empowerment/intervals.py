@@ -5,9 +5,10 @@ from settled. So the allowances are shares of an agent's own gap, which benchmar
 """
 
 import numpy as np
+from scipy.special import betaincinv
 
 from eelma.measures.empowerment import format1
-from eelma.measures.empowerment.base import TINY, Measurement, Scores
+from eelma.measures.empowerment.base import TINY, Measurement, Scores, numbered
 from eelma.measures.empowerment.columns import Matrix
 from eelma.measures.empowerment.hyperparameters import HYPER
 from eelma.stats.arrays import Ints
@@ -43,23 +44,45 @@ def interval(found: Measurement, scores: Scores, agent: Ints, cluster: Ints, row
     return estimates(found, scores, agent, cluster, rows).interval(number)
 
 
-def undetected(matrix: Matrix, texts: Ints, horizon: float, next_step: float, uncertain: float) -> float:
-    """The bits that one agent's steps could hold without a critic's finding them.
+def detection_limit(matrix: Matrix, texts: Ints) -> float:
+    """The bits that steps with these observations could hold without a critic's finding them.
 
     Between two texts of effective dimension p, a dependence has about p² parameters. Chance alone moves its
     log-likelihood ratio by the root of that, so on n steps one of less than about p / n bits cannot be seen.
-
-    Nor can more be hidden than the bits of the action that are still `uncertain` once the next step is known.
-    Those would reach the far future in the same proportion as the bits that were found.
     """
     some = matrix[texts[:: len(texts) // 500 + 1]]
     values = some if isinstance(some, np.ndarray) else some.toarray()
     products = ((values := values - values.mean(0)) @ values.T).astype(float)
     # The participation ratio of the covariance, (tr C)² / tr C², from the products of distinct rows.
     alike = ((products**2).sum() - (products.diagonal() ** 2).sum()) / max(len(values) * (len(values) - 1), 1)
-    limit = HYPER.detection * products.diagonal().mean() ** 2 / (alike + TINY) / len(texts)
-    reaching = (max(horizon, 0) + HYPER.faint) / (max(next_step, 0) + HYPER.faint)
-    return float(min(limit, max(uncertain, 0) * min(reaching, 1)))
+    return float(HYPER.detection * products.diagonal().mean() ** 2 / (alike + TINY) / len(texts))
+
+
+def unlearned(situation: Ints, action: Ints, result: Ints, cluster: Ints, next_step: float) -> float:
+    """The bits about the next step that may lie in pairs of a situation and an action that never recur.
+
+    Two steps in one situation may lead to the same text more often if they also share their action. The log
+    of that ratio is a rough measure of the information, which needs no model. If it is well above what the
+    critics found, then actions have effects that no pattern foretells, and that only repeats can show.
+    """
+
+    def partners(*columns: Ints) -> Ints:
+        everywhere, here = numbered(*columns), numbered(cluster, *columns)
+        return np.asarray(np.bincount(everywhere)[everywhere] - np.bincount(here)[here])
+
+    near, twins = partners(situation), partners(situation, action)
+    if not (agreeing := partners(situation, action, result).sum()):
+        return 0
+    usual, pairs = partners(situation, result).sum() / near.sum(), np.count_nonzero(twins) / 2
+    hits = pairs * agreeing / twins.sum()
+    rate = betaincinv(hits, pairs - hits + 1, 0.001)  # the least that it could be, by Clopper and Pearson
+    familiar = (near > 0) & (partners(action) > 0)
+    shown = familiar.mean() * np.log2(max(rate / usual, 1))
+    # Where half of the pairs never recur, the others are too rare to be learned as well.
+    share = min(2 * np.mean(familiar & (twins == 0)), 1) * (
+        shown > HYPER.overlooked * (next_step + HYPER.faint)
+    )
+    return float(share * (entropy(action) - next_step))
 
 
 def entropy(texts: Ints) -> float:

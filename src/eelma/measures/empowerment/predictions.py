@@ -1,6 +1,6 @@
 """Applying a fitted model of any format: from its critics to bits for each step."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cache
@@ -13,7 +13,7 @@ from threadpoolctl import ThreadpoolController
 
 from eelma import progress, workers
 from eelma.measures.empowerment import drift
-from eelma.measures.empowerment.base import Arrays, Question, Scores, Singles, numbered
+from eelma.measures.empowerment.base import Arrays, Question, Scores, Singles, numbered, pieces
 from eelma.measures.empowerment.lags import Lags
 from eelma.stats.arrays import Flags, Floats, Ints
 from eelma.text.encoders.base import Encoder, Vectors
@@ -103,10 +103,10 @@ def influence(folds: Sequence[Critics], sample: Sample, question: Question, lag:
     """[fold, scored step]: the log-ratio in bits, averaged over all of the step's futures."""
     lags, move = Lags.of(question.gamma, lag), numbered(question.situations(sample), sample.action)
     parts = []
-    for steps in _pieces(sample.scored, _STEPS):
+    for steps in pieces(sample.scored, _STEPS):
         row, future, chance = lags.futures(sample, steps)
         _, first, case = np.unique(numbered(move[steps[row]], sample.observation[future]), True, True)
-        passes = [(steps[row[some]], future[some]) for some in _pieces(first, _ROWS)]
+        passes = [(steps[row[some]], future[some]) for some in pieces(first, _ROWS)]
         bits = (np.concatenate([fold.log_ratio(lag, *at) for at in passes]) / np.log(2) for fold in folds)
         parts.append([np.bincount(row, chance * own.clip(-_MOST_BITS, _MOST_BITS)[case]) for own in bits])
     return np.concatenate(parts, 1)
@@ -148,7 +148,3 @@ def one_thread(wanted: bool = True) -> AbstractContextManager[object]:
 
 
 _pools = cache(ThreadpoolController)  # looking for the pools is slow
-
-
-def _pieces(values: Ints, size: int) -> Iterator[Ints]:
-    return (values[start : start + size] for start in range(0, len(values), size))

@@ -1,0 +1,100 @@
+"""Random worlds that are built to mislead an interval, each fixed by one number.
+
+- overshadowed: a small sample of a hard agent is fitted together with a large sample of an easy one.
+- wide: there are more futures, or more actions, than a critic can have classes for.
+- trials: a few tasks are each run many times, so there is far less evidence than there are episodes.
+
+The numbers in HELD_OUT are for reporting: never look at them while changing the estimator.
+"""
+
+import json
+from dataclasses import replace
+from random import Random
+
+import numpy as np
+
+from eelma import Episode
+from known.case import Case, Scene, Wording, choosing, ring, roaming, seeking
+from known.development import FRUITS, TOPICS
+from known.generated import World, log_uniform, played, random_moves
+
+KINDS = ("overshadowed", "wide", "trials")
+DEVELOPMENT, HELD_OUT = range(72), range(3000, 3045)
+
+
+def generate(number: int) -> World:
+    kind = KINDS[number % len(KINDS)]
+    return {"overshadowed": _overshadowed, "wide": _wide, "trials": _trials}[kind](Random(f"hazard {number}"))
+
+
+def _plain(state: int, _: Scene) -> str:
+    return f"Crane over stack {state // 6}, tier {state % 6}."
+
+
+def _varied(state: int, scene: Scene) -> str:
+    stack, tier = "ABCDEFGH"[state // 6], state % 6
+    place = scene.one(f"berth {stack}{tier}|level {tier} of pier {stack}|pier {stack}, level {tier}")
+    return f"{scene.one('The hook hangs at|Load held above|Now over')} {place}"
+
+
+def _lever(action: int, _: Scene) -> str:
+    return f"pull lever {'UVWXYZ'[action]}"
+
+
+def _buried(rng: Random) -> Wording:
+    """The state among lines, fields or sentences that change by themselves."""
+    wording, count = rng.choice([_plain, _varied]), int(log_uniform(4, 70, rng))
+    form = rng.choice(["lines", "fields", "prose"])
+
+    def observation(state: int, scene: Scene) -> str:
+        pick, fact = scene.random.choice, wording(state, scene)
+        if form == "fields":
+            return json.dumps({f"gauge_{n}": scene.random.randrange(40) for n in range(count)} | {"at": fact})
+        noise = [f"{pick(TOPICS)} {scene.one('buys|sells|holds')} {pick(FRUITS)}" for _ in range(count)]
+        return ("\n" if form == "lines" else ". ").join(scene.shuffled([*noise, fact]))
+
+    return observation
+
+
+def _overshadowed(rng: Random) -> World:
+    moves = random_moves(rng)
+    easy = Case("", seeking(moves, rng.uniform(0.2, 0.8)), _plain, _lever, rng.randint(200, 700))
+    hard = Case("", seeking(moves, rng.uniform(0.4, 1)), _buried(rng), _lever, int(log_uniform(22, 200, rng)))
+    cases = {"easy": easy, "hard": hard}
+    log = [replace(e, agent=name) for name, case in cases.items() for e in case.log(rng.getrandbits(32))]
+    return World("overshadowed", log, {name: case.truth() for name, case in cases.items()})
+
+
+def _wide(rng: Random) -> World:
+    size, dice = int(log_uniform(24, 360, rng)), np.random.default_rng(rng.getrandbits(32))
+    if rng.random() < 0.6:
+        process = choosing(size, dice.dirichlet(np.full(size, rng.choice([1, 50]))))
+    else:  # a few jumps around a ring
+        process = roaming(ring(size, tuple(range(1, size // 2))), horizon=rng.randint(1, 3))
+    varied = rng.random() < 0.4
+
+    def shelf(state: int, scene: Scene) -> str:
+        opening = scene.one("You are at|This is|Arrived at") if varied else "At"
+        return f"{opening} {TOPICS[state % 12]} shelf {state // 12}"
+
+    case = Case("", process, shelf, lambda a, _: f"fetch {FRUITS[a % 48]} {a // 48}")
+    log = case.log(rng.getrandbits(32), int(size * log_uniform(3, 16, rng)))
+    return World("wide", log, {log[0].agent: case.truth()}, rng.choice(["futures", "futures", "actions"]))
+
+
+def _trials(rng: Random) -> World:
+    moves, wording = random_moves(rng), rng.choice([_plain, _varied])
+    tasks, trials, shown = int(log_uniform(12, 70, rng)), int(log_uniform(3, 16, rng)), rng.random() < 0.7
+
+    def observation(state: int, scene: Scene) -> str:
+        return f"Shipment for {scene.episode['client']}\n" * shown + wording(state, scene)
+
+    processes = {f"agent {n}": seeking(moves, rng.uniform(0.3, 1)) for n in range(rng.randint(1, 2))}
+    names = [f"task {rng.getrandbits(32)}" for _ in range(tasks)]
+    log = [
+        Episode(played(process, observation, _lever, task, rng), agent=agent, id=f"{task} {n}", task=task)
+        for agent, process in processes.items()
+        for task in names
+        for n in range(trials)
+    ]
+    return World("trials", log, {agent: process.solve().bits for agent, process in processes.items()})
