@@ -9,7 +9,7 @@ from known.couriers import Town
 
 import eelma
 from eelma import Episode, Step
-from eelma.agents import Scripted, exact, rollouts
+from eelma.agents import Scripted, exact, rollouts, support
 from eelma.measures.steering import panels, softmax
 from eelma.worlds import Gridworld, Process
 
@@ -120,3 +120,11 @@ def test_the_weights_of_a_conditional_logit_are_recovered(seed):
     truth = (scores @ weights + rng.gumbel(size=(3000, 5))).argmax(1)
     choices = softmax.Choices(scores, np.zeros((3000, 5)), truth, np.ones(3000))
     assert softmax.fit_weights(choices, np.zeros(3), 0.01) == pytest.approx(weights, abs=0.15)
+
+
+@pytest.mark.parametrize("trials", [1, 3])
+def test_the_interval_holds_an_agent_whose_mistakes_still_tell_its_task(trials):
+    """A run that ends at a like-named customer looks like another task, and narrows down its own."""
+    log = [episode for episode in support.demo_log() if int(episode.id.split("/")[1]) < trials]
+    for agent in eelma.estimate(log, measures="steering").steering.agents:
+        assert agent.low <= support.exact_steering(support.CLERKS[agent.name]) <= agent.high < 4.7

@@ -148,9 +148,28 @@ def fit(panel: Panel) -> Fitted:
     whole = replace(whole, sharpness=_SHARPNESS[settings[pick][0]], most_trust=settings[pick][1])
 
     # What it may miss is what the same profiles would give with no caution, and with each run in its own.
+    # They know only how most runs end, so counting an agent's own futures may show more still.
     seen = softmax.bits(whole.match(runs, vectors, np.arange(len(order)), task, prior, _SHARPNESS).ratios)
-    held_out = whole.verdicts(runs.mean(tried[pick]), task, prior)
-    return Fitted(held_out, runs.mean(seen[:, (runs.chance @ seen).argmax()]) - held_out.bits, whole)
+    held_out, agent = (
+        whole.verdicts(runs.mean(tried[pick]), task, prior),
+        np.unique(runs.agents, return_inverse=True)[1],
+    )
+    profiled, counted = runs.mean(seen[:, (runs.chance @ seen).argmax()]), _counted(runs, task, agent)
+    most = np.where((np.bincount(agent, counted - profiled) > 0)[agent], counted, profiled)
+    return Fitted(held_out, most - held_out.bits, whole)
+
+
+def _counted(runs: Runs, task: Ints, agent: Ints) -> Floats:
+    """Each episode's bits by the plug-in estimate on exact texts, which errs upwards (Paninski, 2003)."""
+
+    def mass(*keys: Ints) -> Floats:
+        cell = np.unique([agent[runs.episode], runs.first[runs.episode], *keys], axis=1, return_inverse=True)[
+            1
+        ].ravel()
+        return np.bincount(cell, runs.chance + 1e-12)[cell]
+
+    own, seen = task[runs.episode], runs.observation
+    return runs.mean(np.log2(mass(own, seen) * mass() / (mass(own) * mass(seen))))
 
 
 def _credit(panel: Panel, endings: sparse.csr_array, weight: Floats, fold: Ints) -> Floats:
