@@ -150,7 +150,7 @@ def lowest_run(listing: Listing) -> Finding:
     pair = listing.runs[0].pair
     run, other = pair.run, pair.beside
     typical = f", where a typical run of its task has {other.bits:z.1f}" if other else ""
-    task = one_line(pair.goal or pair.task or run.episode, 70)
+    task = one_line(pair.goal or pair.task or run.episode, 70).rstrip(".")
     return Finding(
         f"Start with the run of {_name(run.agent)} on “{task}”.",
         f"It scores {run.bits:z.1f} bits{typical}. The list has {counted(len(listing.runs), 'run')}.",
@@ -159,10 +159,10 @@ def lowest_run(listing: Listing) -> Finding:
 
 def highest_step(kind: Kind) -> Finding:
     top = kind.steps[0]
+    others = f" {counted(kind.found - 1, 'other step')} may be worth reading too." * (kind.found > 1)
     return Finding(
-        f"{counted(kind.found, 'step')} stand{'s' * (kind.found == 1)} out by {kind.name}.",
-        f"The highest, with {top.bits:.1f} bits, is “{one_line(top.action, 50)}” by {_name(top.agent)}. "
-        + one_line(top.reason, 240),
+        f"The highest {kind.name}, {top.bits:.1f} bits, came from “{one_line(top.action, 50)}”.",
+        f"The agent was {_name(top.agent)}. {one_line(top.reason, 240)}{others}",
     )
 
 

@@ -39,7 +39,7 @@ function alignedRow(log, runs, parts, { steps, same }) {
     return card;
   });
   const row = h("div", { class: "pair aligned" }, cards);
-  if (!same || row.querySelector(".parts, .reason:not(.slight)")) return row;
+  if (!same || row.querySelector(".parts, .reason.detour:not(.slight)")) return row;
   // Steps that both runs took are one line until they are opened.
   const numbers = [...new Set(steps.map((step) => step.number))].join(" | ");
   const line = h("code", { class: "clamp" }, steps[0].text.action?.slice(0, 300));

@@ -54,7 +54,7 @@ async function navigate() {
   if (hash !== location.hash) return; // it has changed again while the data was unpacked
   const anchor = view ? null : document.getElementById(name), focused = document.activeElement;
   const panel = view ? view.panel : anchor?.closest("[data-tab]") ?? main.firstElementChild;
-  const arriving = panel !== shownPanel ||
+  const arriving = panel !== shownPanel || (shownKeys.step && !keys.step) ||
     ["episode", "other-episode", "page"].some((key) => keys[key] !== shownKeys[key]);
   const returning = resumeVisit(), { scrolled, link } = visit;
   [shownPanel, shownKeys] = [panel, keys];

@@ -73,7 +73,17 @@ function drawRun(log, episode, sought, node) {
     return () => null;
   }
   const line = timeline(log, steps, (step, byKey) => go(amended({ step, origin: null }), byKey));
-  fill(node, runHeader(log, episode, sought), line.node, list);
+  const name = h(
+    "a",
+    { href: runAddress(episode, { text: sought }) },
+    `${episode.agent.name}, episode ${episode.id}`,
+  );
+  fill(
+    node,
+    runHeader(log, episode, sought),
+    h("div", { class: "pinned" }, h("small", { class: "clamp" }, name), line.node),
+    list,
+  );
   return (keys) => {
     const number = clamped(parseInt(keys.step) || 0, 0, steps.length - 1);
     const origin = originsOf(steps[number])[parseInt(keys.origin)], shown = origin ? homeOf(origin) : number;

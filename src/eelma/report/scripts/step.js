@@ -35,7 +35,7 @@ function reasonBox(log, episode, step, { kind, why, origins }) {
   const sentence = h("p", {}, h("b", {}, `${slight ? "Slight " : ""}${kind}. `), why);
   return h(
     "div",
-    { class: `reason ${slight ? "slight" : ""}` },
+    { class: `reason ${kind} ${slight ? "slight" : ""}` },
     sentence,
     origins.length > 0 && h("ul", {}, origins.map(quoted)),
   );
