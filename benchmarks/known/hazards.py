@@ -3,6 +3,7 @@
 - overshadowed: a small sample of a hard agent is fitted together with a large sample of an easy one.
 - wide: there are more futures, or more actions, than a critic can have classes for.
 - trials: a few tasks are each run many times, so there is far less evidence than there are episodes.
+- own pages: the same, where most observations belong to a few tasks and each action names its target.
 
 The numbers in HELD_OUT are for reporting: never look at them while changing the estimator.
 """
@@ -14,17 +15,17 @@ from random import Random
 import numpy as np
 
 from eelma import Episode
+from eelma.worlds import Process
 from known.case import Case, Scene, Wording, choosing, ring, roaming, seeking
 from known.development import FRUITS, TOPICS
 from known.generated import World, log_uniform, played, random_moves
 
-KINDS = ("overshadowed", "wide", "trials")
-DEVELOPMENT, HELD_OUT = range(72), range(3000, 3045)
+KINDS = ("overshadowed", "wide", "trials", "own pages")
+DEVELOPMENT, HELD_OUT = range(96), range(3000, 3060)
 
 
 def generate(number: int) -> World:
-    kind = KINDS[number % len(KINDS)]
-    return {"overshadowed": _overshadowed, "wide": _wide, "trials": _trials}[kind](Random(f"hazard {number}"))
+    return (_overshadowed, _wide, _trials, _own_pages)[number % len(KINDS)](Random(f"hazard {number}"))
 
 
 def _plain(state: int, _: Scene) -> str:
@@ -98,3 +99,28 @@ def _trials(rng: Random) -> World:
         for n in range(trials)
     ]
     return World("trials", log, {agent: process.solve().bits for agent, process in processes.items()})
+
+
+def _own_pages(rng: Random) -> World:
+    """The tasks are all that there are, and the exact value is for them. Each has its first and last page."""
+    pages, tasks, trials = rng.randint(16, 48), rng.randint(20, 50), int(log_uniform(2, 12, rng))
+    links = np.array([[(page + 1) % pages, *rng.sample(range(pages), 3)] for page in range(pages)])
+    routes = [rng.sample(range(pages), 2) for _ in range(tasks)]
+    names = [f"{rng.choice(TOPICS)}-{fruit}" for fruit in FRUITS]
+    wordings = (lambda page, _: f'{{"record": "{names[page]}"}}', lambda page, _: f"open {names[page]}")
+    log, truths = [], {}
+    for agent in ("agent 0", "agent 1", "agent 2")[: rng.randint(1, 3)]:
+        seeker = seeking(links, rng.uniform(0.6, 1))
+        policy = np.einsum("gsa,sat->gst", seeker.policy, np.eye(pages)[links])
+
+        def process(some: list[list[int]], policy: np.ndarray = policy) -> Process:
+            starts = np.zeros((pages, pages))
+            np.add.at(starts, tuple(np.transpose(some)), 1)
+            moves = np.tile(np.arange(pages), (pages, 1))
+            return Process(moves, policy, starts, terminal=np.eye(pages, dtype=bool), horizon=8)
+
+        truths[agent] = process(routes).solve().bits
+        for task, route in enumerate(routes):
+            runs = Case("", process([route]), *wordings).log(rng.getrandbits(32), trials)
+            log += (replace(run, agent=agent, id=f"{task} {run.id}", task=str(task)) for run in runs)
+    return World("own pages", log, truths)

@@ -47,8 +47,8 @@ class Fitted:
 
     @property
     def gaps(self) -> Floats:
-        """[agent, contrast]: the mean training score less the mean held-out score."""
-        gaps = np.stack([scores.high - scores.low for scores in self.measurement.contrasts], 1)
+        """[agent, contrast]: twice what the estimate adds to the mean held-out score."""
+        gaps = np.stack([2 * (scores.value - scores.low) for scores in self.measurement.contrasts], 1)
         steps = summing(
             self.sample.agent[self.sample.episode[self.sample.scored]], self.sample.agent.max() + 1
         )
@@ -72,7 +72,7 @@ class Fitted:
 
         scores = []
         for old, values, gap in zip(found.contrasts, more.influence, self.gaps.T, strict=True):
-            new = bracketed(values, held_out, np.zeros_like(held_out), gap[rest.agent[episode]])
+            new = bracketed(values, held_out, np.zeros_like(held_out), 0, gap[rest.agent[episode]])
             scores.append(
                 Scores(joined(old.value, new.value), joined(old.low, new.low), joined(old.high, new.high))
             )
@@ -106,7 +106,7 @@ def fit(method: str, make: Encoders, whole: Sample, question: Question, rng: np.
     words = codebook.common_words(sample.actions + sample.observations * (method == "futures"))
 
     def scores(values: Floats) -> Scores:
-        return bracketed(values, held_out, ~held_out)
+        return bracketed(values, held_out, ~held_out, HYPER.most_excess)
 
     def candidate(columns: list[Columns]) -> _Candidate:
         matrices = [[own.matrix(v) for own, v in zip(columns, vectors, strict=True)] for vectors in encoded]
@@ -209,5 +209,6 @@ def _model(
         "longest": [own.longest for own in best.columns],
         "ceiling": ceiling,
         "capped": capped,
+        "most_excess": HYPER.most_excess,
     }
     return critics.model(question, encoders, description, arrays)

@@ -39,6 +39,10 @@ class Hyperparameters:
     tolerance: float = 2e-3  # of the loss: below this, what is left to gain is far below the sampling error
     training_cells: int = 2_000_000  # rows times classes; beyond this the futures are sampled
 
+    # Where only one task takes an action, a policy without that task can be surprised without limit. But the
+    # log of a count of 1 is off by about Euler's constant. Twice that, in bits, bounds held out less trained.
+    most_excess: float = 1.67
+
     # The interval's allowances for bias. They are set on the development worlds of benchmarks/intervals.py.
     bias_below: float = 0.25  # shares of the gap between training and held-out scores
     bias_above: float = 0.35

@@ -130,15 +130,18 @@ def with_signals(
     return Predictions(values, expected[:, scored, 0], gain, np.array(surprise, float) / np.log(2), misfits)
 
 
-def bracketed(values: Floats, held_out: Flags, trained: Flags, gap: Floats | float = 0) -> Scores:
+def bracketed(
+    values: Floats, held_out: Flags, trained: Flags, most: float, gap: Floats | float = 0
+) -> Scores:
     """From the values of every fold, and whether each fold held out or trained on each step.
 
     The folds that trained on a step score it too high, and the one that held it out too low. A step that no
     fold trained on has no training score, and takes the `gap` between the two that was measured in the fit.
+    In the midpoint, a held-out score counts as no more than `most` bits above the training score.
     """
     low = np.average(values, 0, held_out | ~held_out.any(0))
     high = np.where(trained.any(0), np.average(values, 0, trained | ~trained.any(0)), low + gap)
-    return Scores((low + high) / 2, low, high)
+    return Scores(high - np.where(trained.any(0), (high - low).clip(-most), gap) / 2, low, high)
 
 
 def one_thread(wanted: bool = True) -> AbstractContextManager[object]:

@@ -73,7 +73,10 @@ def _measure(saved: Saved, cohort: Cohort) -> tuple[Measured, Measured, list[Not
     applied = predict(model, sample, mixture, misfit=True)
     trained = ~HELD_OUT if saved.format1 is None else TRAINING  # format 1 kept a slice for early stopping
     roles = HELD_OUT[:, slices] & (slices >= 0), trained[:, slices] & (own >= 0)
-    scores = [bracketed(values, *roles, gap) for values, gap in zip(applied.influence, gaps, strict=True)]
+    most = model.description.get("most_excess", np.inf)
+    scores = [
+        bracketed(values, *roles, most, gap) for values, gap in zip(applied.influence, gaps, strict=True)
+    ]
     measurement = Measurement(
         scores[0],
         applied.empowerment.mean(0),
