@@ -8,14 +8,16 @@ from random import Random
 import numpy as np
 import pytest
 from known import CASES
-from known.case import Case, choosing
+from known.case import Case, choosing, roaming
 from known.development import TOPICS
 from scipy import optimize, sparse
 from scipy.special import log_softmax
 
 import eelma
+from eelma.agents import support
 from eelma.measures.empowerment.hyperparameters import HYPER
 from eelma.measures.empowerment.logistic import Likelihood, Product, Slope
+from eelma.stats.estimates import Estimates
 
 
 def random_terms(rng, rows, classes):
@@ -93,3 +95,27 @@ assert eelma.score(log, estimator={str(tmp_path)!r}).agents[0].bits > 0.9
 assert "torch" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_actions_that_never_repeat_in_a_situation_open_the_interval():
+    """No pattern says where a key leads, and most keys are tried at most once in each room."""
+    moves = np.argsort(np.random.default_rng(0).random((40, 40)))[:, :20]
+    case = Case("", roaming(moves, horizon=1), lambda s, _: f"room {s}", lambda a, _: f"key {a}")
+    (agent,) = eelma.estimate(case.log(0, 400), measures="empowerment").agents
+    assert agent.bits is None or agent.bits + 1 < case.truth() < agent.high
+
+
+def test_an_action_that_one_task_alone_takes_is_no_endless_surprise():
+    """The demo's expert is so regular that a policy fitted without a task never expects that task's calls."""
+    log = [episode for episode in support.demo_log(0) if episode.agent == "expert"]
+    held = eelma.estimate(log, measures="empowerment").agents[0]
+    seen = eelma.estimate(log, measures="empowerment", split_by="episode").agents[0]
+    assert held.low < seen.bits < held.high
+    assert held.bits == pytest.approx(seen.bits, abs=0.25)
+
+
+def test_a_difference_allows_for_all_that_one_group_may_hide_beyond_the_other():
+    values, group = np.zeros(2000), np.arange(2000) % 2
+    nothing = np.zeros(2), np.zeros(2)
+    found = Estimates(values, group, np.arange(2000), above=np.array([0.5, 0.1]), unshared=nothing)
+    assert (found.difference(0, 1).low, found.difference(0, 1).high) == pytest.approx((0, 0.4), abs=0.01)

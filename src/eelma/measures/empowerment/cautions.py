@@ -13,7 +13,7 @@ from eelma.text.vocabulary import MASK
 
 NEAR_CEILING = 0.8  # of the ceiling
 _HIDDEN, _BY_CHANCE = 0.25, 0.05  # bits
-_UNSETTLED, _UNSETTLED_SHARE = 0.1, 0.4  # bits, and a share of the estimate
+_UNSETTLED, _UNSETTLED_SHARE = 0.15, 0.4  # bits, and a share of the estimate
 _MANY, _NEARLY_ALL = 0.25, 0.9  # of an agent's steps
 
 

@@ -72,7 +72,7 @@ class Fitted:
 
         scores = []
         for old, values, gap in zip(found.contrasts, more.influence, self.gaps.T, strict=True):
-            new = bracketed(values, held_out, np.zeros_like(held_out), 0, gap[rest.agent[episode]])
+            new = bracketed(values, held_out, np.zeros_like(held_out), gap[rest.agent[episode]])
             scores.append(
                 Scores(joined(old.value, new.value), joined(old.low, new.low), joined(old.high, new.high))
             )
@@ -106,7 +106,7 @@ def fit(method: str, make: Encoders, whole: Sample, question: Question, rng: np.
     words = codebook.common_words(sample.actions + sample.observations * (method == "futures"))
 
     def scores(values: Floats) -> Scores:
-        return bracketed(values, held_out, ~held_out, HYPER.most_excess)
+        return bracketed(values, held_out, ~held_out, most=HYPER.most_excess)
 
     def candidate(columns: list[Columns]) -> _Candidate:
         matrices = [[own.matrix(v) for own, v in zip(columns, vectors, strict=True)] for vectors in encoded]

@@ -131,7 +131,7 @@ def with_signals(
 
 
 def bracketed(
-    values: Floats, held_out: Flags, trained: Flags, most: float, gap: Floats | float = 0
+    values: Floats, held_out: Flags, trained: Flags, gap: Floats | float = 0, most: float = np.inf
 ) -> Scores:
     """From the values of every fold, and whether each fold held out or trained on each step.
 

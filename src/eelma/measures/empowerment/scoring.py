@@ -75,7 +75,7 @@ def _measure(saved: Saved, cohort: Cohort) -> tuple[Measured, Measured, list[Not
     roles = HELD_OUT[:, slices] & (slices >= 0), trained[:, slices] & (own >= 0)
     most = model.description.get("most_excess", np.inf)
     scores = [
-        bracketed(values, *roles, most, gap) for values, gap in zip(applied.influence, gaps, strict=True)
+        bracketed(values, *roles, gap, most) for values, gap in zip(applied.influence, gaps, strict=True)
     ]
     measurement = Measurement(
         scores[0],
