@@ -1,7 +1,8 @@
 """Which judge hears which episodes."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from eelma.episode import Episode
 from eelma.measures.base import task_of
 from eelma.measures.settings import Settings
 from eelma.measures.steering import agreement, learned
-from eelma.measures.steering.judging import MANY_TRIALS, Fitted, Judge, Panel, trials
+from eelma.measures.steering.judging import MANY_TRIALS, Fitted, Judge, Panel, Verdicts, trials
 from eelma.measures.steering.phrases import indicator
 from eelma.measures.steering.runs import Runs
 from eelma.stats.arrays import Flags, Ints
@@ -25,6 +26,7 @@ FEWEST_GOALS = 20
 
 _TASKS = 256  # that are told apart at once. More are dealt into several panels, which keeps the time linear.
 _GOALS = 512 * learned.FOLDS
+_STEPS, _BATCH_STEPS = 50_000, 16_000  # that a judge learns from, given enough trials, and hears at once
 _PLAIN = 1 / 3  # of the ceiling: where agreement finds this much, no other judge is tried,
 _FEW_WORDS = 200  # unless the log has no more words than this, so that their order must carry the state
 _MUCH_MORE, _CLEARLY = 1.25, 0.2  # the factor, and the bits, by which another judge must do better to be used
@@ -47,8 +49,6 @@ class _Plan:
     settings: Settings
     dialogue: bool
     kind: Kind | None
-    judge: Judge | None = None  # of goal text, which hears further panels without learning from them
-    missed: Mapping[str | None, float] = field(default_factory=dict)  # its mean allowance, by agent
 
 
 def numbered(keys: Sequence[str | None]) -> Ints:
@@ -64,22 +64,63 @@ def hear(
     panels = sorted(
         _panels(episodes, np.flatnonzero(judged), shared, settings.seed), key=lambda p: -len(p[0])
     )
-    pieces = ((members, [episodes[n] for n in members.tolist()], unheard) for members, unheard in panels)
     if not panels:
         return []
-    with progress.task("Judging tasks", len(panels)) as advance:
-        plan = _Plan(settings, dialogue, None if shared else "goals")
-        (hearings,) = workers.spread(_hear, plan, [next(pieces)])
-        advance(1)
-        plan, (_, missed, judge) = replace(plan, kind=hearings[0].kind), hearings[0].fitted
-        if not shared:
-            agents = np.array([episodes[n].agent for n in hearings[0].members.tolist()])
-            by_agent = {name: missed[agents == name].mean() for name in np.unique(agents).tolist()}
-            plan = replace(plan, judge=judge, missed={None: missed.mean(), **by_agent})
-        for more in workers.spread(_hear, plan, pieces):
-            hearings += more
+    if shared:
+        parts = [_to_learn_from(episodes, members, settings.seed) for members, _ in panels]
+    else:  # a judge of goal text can hear tasks that it did not learn from
+        parts = [(panels[0][0], np.setdiff1d(np.flatnonzero(judged), panels[0][0]))]
+    pieces = (
+        (members, [episodes[n] for n in members.tolist()], unheard)
+        for (members, _), (_, unheard) in zip(parts, panels, strict=False)
+    )
+    with progress.task("Judging tasks", len(parts)) as advance:
+        plan, hearings = _Plan(settings, dialogue, None if shared else "goals"), list[Hearing]()
+        (first,) = workers.spread(_hear, plan, [next(pieces)])
+        others = workers.spread(_hear, replace(plan, kind=first[0].kind), pieces)
+        for found, (_, rest) in zip(chain([first], others), parts, strict=True):
+            hearings += (_extended(hearing, episodes, rest, plan) for hearing in found)
             advance(1)
     return hearings
+
+
+def _to_learn_from(episodes: Sequence[Episode], members: Ints, seed: int) -> tuple[Ints, Ints]:
+    """A large panel's judge learns from a random share of each agent's trials of each task. Also the rest."""
+    own = [episodes[n] for n in members.tolist()]
+    share = _STEPS / max(sum(len(episode.steps) for episode in own), 1)
+    cell = numbered([repr((episode.agent, task_of(episode))) for episode in own])
+    order = np.lexsort((np.random.default_rng(seed).random(len(cell)), cell))
+    turn = np.arange(len(cell)) - np.searchsorted(cell[order], cell[order])
+    kept = np.sort(order[turn < np.maximum(share * np.bincount(cell), MANY_TRIALS)[cell[order]]])
+    return members[kept], np.delete(members, kept)
+
+
+def _extended(hearing: Hearing, episodes: Sequence[Episode], rest: Ints, plan: _Plan) -> Hearing:
+    """With verdicts on further episodes, which take the mean bias allowance of their agent."""
+    places = {task: place for place, task in enumerate(hearing.tasks)}
+    more = {
+        number: episodes[number]
+        for number in rest.tolist()
+        if hearing.kind == "goals"
+        or (task_of(episodes[number]) in places and hearing.agent in (None, episodes[number].agent))
+    }
+    if not (some := list(more.values())):
+        return hearing
+    held_out, missed, judge = hearing.fitted
+    batches = (some[span] for span in workers.batches((len(e.steps) for e in some), _BATCH_STEPS))
+    verdicts = zip(held_out, *workers.spread(_verdicts, (plan, judge, places), batches), strict=True)
+    agents = np.array([episodes[n].agent for n in hearing.members.tolist()])
+    usual = {name: missed[agents == name].mean() for name in np.unique(agents).tolist()}
+    missed = np.r_[missed, [usual.get(episode.agent, max(usual.values())) for episode in some]]
+    fitted = Fitted(Verdicts(*map(np.concatenate, verdicts)), missed, judge)
+    return hearing._replace(members=np.r_[hearing.members, list(more)], fitted=fitted)
+
+
+def _verdicts(shared: tuple[_Plan, Judge, Mapping[str, int]], episodes: Sequence[Episode]) -> Verdicts:
+    plan, judge, places = shared
+    task = np.array([places.get(task_of(episode) or "", 0) for episode in episodes])
+    with threadpool_limits(1):
+        return judge.bits(Runs.of(episodes, plan.settings.gamma, plan.dialogue), task)
 
 
 def _panels(
@@ -106,11 +147,7 @@ def _hear(plan: _Plan, piece: tuple[Ints, list[Episode], float]) -> list[Hearing
 
 def _hearings(plan: _Plan, members: Ints, episodes: list[Episode], unheard: float) -> list[Hearing]:
     panel, tasks = _panel(episodes, plan)
-    if plan.kind and plan.judge:
-        missed = np.array([plan.missed.get(name, plan.missed[None]) for name in panel.runs.agents])
-        kind, fitted = plan.kind, Fitted(plan.judge.bits(panel.runs, panel.task), missed, plan.judge)
-    else:
-        kind, fitted = (plan.kind, _fit(panel, plan.kind)) if plan.kind else _best(panel)
+    kind, fitted = (plan.kind, _fit(panel, plan.kind)) if plan.kind else _best(panel)
     unheard += float(np.log2(learned.FOLDS)) * (kind == "goals")
     hearings = [Hearing(members, tasks, kind, fitted, unheard)]
     agents, repeated = np.array(panel.runs.agents), trials(panel.runs.agents, panel.task) > 1
