@@ -14,6 +14,8 @@ NOTHING = Reading(0.0)
 _VALUES, _VALUE_LENGTH = 3, 200  # how many values the sentence quotes, and the longest that it does
 _WORTH_QUOTING = 0.25  # of the weight of the weightiest value
 _TERM = f"[^\\s\"'`“”‘’«»「」→、。，{UNSPACED}]"
+_FIELD = f"(?:(?![,;|]){_TERM})"  # a row of a table is several values
+_FIELD_BEFORE, _FIELD_AFTER = re.compile(f"(?<!{_FIELD}){_FIELD}*\\Z"), re.compile(f"{_FIELD}*")
 _TERM_BEFORE, _TERM_AFTER = re.compile(f"(?<!{_TERM}){_TERM}*\\Z"), re.compile(f"{_TERM}*")
 
 
@@ -49,8 +51,8 @@ def _values(text: str, start: int, end: int, words: set[str]) -> Iterator[tuple[
         for at in passages.places(word, lowered, 1, last=False):
             first, last = start + at, start + at + len(word)
             if not is_unspaced(word):
-                before = _TERM_BEFORE.search(text, max(0, first - passages.REACH), first)
-                after = _TERM_AFTER.match(text, last, last + passages.REACH)
+                before = _FIELD_BEFORE.search(text, max(0, first - passages.REACH), first)
+                after = _FIELD_AFTER.match(text, last, last + passages.REACH)
                 first = before.start() if before else first
                 last += len(after[0].rstrip(".,;:?)]}\\")) if after else 0
             spans.append((first, last))
