@@ -8,23 +8,24 @@ from eelma.errors import Notice
 from eelma.masking import MASKED, masked
 
 
-def plain(value: Any) -> Any:
+def plain(value: Any, keys: tuple[str, ...] = ()) -> Any:
+    """`keys` lead to the value. A text may be a secret by any of them alone, and a number by the last."""
+    if type(value) is int and any(_is_secret(key, value) for key in keys[-1:]):
+        return MASKED
     if isinstance(value, str):
-        return masked(value)
+        return MASKED if any(_is_secret(key, value) for key in keys) else masked(value)
     if is_dataclass(value):
         return {each.name: plain(getattr(value, each.name)) for each in fields(value)}
     if isinstance(value, Mapping):
-        return {plain(key): _field(key, item) for key, item in value.items()}
-    return list(map(plain, value)) if isinstance(value, list | tuple) else value
+        return {plain(key): plain(item, (*keys, *str(key).split("."))) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        singular = (*keys[:-1], *(key.removesuffix("s") for key in keys[-1:]))
+        return [plain(item, singular if isinstance(item, str) else keys) for item in value]
+    return value
 
 
-def _field(key: Any, value: Any) -> Any:
-    """A value may be a secret by its key alone."""
-    if type(value) in (str, int) and isinstance(key, str):
-        start = str(value)[:100]
-        if masked(f"{key}={start!r}").endswith(f"={MASKED!r}"):
-            return MASKED
-    return plain(value)
+def _is_secret(key: str, value: str | int) -> bool:
+    return masked(f"{key}={str(value)[:100]!r}").endswith(f"={MASKED!r}")
 
 
 def plain_warnings(notices: Iterable[Notice]) -> list[dict[str, str | None]]:
