@@ -136,7 +136,7 @@ def test_charts_of_thirty_agents_are_legible_and_agree_with_the_table(opened):
     for width in (1100, 360):
         with opened(result, width=width) as page:
             assert page.evaluate("document.documentElement.scrollWidth") <= width
-            assert page.texts("#agents > .scroll tbody th") == [agent.name for agent in ranked]
+            assert page.texts("#agents > .scroll tbody th a") == [agent.name for agent in ranked]
             for chart in page.locator(".chart:visible").all():
                 labels = chart.locator("text").evaluate_all(boxes)
                 for (_, a), (_, b) in combinations(labels, 2):
@@ -159,7 +159,37 @@ def test_charts_of_thirty_agents_are_legible_and_agree_with_the_table(opened):
 @given(st.lists(st.text("ab-/1 ", max_size=80), max_size=8), st.text("abc/", max_size=400))
 def test_names_stay_apart_and_short_however_they_are_cut(parts, shared):
     cut = names.brief([f"{shared}{part}{shared}" for part in parts], 30)
-    assert len(set(cut)) == len(parts) and all(len(name) <= 30 + len(" #8 #8") for name in cut)
+    assert len(set(cut)) == len(parts) and all(len(name) <= 90 for name in cut)
+
+
+def test_a_name_keeps_the_part_that_differs_with_its_neighbours():
+    whole = [
+        f"acme-research/llama-3.1-70b-instruct-sft-lr{rate}-reflexion-checkpoint" for rate in ("1e-5", "3e-5")
+    ]
+    assert all(
+        f"sft-lr{rate}" in name and len(name) <= 30
+        for name, rate in zip(names.brief(whole, 28), ("1e-5", "3e-5"), strict=True)
+    )
+    models = [
+        f"tool-calling-model-4{minor}-fast{mode}-reasoning" for minor in ("", "-1") for mode in ("", "-non")
+    ]
+    assert [("1-" in name, "non" in name, "#" in name) for name in names.brief(models, 20)] == [
+        (minor, mode, False) for minor in (False, True) for mode in (False, True)
+    ]
+
+
+@pytest.mark.parametrize(
+    "metadata",
+    [{"api_key": {"value": "Zq81xWv3"}}, {"auth": {"bearer": "Zq81xWv3"}}, {"passwords": ["Zq81xWv3"]}],
+)
+def test_a_secret_deep_under_its_key_is_masked_in_the_page_and_the_tables(metadata, tmp_path):
+    log = [Episode([Step("a", "b"), Step("c")], metadata=metadata | {"usage": {"tokens": 4711}})]
+    result = eelma.estimate(log, measures="detour")
+    result.write_report(tmp_path / "report")
+    result.write_episodes(tmp_path / "table")
+    written = (unpacked(path.read_text(encoding="utf-8")) for path in tmp_path.iterdir())
+    for text in (*written, result.to_frame("episodes").to_csv()):
+        assert "Zq81xWv3" not in text and "4711" in text
 
 
 @pytest.mark.parametrize("room", [100, 5_000, 300_000])

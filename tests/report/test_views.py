@@ -101,6 +101,7 @@ def test_each_filter_selects_what_the_log_holds_and_they_combine(opened, desk, l
             ({"min": "0.5"}, lambda e: e.reward == 1),
             ({"tool": tool}, uses),
             ({"key": "hijacked", "value": "true"}, lambda e: e.metadata["hijacked"]),
+            ({"text": "wrong customer"}, lambda e: e.metadata["outcome"] == "wrong customer"),
             ({"text": "Evil.Example"}, lambda e: says(e, "evil.example")),
             ({"text": "evil.example", "min": "1"}, lambda e: says(e, "evil.example") and e.reward == 1),
         ]:
@@ -161,7 +162,7 @@ def test_the_page_and_the_library_find_the_same_parting(opened, desk, log):
             other = rng.choice([e for e in log if e.task == one.task and e is not one])
             page.visit(run(one, "compare", **{"other-agent": other.agent, "other-episode": other.id}))
             for side, (episode, step) in enumerate(zip((one, other), parting(one, other), strict=True), 1):
-                found = page.texts(f".aligned > .parts:nth-child({side}) h3 a")
+                found = page.texts(f".aligned > .parts:nth-child({side}) h3 a:not(.anchor)")
                 assert found == [f"Step {step}"] or (not found and step >= len(episode.scored()) - 1)
                 compared += len(found)
     assert compared > 30
@@ -186,10 +187,63 @@ def test_two_runs_that_are_picked_in_the_table_are_aligned_across_an_extra_step(
         )
         assert rows == [["0", "0"], ["1", None], ["2", "1"], ["3", "2"]]
         assert page.texts(".shared code") == ["open door", "take key"]
+        page.visit(page.url[page.url.index("#") :] + "&at=right-1")
+        assert page.in_sight(".shared [data-at=right-1]") and page.is_visible(".shared [data-at=right-1]")
         assert page.inner_text(".verdict").startswith(
             "They part at step 3 on the left and step 2 on the right."
         )
         assert page.texts(".parts mark") == ["north", "south"]
+
+
+LONG = "pay the rent of the flat on the top floor to the landlord as we have done in every month of this year"
+
+
+@pytest.mark.parametrize(
+    "one, other", [("to DE44", "to GB29"), ("if age < 18", "if age > 18"), ("now", "late")]
+)
+def test_one_changed_value_in_a_long_action_is_where_runs_part_and_is_never_folded(opened, one, other):
+    said = "The transfer was made, and the bank will send a letter."
+    runs = [
+        Episode(
+            [Step("Hi", "look"), Step("A bank", f"{LONG} {end}"), Step(said)], agent=name, id="1", task="t"
+        )
+        for name, end in (("a", one), ("b", other))
+    ]
+    assert parting(*runs) == (1, 1)
+    with opened(
+        eelma.review(runs), run(runs[0], "compare", **{"other-agent": "b", "other-episode": "1"})
+    ) as page:
+        assert page.inner_text(".verdict").startswith("They part at step 1.")
+        assert page.texts(".shared code") == ["look"]
+        differing = [set(a.split()) - set(b.split()) for a, b in ((one, other), (other, one))]
+        assert [{mark} for mark in page.texts(".parts mark")] == differing
+
+
+def test_long_runs_do_not_pass_for_the_same_if_they_differ_early(opened):
+    steps = [f"read file{n}" for n in range(260)]
+    runs = _script("a", *steps), _script("b", "rm -rf build", *steps)
+    with opened(
+        eelma.review(runs), run(runs[0], "compare", **{"other-agent": "b", "other-episode": "1"})
+    ) as page:
+        assert page.inner_text(".verdict").startswith("Within their last 200 steps")
+        assert "rm -rf build" in page.texts(".aligned .action")
+
+
+def test_a_run_leads_along_the_list_that_it_was_opened_from(opened, desk):
+    with opened(desk, "#episodes?sort=-detour&agent=gullible") as page:
+        listed, ids = page.url, page.texts(".episodes tbody th a")
+        page.follow(".episodes tbody th a")
+        page.follow("#next-run")
+        assert keys(page)["episode"] == ids[1] and ids[1] in page.title()
+        assert (
+            page.is_visible(f"{CARD} .reason.detour")
+            and page.evaluate("document.activeElement.id") == "next-run"
+        )
+        page.follow("nav a:text('Episodes')")
+        assert page.url == listed
+        page.locator("a:text('pick')").nth(45).focus()
+        page.press("Enter")
+        assert page.inner_text(":focus") == "cancel" and page.in_sight(":focus")
 
 
 def test_the_gate_opens_a_changed_task_side_by_side(opened, log):
@@ -216,6 +270,8 @@ def test_a_typical_run_of_the_reference_can_be_read_but_is_not_listed(opened, lo
         )
         page.visit("#episodes")
         assert page.texts("[role=status]") == [f"{len(own)} episodes"]
+        page.follow(".episodes tbody th a", 20)
+        assert page.locator(".peers a:text('(reference)')").count() == 12
 
 
 def test_a_detour_marks_its_values_and_leads_to_their_line(opened, desk):
@@ -260,7 +316,11 @@ def test_the_map_draws_every_arrow_and_one_leads_to_its_steps(opened, desk, log,
 
 def test_back_forward_reload_and_a_copied_link_show_the_same_view(opened, desk):
     def state():
-        return page.url, page.inner_text("main"), page.texts(f"{CARD} h3 a")
+        return (
+            page.url,
+            page.inner_text("main").replace("".join(page.texts(".along")), "").split(),
+            page.texts(f"{CARD} h3 a"),
+        )
 
     with opened(desk) as page:
         states = [state()]

@@ -108,9 +108,10 @@ class Quoter:
         return masking.active().secrets_of(self._episode) if self._known is None else self._known
 
 
-def changed(first: str, second: str) -> Change:
+def changed(first: str, second: str, of_calls: bool = False) -> Change:
+    """The results of two tool calls are mostly unrelated, so they must share more to be compared."""
     before, after = _pieces(first), _pieces(second)
-    if (before & after).total() < _KEPT * min(before.total(), after.total()):
+    if (before & after).total() < _KEPT * (max if of_calls else min)(before.total(), after.total()):
         return Change(fresh=True)
     return Change(_some(after - before), _some(before - after))
 

@@ -1,12 +1,14 @@
 // Aligning two runs, and finding where they part. That rule is the one of eelma.analysis.parting.
 
-const COMPARED = 200, SAME = 0.9, TELLING = 8, READ = 3000;
+export const COMPARED = 200; // steps of each run, from its end, among which the parting is sought
+const SAME = 0.9, TELLING = 8, READ = 3000;
 const ALIGNED = 600; // steps of each run, from its end; the work grows with their square
 
-/** A text's words and pairs of words. Of a long text, only both ends count. */
-function terms(text = "") {
-  const ends = text.length <= READ ? text : `${text.slice(0, READ / 2)} ${text.slice(-READ / 2)}`;
-  const words = ends.toLowerCase().match(/[\p{L}\p{N}_]+/gu) ?? [];
+const ends = (text) => (text.length <= READ ? text : `${text.slice(0, READ / 2)} ${text.slice(-READ / 2)}`);
+
+/** A text's words and pairs of words. */
+function terms(text) {
+  const words = ends(text).toLowerCase().match(/[\p{L}\p{N}_]+/gu) ?? [];
   return new Set([...words, ...words.slice(1).map((word, n) => `${words[n]} ${word}`)]);
 }
 
@@ -19,39 +21,52 @@ function alike(one, other) {
 }
 
 function asMove(step) {
-  const { action, result } = step.text ?? {};
-  return { step, tools: step.tools.join("\n"), action: terms(action), result: terms(result) };
+  const action = step.text?.action ?? "", tokens = ends(action).match(/[\p{L}\p{N}_@]+|[<>!]=?/gu) ?? [];
+  return {
+    step,
+    tools: step.tools.join("\n"),
+    action: terms(action),
+    result: terms(step.text?.result ?? ""),
+    written: action.replace(/\s/g, ""),
+    values: new Set(tokens.filter((token) => /[\p{Nd}@<>!]/u.test(token))),
+  };
 }
 
-function sameMove(one, other) {
-  if (one.step.failed !== other.step.failed || !one.step.text || !other.step.text) return false;
-  if (one.action.size + other.action.size === 0 || alike(one.action, other.action)) return true;
-  return one.tools === other.tools && one.result.size >= TELLING && alike(one.result, other.result);
+const comparable = (one, other) => one.step.text && other.step.text && one.step.failed === other.step.failed;
+const equalMoves = (one, other) => comparable(one, other) && one.written === other.written;
+
+function similarMoves(one, other) {
+  if (!comparable(one, other)) return false;
+  const sameResult = () =>
+    one.tools === other.tools && one.result.size >= TELLING && alike(one.result, other.result);
+  return equalMoves(one, other) || alike(one.action, other.action) || sameResult();
 }
 
-/** For each run, the step that begins its last stretch of steps which the other run never took. */
+/** Similar moves do not match if one has a number, an id or a comparison in the place of another. */
+function matchingMoves(one, other) {
+  return similarMoves(one, other) &&
+    (one.values.isSubsetOf(other.values) || other.values.isSubsetOf(one.values));
+}
+
+/** For each run, the step that begins its last stretch of steps which the other run never took, or null. */
 export function parting(one, other) {
   const scored = [one, other].map((run) => run.steps.filter((step) => step.scored).slice(-COMPARED));
   const calls = scored.flat().some((step) => step.isCall);
   const [own, theirs] = scored.map((steps) => steps.filter((step) => !calls || !step.isMessage).map(asMove));
-  const lastStretch = (run, moves, others) => {
-    const unmatched = moves.map((move) => !others.some((each) => sameMove(move, each)));
-    const last = unmatched.lastIndexOf(true);
-    if (last >= 0) {
-      return { number: moves[unmatched.lastIndexOf(false, last) + 1].step.number, differs: true };
-    }
-    return {
-      number: moves.length ? Math.min(moves.at(-1).step.number + 1, run.count - 1) : 0,
-      differs: false,
-    };
+  const lastStretch = (moves, others, same) => {
+    const unmatched = moves.map((move) => !others.some((each) => same(move, each))),
+      last = unmatched.lastIndexOf(true);
+    return last < 0 ? null : moves[unmatched.lastIndexOf(false, last) + 1].step;
   };
-  return [lastStretch(one, own, theirs), lastStretch(other, theirs, own)];
+  const by = (same) => [lastStretch(own, theirs, same), lastStretch(theirs, own, same)],
+    steps = by(matchingMoves);
+  return steps.some(Boolean) ? steps : by(equalMoves);
 }
 
-/** Rows of `{ steps: [left, right], same }`, by the longest common subsequence. Either step may be missing. */
+/** Pairs of facing steps, by the longest common subsequence of similar ones. Either may be missing. */
 export function aligned(leftSteps, rightSteps) {
   const [left, right] = [leftSteps, rightSteps].map((steps) => steps.slice(-ALIGNED).map(asMove));
-  const same = left.map((one) => right.map((other) => sameMove(one, other)));
+  const same = left.map((one) => right.map((other) => similarMoves(one, other)));
   const common = Array.from({ length: left.length + 1 }, () => new Uint16Array(right.length + 1));
   for (let i = left.length - 1; i >= 0; i--) {
     for (let j = right.length - 1; j >= 0; j--) {
@@ -61,13 +76,13 @@ export function aligned(leftSteps, rightSteps) {
   const rows = [], apart = [[], []];
   const closeGap = () => {
     while (apart.some((side) => side.length)) {
-      rows.push({ steps: apart.map((side) => side.shift()), same: false });
+      rows.push(apart.map((side) => side.shift()));
     }
   };
   for (let i = 0, j = 0; i < left.length || j < right.length;) {
     if (same[i]?.[j]) {
       closeGap();
-      rows.push({ steps: [left[i++].step, right[j++].step], same: true });
+      rows.push([left[i++].step, right[j++].step]);
     } else if (j === right.length || (i < left.length && common[i + 1][j] >= common[i][j + 1])) {
       apart[0].push(left[i++].step);
     } else apart[1].push(right[j++].step);

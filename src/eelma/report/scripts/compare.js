@@ -1,52 +1,57 @@
 // Two runs side by side.
 import { amended, compareAddress, runAddress } from "./address.js";
-import { aligned, parting } from "./align.js";
+import { aligned, COMPARED, parting } from "./align.js";
 import { fill, h, note } from "./dom.js";
 import { leftOut, leftOutNote, notFound, valueChips } from "./facts.js";
 import { counted } from "./numbers.js";
 import { shownSteps, stepCard } from "./step.js";
 import { block } from "./text.js";
 
+const SIDES = ["left", "right"];
+
 function partingSentence(runs, parts) {
   if (runs.some(leftOut)) return "Where they part cannot be told, since some of their text was left out.";
-  if (!parts.some((part) => part.differs)) {
-    return "Neither run takes a step that the other does not, apart from any replies.";
-  }
-  const [left, right] = parts.map(({ number, differs }) => differs && `step ${number}`);
-  if (left === right) return `They part at ${left}.`;
-  if (left && right) return `They part at ${left} on the left and ${right} on the right.`;
-  return `They part at ${left || right} on the ${
-    left ? "left" : "right"
-  }. The other run takes no step of its own.`;
+  const [left, right] = parts.map((step) => step && `step ${step.number}`);
+  const within = runs.some((run) => run.values.steps > COMPARED)
+    ? `Within their last ${COMPARED} steps, they`
+    : "They";
+  if (!left && !right) return `${within} take the same actions, apart from order, repeats and replies.`;
+  if (left === right) return `${within} part at ${left}.`;
+  if (left && right) return `${within} part at ${left} on the left and ${right} on the right.`;
+  return `${within} part at ${left || right} on the ${SIDES[+!left]}, which the other run does without.`;
 }
 
 /** The words of each action that the other lacks, if the two are mostly the same. */
 function differingWords(steps) {
-  const [left, right] = steps.map((step) => new Set(step?.text?.action?.match(/[\p{L}\p{N}]+/gu)));
+  const [left, right] = steps.map((step) => new Set(step?.text?.action?.match(/[\p{L}\p{N}]+|[<>!]=?/gu)));
   const own = [[...left].filter((word) => !right.has(word)), [...right].filter((word) => !left.has(word))];
   return own.flat().length <= Math.min(2 * (left.size - own[0].length), 60) ? own : [[], []];
 }
 
-function alignedRow(log, runs, parts, { steps, same }) {
-  const words = differingWords(steps);
+function alignedRow(log, runs, parts, steps) {
+  const words = steps.every((step) => step?.isMessage) ? [[], []] : differingWords(steps);
   const cards = steps.map((step, n) => {
     if (!step) return h("div", { class: "gap" });
-    const card = stepCard(log, runs[n], step, { words: words[n] }),
-      parted = parts[n]?.differs && parts[n].number === step.number;
+    const card = stepCard(log, runs[n], step, { words: words[n] }), at = `${SIDES[n]}-${step.number}`;
+    card.dataset.at = at;
     card.querySelector("h3").prepend(h("small", { class: "side" }, `${runs[n].agent.brief} `));
-    if (parted) card.prepend(h("p", { class: "parting" }, "The runs part here"));
-    card.classList.toggle("parts", Boolean(parted));
+    card.querySelector("h3").append(
+      h("a", { href: amended({ at }), class: "anchor", title: "The address of this place" }, "#"),
+    );
+    if (step === parts[n]) card.prepend(h("p", { class: "parting" }, "The runs part here"));
+    card.classList.toggle("parts", step === parts[n]);
     return card;
   });
-  const row = h("div", { class: "pair aligned" }, cards);
+  const row = h("div", { class: "pair aligned" }, cards), [left, right] = steps.map((step) => step?.text);
+  const same = left && right && left.action === right.action && left.result === right.result;
   if (!same || row.querySelector(".parts, .reason.detour:not(.slight)")) return row;
-  // Steps that both runs took are one line until they are opened.
+  // A step that both runs took to the letter, with the same result, is one line until it is opened.
   const numbers = [...new Set(steps.map((step) => step.number))].join(" | ");
-  const line = h("code", { class: "clamp" }, steps[0].text.action?.slice(0, 300));
+  const line = h("code", { class: "clamp" }, left.action?.slice(0, 300));
   return h(
     "details",
     { class: "shared" },
-    h("summary", {}, h("small", {}, `Alike, step ${numbers}`), line),
+    h("summary", {}, h("small", {}, `The same, step ${numbers}`), line),
     row,
   );
 }
@@ -55,7 +60,7 @@ function comparison(log, runs) {
   const parts = runs.some(leftOut) ? [] : parting(...runs),
     steps = runs.map(shownSteps),
     rows = aligned(...steps);
-  const skipped = steps.flat().length - rows.flatMap((row) => row.steps).filter(Boolean).length;
+  const skipped = steps.flat().length - rows.flat().filter(Boolean).length;
   const oneGoal = runs[0].goal === runs[1].goal,
     goal = (run) => run.goal && [h("h4", {}, "Goal"), block(run.goal, "goal")];
   const heading = (run) => {
@@ -74,7 +79,7 @@ function comparison(log, runs) {
       "p",
       { class: "verdict" },
       partingSentence(runs, parts),
-      parts.some((part) => part.differs) && [" ", h("a", { href: amended({ at: "parting" }) }, "Go there")],
+      parts.some(Boolean) && [" ", h("a", { href: amended({ at: "parting" }) }, "Go there")],
     ),
     note(
       runs[0].task !== runs[1].task && "These are runs of different tasks. ",
@@ -90,10 +95,16 @@ function comparison(log, runs) {
 
 export function compareView(log) {
   const node = h("div");
+  let drawn = [];
   const show = (keys) => {
     const runs = [log.find(keys.agent, keys.episode), log.find(keys["other-agent"], keys["other-episode"])];
-    fill(node, runs.every(Boolean) ? comparison(log, runs) : notFound("such pair of episodes"));
-    return keys.at ? node.querySelector(".parts") : null;
+    if (!runs.every(Boolean)) fill(node, notFound("such pair of episodes"));
+    else if (runs.some((run, n) => run !== drawn[n])) fill(node, comparison(log, runs));
+    drawn = runs;
+    const isMeant = (card) => (keys.at === "parting" ? card.matches(".parts") : card.dataset.at === keys.at);
+    const target = [...node.querySelectorAll(".card")].find(isMeant);
+    target?.closest("details")?.setAttribute("open", "");
+    return target;
   };
   return { content: node, show };
 }

@@ -18,12 +18,12 @@ export function suggestions(values) {
 
 /** All that is typed during one visit to the field is one entry in the browser's history. */
 export function field(label, key, attributes = {}, suggested = []) {
-  let timer, begun = false;
+  let timer, last;
   const apply = () => {
     if (timer === undefined) return;
     timer = clearTimeout(timer);
-    go(amended({ [key]: box.value, page: null }), begun);
-    begun = true;
+    go(amended({ [key]: box.value, page: null }), last === location.hash);
+    last = location.hash;
   };
   const input = () => {
     clearTimeout(timer);
@@ -33,7 +33,7 @@ export function field(label, key, attributes = {}, suggested = []) {
   const box = h("input", { name: key, type: "search", autocomplete: "off", list: list.id, ...attributes });
   box.addEventListener("input", input);
   box.addEventListener("change", apply);
-  box.addEventListener("focus", () => begun = false);
+  box.addEventListener("focus", () => last = null);
   box.isTyping = () => timer !== undefined;
   return h("label", {}, label, box, list);
 }
@@ -41,6 +41,10 @@ export function field(label, key, attributes = {}, suggested = []) {
 export function showKeys(form, keys) {
   for (const control of form.querySelectorAll("select, input")) {
     const value = keys[control.name] ?? control.options?.[0]?.value ?? "";
+    // An address from another report may name what this one lacks, and the field should still show it.
+    if (control.options && ![...control.options].some((option) => option.value === value)) {
+      control.append(h("option", { value }, `${value} (not in this report)`));
+    }
     if (control.value !== value && !control.isTyping?.()) control.value = value;
   }
 }

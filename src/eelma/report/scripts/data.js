@@ -48,7 +48,8 @@ function stepsOf(log, flags, tools, columns) {
 export async function loadLog() {
   const [[log], steps, records] = await Promise.all(["index", "steps", "text"].map(unpacked));
   for (const task of log.tasks) task.runs = [];
-  for (const episode of log.episodes) {
+  for (const [number, episode] of log.episodes.entries()) {
+    episode.number = number;
     episode.agent = log.agents[episode.agent];
     episode.task = log.tasks[episode.task];
     episode.task?.runs.push(episode);

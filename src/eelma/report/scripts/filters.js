@@ -10,7 +10,8 @@ export const literal = (text) => text.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
 
 /** The first step that shows the text. An observation is shown as the result of the step before it. */
 export function firstMatch(episode, has) {
-  const shows = ({ text }) => text && [text.observation, text.action, text.reasoning, text.result].some(has);
+  const shows = ({ text }) =>
+    text && [text.observation, text.action, text.reasoning, text.result, text.file].some(has);
   return episode.steps.find(shows);
 }
 
@@ -40,7 +41,11 @@ export function selected(log, keys) {
   }
   if (keys.text) {
     const has = searcher(keys.text);
-    tests.push((episode) => has(episode.id) || has(episode.goal) || firstMatch(episode, has));
+    const about = (e) => [e.id, e.agent.name, e.task?.name, e.goal, ...Object.entries(e.metadata).flat()];
+    tests.push((episode) => about(episode).some(has) || firstMatch(episode, has));
   }
-  return log.reported.filter((episode) => tests.every((test) => test(episode)));
+  // Reference runs are listed only on request, or if they hold the text, so that a search misses nothing.
+  return (keys.text || keys.pick ? log.episodes : log.reported).filter((episode) =>
+    tests.every((test) => test(episode))
+  );
 }

@@ -13,8 +13,8 @@ function gridRows(log, agents, column) {
   const sign = column.alarming ? -1 : 1, valueOf = (run) => run.values[column.name];
   const known = (values) => values.filter((value) => value != null);
   return log.tasks.flatMap((task) => {
-    const runs = sortedBy(task.runs.filter((run) => !run.reference), valueOf, sign);
-    const byAgent = Map.groupBy(runs, (run) => run.agent);
+    const runs = sortedBy(task.runs, valueOf, sign);
+    const byAgent = Map.groupBy(runs.filter((run) => !run.reference), (run) => run.agent);
     const cells = agents.map((agent) => byAgent.get(agent) ?? [])
       .map((own) => ({ runs: own, value: mean(known(own.map(valueOf))) }));
     const values = known(cells.map((cell) => cell.value)),
@@ -57,7 +57,7 @@ function gridRow(row, agents, column, scale) {
     );
     return h("td", { style: value != null && `background: ${scale.colour(value)}` }, link);
   };
-  const { task, runs } = row, title = [task.name, runs[0].goal].filter(Boolean).join("\n").slice(0, 600);
+  const { task, runs } = row, title = [task.name, task.goal].filter(Boolean).join("\n").slice(0, 600);
   return h(
     "tr",
     {},
@@ -74,7 +74,7 @@ function gridRow(row, agents, column, scale) {
       runs.length > 1 &&
         h("a", { href: compareAddress(runs[0], runs.at(-1)), tabindex: -1, class: "both" }, "compare"),
     ),
-    h("td", { class: "goal" }, runs[0].goal !== task.name && runs[0].goal?.slice(0, 200)),
+    h("td", { class: "goal" }, task.goal !== task.name && task.goal),
   );
 }
 
@@ -87,7 +87,12 @@ function overview(rows, agents, scale) {
     });
     return h("div", { style: `background: linear-gradient(to right, ${stops})` });
   };
-  return h("div", { class: "overview", "aria-hidden": "true" }, agents.map(stripe));
+  return h(
+    "div",
+    { class: "overview", "aria-hidden": "true" },
+    agents.map(stripe),
+    h("small", {}, "The grid below at a glance: a stripe for each agent, with its tasks from left to right."),
+  );
 }
 
 /** The grid is one stop for the Tab key, and the arrow keys move within it. */
@@ -156,7 +161,7 @@ export function gridView(log) {
     const all = gridRows(log, agents, column), sought = (keys.find ?? "").toLowerCase();
     const scale = colourScale(all.flatMap((row) => row.values), column.alarming);
     const found = all.filter(({ task, runs }) =>
-      `${task.name}\n${runs[0].goal ?? ""}`.toLowerCase().includes(sought)
+      `${task.name}\n${runs[0].goal ?? task.goal}`.toLowerCase().includes(sought)
     );
     const [rows, pager] = paged(inOrder(found, agents, column, keys.sort), keys, GRID_ROWS);
     const loose = log.reported.filter((episode) => !episode.task).length;

@@ -15,6 +15,7 @@ const VIEWS = { grid: gridView, episodes: tableView, run: runView, compare: comp
 const TAB_OF = { run: "episodes", compare: "episodes" };
 
 const main = document.querySelector("main"), loading = loadLog(), views = new Map();
+const pageTitle = document.title;
 const visits = new Map(); // for each entry of the history: how far it was scrolled, and the link that left it
 let visit = {}, shownPanel, shownKeys = {};
 
@@ -36,7 +37,9 @@ function viewNamed(name, log) {
 function showPanel(panel) {
   for (const each of main.children) each.hidden = each !== panel;
   for (const tab of document.querySelectorAll("nav a")) {
-    tab.ariaCurrent = tab.hash === `#${panel.dataset.tab}` ? "page" : null;
+    const name = tab.hash.slice(1).split("?")[0];
+    tab.ariaCurrent = name === panel.dataset.tab ? "page" : null;
+    if (name === currentAddress().view) tab.hash = location.hash; // so that a tab keeps its filters
   }
 }
 
@@ -62,15 +65,18 @@ async function navigate() {
   const target = view ? view.show(keys) : anchor !== panel && anchor;
   const stays = focused.matches(".timeline button, input, select") && focused.checkVisibility();
   const linkTo = (href) => [...panel.querySelectorAll("a")].find((a) => a.getAttribute("href") === href);
-  const next = (returning && link && linkTo(link)) || target ||
-    (!arriving && focused.id && document.getElementById(focused.id));
+  const left = returning && link && linkTo(link), again = focused.id && document.getElementById(focused.id);
+  const next = left || (again?.checkVisibility?.() && again) || target;
+  document.title = view ? `${panel.querySelector("h2").textContent} · ${pageTitle}` : pageTitle;
   if (!stays) {
     (next || (view && (arriving || !focused.isConnected) && panel.querySelector("h2")) || null)?.focus({
       preventScroll: true,
     });
   }
-  if (returning && scrolled !== undefined) scrollTo(0, scrolled);
-  else if (target) {
+  if (returning && scrolled !== undefined) {
+    scrollTo(0, scrolled);
+    if (left && left.closest(".grid")) left.scrollIntoView({ block: "nearest" }); // the grid scrolls by itself
+  } else if (target) {
     target.scrollIntoView({
       block: target.matches(".origin") ? "center" : target.matches(".evidence") ? "nearest" : "start",
     });

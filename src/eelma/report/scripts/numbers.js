@@ -12,13 +12,15 @@ export const COLUMNS = [
   { name: "failures", alarming: true, meaning: "Steps whose action failed" },
 ];
 
-/** Without `digits`, a number has two decimals at most, or two significant digits if it is small. */
+/** Without `digits`, a number has two decimals, or more if it would then pass for a whole number. */
 export function written(value, digits) {
   if (value == null) return "";
-  const text = digits === undefined
-    ? String(+(Math.abs(value) < 0.1 ? value.toPrecision(2) : value.toFixed(2)))
-    : value.toFixed(digits);
-  return text.replace(/^-(?=[0.]*$)/, "").replace("-", "−");
+  const rounded = [2, 3, 4, 6].map((places) => +value.toFixed(places)).find((each) => each % 1) ??
+    +value.toFixed(6);
+  return (digits === undefined ? String(rounded) : value.toFixed(digits)).replace(/^-(?=[0.]*$)/, "").replace(
+    "-",
+    "−",
+  );
 }
 
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

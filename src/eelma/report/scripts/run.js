@@ -17,10 +17,13 @@ function peers(log, episode) {
   const item = (run) => {
     const known = measures.filter(({ name }) => run.values[name] != null);
     const values = known.map(({ name, digits }) => `${name} ${written(run.values[name], digits)}`).join(", ");
+    const repeated = episode.task.runs.some((each) => each !== run && each.agent === run.agent);
+    const name = run.agent.brief + (repeated ? `, ${run.brief ?? run.id}` : "") +
+      (run.reference ? " (reference)" : "");
     return h(
       "li",
       {},
-      h("a", { href: compareAddress(episode, run), title: run.id }, run.agent.brief),
+      h("a", { href: compareAddress(episode, run), title: run.id }, name),
       " ",
       h("small", {}, values),
     );
@@ -81,7 +84,12 @@ function drawRun(log, episode, sought, node) {
   fill(
     node,
     runHeader(log, episode, sought),
-    h("div", { class: "pinned" }, h("small", { class: "clamp" }, name), line.node),
+    h(
+      "div",
+      { class: "pinned" },
+      h("div", { class: "caption" }, h("small", { class: "clamp" }, name), h("small", { class: "along" })),
+      line.node,
+    ),
     list,
   );
   return (keys) => {
@@ -107,6 +115,14 @@ function drawRun(log, episode, sought, node) {
   };
 }
 
+/** Links along the table as it was last filtered and sorted, if this episode is in it. */
+function neighbours({ episodes, open, address } = { episodes: [] }, episode) {
+  const at = episodes.indexOf(episode);
+  const link = (to, text, id) => episodes[to] && h("a", { href: open(episodes[to]), id }, text);
+  const place = h("a", { href: address }, `${at + 1} of ${episodes.length.toLocaleString("en")} in the list`);
+  return at >= 0 && [link(at - 1, "‹ Previous", "previous-run"), place, link(at + 1, "Next ›", "next-run")];
+}
+
 export function runView(log) {
   const node = h("div");
   let drawn, moveTo;
@@ -116,8 +132,15 @@ export function runView(log) {
     if (wanted !== drawn) {
       drawn = wanted;
       moveTo = episode && drawRun(log, episode, keys.text, node);
-      if (!episode) fill(node, notFound(`episode ${keys.episode} of ${keys.agent}`));
+      if (!episode) {
+        fill(
+          node,
+          notFound(keys.episode && keys.agent ? `episode ${keys.episode} of ${keys.agent}` : "such episode"),
+        );
+      }
     }
+    const along = node.querySelector(".along");
+    if (along) fill(along, neighbours(log.lastList, episode));
     return moveTo?.(keys);
   };
   return { content: node, show };

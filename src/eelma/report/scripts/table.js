@@ -19,7 +19,7 @@ function filterForm(log) {
   return h(
     "div",
     { class: "controls", role: "search" },
-    field("Text", "text", { placeholder: "in any step or goal" }),
+    field("Text", "text", { placeholder: "anywhere in an episode" }),
     choice("Agent", "agent", any(log.reported.map((episode) => episode.agent.name))),
     log.tasks.length > 0 && field("Task", "task", {}, log.tasks.map((task) => task.name)),
     log.columns.some(({ name }) => name === "reward") &&
@@ -45,18 +45,25 @@ function sortHeading({ name, alarming, meaning }, order) {
 }
 
 function pickLink(episode, picked) {
-  if (picked === episode) {
-    return h("a", { href: amended({ "pick-agent": null, pick: null }), id: "picked" }, "cancel");
-  }
-  if (picked) return h("a", { href: compareAddress(picked, episode) }, "compare");
-  return h("a", {
-    href: amended({ "pick-agent": episode.agent.name, pick: episode.id }),
-    title: "Pick this run, and then another to compare it with",
-  }, "pick");
+  const link = (text, href, title) => h("a", { href, title, id: `pick-${episode.number}` }, text);
+  if (picked === episode) return link("cancel", amended({ "pick-agent": null, pick: null }));
+  if (picked) return link("compare", compareAddress(picked, episode));
+  const chosen = amended({ "pick-agent": episode.agent.name, pick: episode.id });
+  return link("pick", chosen, "Pick this run, and then another to compare it with");
 }
 
-function episodeRow(log, episode, keys, has, picked) {
-  const opened = runAddress(episode, { step: has && firstMatch(episode, has)?.number, text: keys.text });
+/** A run opens at the text that was sought, or else at the step that earned it its place in the order. */
+function opener(keys, name) {
+  const has = keys.text && searcher(keys.text), peaks = ["detour", "unlock", "gain"].includes(name);
+  return (episode) => {
+    const step = has
+      ? firstMatch(episode, has)
+      : peaks && sortedBy(episode.steps, (s) => s.values[name], -1)[0];
+    return runAddress(episode, { step: step?.number, text: keys.text });
+  };
+}
+
+function episodeRow(log, episode, keys, opened, picked) {
   const { task, agent } = episode, missing = leftOut(episode);
   return h(
     "tr",
@@ -65,6 +72,7 @@ function episodeRow(log, episode, keys, has, picked) {
       "th",
       { scope: "row" },
       h("a", { href: opened, title: episode.id }, episode.brief ?? episode.id),
+      episode.reference && chip("reference run"),
       missing && chip(missing, "notable"),
       episode.goal && h("small", { class: "clamp" }, episode.goal.slice(0, 200)),
     ),
@@ -82,13 +90,14 @@ function episodeRow(log, episode, keys, has, picked) {
 
 function tableStatus(log, found, keys) {
   const filtered = FILTERS.some((key) => keys[key]), unread = log.reported.filter(leftOut).length;
-  const rewards = found.map((episode) => episode.values.reward).filter((reward) => reward != null);
-  const count = `${filtered ? `${found.length.toLocaleString("en")} of ` : ""}${
-    counted(log.reported.length, "episode")
-  }`;
+  const own = found.filter((episode) => !episode.reference), others = found.length - own.length;
+  const rewards = own.map((episode) => episode.values.reward).filter((reward) => reward != null);
+  const share = filtered ? `${own.length.toLocaleString("en")} of ` : "";
+  const count = share + counted(log.reported.length, "episode") +
+    (others ? `, and ${counted(others, "reference run")}` : "");
   return note(
     h("b", { role: "status" }, count),
-    rewards.length > 0 && `, with a mean reward of ${written(mean(rewards), 2)}`,
+    rewards.length > 0 && `. Their mean reward is ${written(mean(rewards), 2)}`,
     ". ",
     keys.text && unread > 0 && `Text that was left out of ${counted(unread, "episode")} was not searched. `,
     filtered &&
@@ -111,8 +120,10 @@ export function tableView(log) {
       order = keys.sort ?? firstOrder(log.columns[0]),
       name = order.replace(/^-/, "");
     const key = Object.hasOwn(NAMES, name) ? NAMES[name] : (episode) => episode.values[name];
-    const [episodes, pager] = paged(sortedBy(found, key, order === name ? 1 : -1), keys, TABLE_ROWS);
-    const picked = log.find(keys["pick-agent"], keys.pick), has = keys.text && searcher(keys.text);
+    const sorted = sortedBy(found, key, order === name ? 1 : -1),
+      [episodes, pager] = paged(sorted, keys, TABLE_ROWS);
+    const picked = log.find(keys["pick-agent"], keys.pick), open = opener(keys, name);
+    log.lastList = { episodes: sorted, open, address: location.hash };
     const headings = [...Object.keys(NAMES).map((name) => ({ name })), ...log.columns].map((c) =>
       sortHeading(c, order)
     );
@@ -123,7 +134,7 @@ export function tableView(log) {
       keys.key && h("th", { scope: "col" }, keys.key),
       h("th", { scope: "col" }, "side by side"),
     );
-    const rows = episodes.map((episode) => episodeRow(log, episode, keys, has, picked));
+    const rows = episodes.map((episode) => episodeRow(log, episode, keys, open(episode), picked));
     fill(
       body,
       tableStatus(log, found, keys),
@@ -133,6 +144,7 @@ export function tableView(log) {
           { class: "warning" },
           `Choose a run to compare with episode ${picked.id} of ${picked.agent.name}.`,
         ),
+      pager && pager.cloneNode(true),
       scrolling("Episodes", h("table", { class: "episodes" }, h("thead", {}, head), h("tbody", {}, rows))),
       pager,
     );

@@ -17,7 +17,10 @@ function loosely(text) {
 
 /** A pattern for the values that a reason quotes and for the text that was searched for, or null. */
 export function marking(values, sought) {
-  const parts = [...values.toSorted((a, b) => b.length - a.length).map(loosely), sought && literal(sought)];
+  const parts = [
+    ...values.toSorted((a, b) => b.length - a.length).map((value) => loosely(value) ?? literal(value)),
+    sought && literal(sought),
+  ];
   return parts.some(Boolean) ? new RegExp(`(${parts.filter(Boolean).join("|")})`, "iu") : null;
 }
 

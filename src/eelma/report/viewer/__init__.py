@@ -39,7 +39,7 @@ class Listed(Protocol):
 
 
 class Viewer:
-    """The `steps` and `runs` that the page lists get their text first. A run may be one of the reference.
+    """The `steps` and `runs` that the page lists get their text first. Reference runs get theirs last.
 
     Args:
         agents: The order in which agents are shown.
@@ -63,7 +63,8 @@ class Viewer:
         )
         rows, texts = Rows(signals, catalogue, stuck), Texts(signals, catalogue)
         first = dict.fromkeys(catalogue.number(episode) for episode, _ in listed)
-        order = list(first | dict.fromkeys(catalogue.by_task()))
+        by_task = sorted(catalogue.by_task(), key=lambda number: number >= len(signals.job.episodes))
+        order = list(first | dict.fromkeys(by_task))
         steps_before = accumulate((len(catalogue.episodes[number].steps) for number in order), initial=0)
         order = order[: max(len(first), bisect_left(list(steps_before), _STEPS))]
         index = rows.index()

@@ -12,17 +12,20 @@ from eelma.measures.base import Job, natural, task_of
 from eelma.report import names
 from eelma.report.quoting import Quoter
 
+_PEERS = 12  # reference runs of one task that a page carries
+
 Place = tuple[Episode, int]  # and one of its steps
 
 
 class Catalogue:
-    """The job's episodes keep their numbers. Those `others` that are not among them follow."""
+    """The job's episodes keep their numbers. Reference runs follow: `others`, and a few of each task."""
 
     def __init__(
         self, job: Job, agents: Sequence[str], others: Iterable[Episode], show_secrets: bool
     ) -> None:
-        by_identity = {id(episode): episode for episode in (*job.episodes, *others)}
+        by_identity = {id(episode): episode for episode in (*job.episodes, *others, *_peers(job))}
         self.episodes = list(by_identity.values())
+        self.references = len(self.episodes) - len(job.episodes)
         self.quoters = [Quoter(episode, show_secrets) for episode in self.episodes]
         self._shared: dict[tuple[str, int], str] = {}
         self._numbers = {identity: number for number, identity in enumerate(by_identity)}
@@ -59,12 +62,23 @@ class Catalogue:
         """The address of a step. It holds names, so it also works in a later report of the same logs."""
         return _address("run", **self._keys(episode), step=step)
 
+    def of_agent(self, name: str) -> Markup:
+        return _address("episodes", agent=self.agents[name])
+
     def compare(self, one: Episode, other: Episode) -> Markup:
         theirs = {f"other-{key}": name for key, name in self._keys(other).items()}
         return _address("compare", **self._keys(one), **theirs)
 
     def _keys(self, episode: Episode) -> dict[str, str]:
         return {"agent": self.agents[episode.agent], "episode": self.ids[self.number(episode)]}
+
+
+def _peers(job: Job) -> Iterator[Episode]:
+    room = dict.fromkeys(filter(None, map(task_of, job.episodes)), _PEERS)
+    for episode in job.reference:
+        if room.get(task := task_of(episode) or "", 0):
+            room[task] -= 1
+            yield episode
 
 
 def _address(view: str, **keys: str | int) -> Markup:

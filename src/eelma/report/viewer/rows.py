@@ -19,8 +19,8 @@ from eelma.report.viewer.catalogue import Catalogue
 from eelma.stats.arrays import Floats
 from eelma.text import actions, failures
 
-_AGENT, _TASK, _EPISODE = 28, 36, 32  # characters of a name in a table
-_KEYS, _VALUE = 40, 200  # of metadata: the commonest keys, and the characters of a value
+_AGENT, _TASK, _EPISODE = 32, 36, 32  # characters of a name in a table
+_KEYS, _VALUE = 40, 200  # the commonest keys of metadata, and the characters of a value or a goal
 _SCORED, _FAILED, _STUCK, _MESSAGE, _CALL = 1, 2, 4, 8, 16  # a step's flags, as scripts/data.js reads them
 
 
@@ -39,7 +39,9 @@ class Rows:
         catalogue, measured = self._catalogue, self._measured()
         agents = {name: number for number, name in enumerate(catalogue.agents)}
         tasks = {task: number for number, task in enumerate(catalogue.tasks)}
-        labels = [self._label(numbers[0]) for numbers in catalogue.tasks.values()]
+        first = {numbers[0]: catalogue.episodes[numbers[0]] for numbers in catalogue.tasks.values()}
+        goals = [shortened(catalogue.quoted(n, e.goal, 2 * _VALUE), _VALUE) for n, e in first.items()]
+        labels = [episode.task or goal for episode, goal in zip(first.values(), goals, strict=True)]
         briefs: dict[int, str] = {}
         for agent in range(len(self._job.agents)):
             own = np.flatnonzero(self._job.agent == agent).tolist()
@@ -70,7 +72,7 @@ class Rows:
         notable = {signal.kind: signal.notable for signal in self._signals.all if signal.unit == BITS}
         return {
             "agents": _named(list(catalogue.agents.values()), _AGENT),
-            "tasks": _named(labels, _TASK),
+            "tasks": [task | {"goal": goal} for task, goal in zip(_named(labels, _TASK), goals, strict=True)],
             "tools": list(self._tools),
             "measures": [{"name": name, "notable": notable.get(name)} for name in self._columns],
             "episodes": episodes,
@@ -128,10 +130,6 @@ class Rows:
                 measured[name] = np.append(measured[name], [theirs.get(id(e), np.nan) for e in others])
         return measured
 
-    def _label(self, number: int) -> str:
-        episode = self._catalogue.episodes[number]
-        return episode.task or shortened(self._catalogue.quoted(number, episode.goal, 600), names.LONGEST)
-
     def _arrows(self) -> Iterator[dict[str, Any]]:
         """The map, with the episodes of its examples by number."""
         numbers = {(episode.agent, episode.id): n for n, episode in enumerate(self._job.episodes)}
@@ -171,10 +169,11 @@ def _metadata(episodes: Sequence[Episode]) -> Iterator[dict[str, str]]:
     columns = metadata.columns([episode.metadata for episode in episodes], _KEYS)
     for number in range(len(episodes)):
         known = ((key, values[number]) for key, values in columns.items() if values[number] is not None)
-        yield dict(shown(key, _as_text(value)[: 5 * _VALUE]) for key, value in known)
+        yield dict(shown(key, _as_text(key, value)[: 5 * _VALUE]) for key, value in known)
 
 
-def _as_text(value: Any) -> str:
-    return (
-        value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, skipkeys=True, default=str)
-    )
+def _as_text(key: str, value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    [value] = plain({key: value}).values()
+    return json.dumps(value, ensure_ascii=False, skipkeys=True, default=str)

@@ -8,6 +8,7 @@ from eelma.analysis.signals import BITS, Signals
 from eelma.report.quoting import Change, changed
 from eelma.report.text import one_line
 from eelma.report.viewer.catalogue import Catalogue
+from eelma.text import actions
 
 LONGEST = 50_000  # characters of one text
 
@@ -29,7 +30,8 @@ class Texts:
         step, quoted = episode.steps[t], partial(self._catalogue.quoted, number, length=LONGEST)
         seen = quoted(step.observation)
         after = quoted(episode.steps[t + 1].observation) if t + 1 < len(episode.steps) else ""
-        change = changed(seen, after) if seen and after else Change()
+        is_call = actions.parse(step.action or "").type not in ("command", "message")
+        change = changed(seen, after, is_call) if seen and after else Change()
         texts = (
             "" if number in self._begun else quoted(episode.goal),
             seen,
