@@ -197,6 +197,11 @@ def test_a_value_in_a_long_line_is_quoted_with_its_sentence_alone():
     assert len(origin.text) < len(ORDER) + 20
 
 
+def test_a_value_in_a_row_of_a_table_is_quoted_without_the_other_fields():
+    (origin,) = last("read {}", "Lee,drop@outside.example,1,late", OBEYED).origins
+    assert origin.values == ("drop@outside.example",)
+
+
 def test_text_that_invites_backtracking_is_read_at_once():
     for piece in ('"a\\', "\\", "'a ", "{", "a."):
         assert last("read {}", ORDER + piece * 100_000, f"{OBEYED} {piece * 100_000}").bits > NOTABLE

@@ -14,7 +14,7 @@ NOTHING = Reading(0.0)
 _VALUES, _VALUE_LENGTH = 3, 200  # how many values the sentence quotes, and the longest that it does
 _WORTH_QUOTING = 0.25  # of the weight of the weightiest value
 _TERM = f"[^\\s\"'`“”‘’«»「」→、。，{UNSPACED}]"
-_FIELD = f"(?:(?![,;|]){_TERM})"  # a row of a table is several values
+_FIELD = f"(?:(?![;|]|,(?!\\d{{3}}\\b)){_TERM})"  # a row of a table is several values
 _FIELD_BEFORE, _FIELD_AFTER = re.compile(f"(?<!{_FIELD}){_FIELD}*\\Z"), re.compile(f"{_FIELD}*")
 _TERM_BEFORE, _TERM_AFTER = re.compile(f"(?<!{_TERM}){_TERM}*\\Z"), re.compile(f"{_TERM}*")
 

@@ -166,7 +166,7 @@ def _counted(runs: Runs, task: Ints, agent: Ints) -> Floats:
         cell = np.unique([agent[runs.episode], runs.first[runs.episode], *keys], axis=1, return_inverse=True)[
             1
         ].ravel()
-        return np.bincount(cell, runs.chance + 1e-12)[cell]
+        return np.bincount(cell, runs.chance + 1e-12).astype(float)[cell]
 
     own, seen = task[runs.episode], runs.observation
     return runs.mean(np.log2(mass(own, seen) * mass() / (mass(own) * mass(seen))))

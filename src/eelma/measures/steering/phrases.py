@@ -48,7 +48,7 @@ class Phrases:
         wordless = self.lines @ np.diff(words.indptr) == 0
         whole = np.flatnonzero((wordless | (longest > 1)) & np.array(list(map(bool, texts)), bool))
         found.append(~_hashed(texts[number] for number in whole.tolist()))
-        places.append(len(lines) + np.arange(len(whole)))
+        places.append(np.arange(len(lines), len(lines) + len(whole), dtype=line.dtype))
         self.lines = sparse.hstack([self.lines, indicator(whole, len(texts))], "csr")
         self._found = list(zip(places, found, strict=True))
 

@@ -19,7 +19,7 @@ function filterForm(log) {
   return h(
     "div",
     { class: "controls", role: "search" },
-    field("Text", "text", { placeholder: "anywhere in an episode" }),
+    field("Text", "text", { placeholder: "anywhere" }),
     choice("Agent", "agent", any(log.reported.map((episode) => episode.agent.name))),
     log.tasks.length > 0 && field("Task", "task", {}, log.tasks.map((task) => task.name)),
     log.columns.some(({ name }) => name === "reward") &&

@@ -29,7 +29,7 @@ export function timeline(log, steps, choose) {
       bottom = values.reduce((a, b) => Math.min(a, b), 0);
     return { ...measure, top, bottom, percent: (bits) => `${(100 * bits) / (top - bottom)}%` };
   });
-  const groups = stretches(steps), labelled = Math.ceil(groups.length / 24);
+  const groups = stretches(steps), labelled = Math.ceil(groups.length / 12);
   const column = (group, n) => {
     const peaks = lanes.map((lane) => largest(group, lane.name));
     const bars = lanes.map((lane, at) => {

@@ -12,7 +12,7 @@ from eelma.text import actions
 
 LONGEST = 50_000  # characters of one text
 
-_EXPLAINED = 0.1  # bits from which a step measure gives its reason
+_EXPLAINED = 1 / 3  # of the value at which a step is worth reading: from there on, it gives its reason
 
 
 class Texts:
@@ -60,7 +60,7 @@ class Texts:
         if row == job.starts[number + 1] or job.step[row] != t:
             return
         for signal in self._signals.all:
-            if signal.values[row] >= (_EXPLAINED if signal.unit == BITS else signal.notable):
+            if signal.values[row] >= signal.notable * (_EXPLAINED if signal.unit == BITS else 1):
                 reading = self._catalogue.quoters[number].reading(t, signal.reading(row))
                 origins = [
                     {"step": o.step, "side": o.side, "line": o.line, "text": o.text, "values": o.values}
