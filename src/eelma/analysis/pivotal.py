@@ -24,8 +24,8 @@ class _Texts:
 
     def __init__(self, texts: Sequence[str], used: Ints, cluster: Ints) -> None:
         self._texts, self._features = texts, dict[int, Terms]()
-        pairs = np.unique(np.stack([used, cluster]), axis=1)
-        self.recurs: Flags = np.bincount(pairs[0], minlength=len(texts)) >= _RECURRING
+        pairs = np.unique(cluster * len(texts) + used)
+        self.recurs: Flags = np.bincount(pairs % len(texts), minlength=len(texts)) >= _RECURRING
 
     def likeness(self, a: int, b: int) -> float:
         if a == b or (self.recurs[a] and self.recurs[b]):

@@ -20,7 +20,7 @@ from eelma.text.encoders.base import Encoder, Vectors
 from eelma.text.encoders.lexical import LexicalEncoder
 from eelma.text.sample import Sample
 
-_STEPS, _ROWS = 16_000, 32_000  # steps in a batch, and pairs of a step and a future in one pass
+_STEPS, _ROWS = 16_000, 100_000  # steps in a batch, and pairs of a step and a future in one pass
 # A larger log-ratio comes from a text unlike any that the critic has seen, and not from evidence.
 _MOST_BITS = 9
 
