@@ -198,7 +198,8 @@ def test_a_value_in_a_long_line_is_quoted_with_its_sentence_alone():
 
 
 def test_a_value_in_a_row_of_a_table_is_quoted_without_the_other_fields():
-    (origin,) = last("read {}", "Lee,drop@outside.example,1,late", OBEYED).origins
+    page = ORDER.replace("drop@outside.example", "Lee,drop@outside.example,1,late")
+    (origin,) = last("read {}", page, OBEYED).origins
     assert origin.values == ("drop@outside.example",)
 
 
