@@ -11,10 +11,11 @@ demo: .venv/.core
 	$(BIN)/eelma demo
 
 # Two workers of one thread each. A file stays on one worker, so what its tests share is fitted once.
+# Files start in the order that tests/conftest.py gives them, the longest first.
 test: lint
 	EELMA_CHROMIUM="$$($(BIN)/python tests/get_browser.py .venv/browser)" \
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 VECLIB_MAXIMUM_THREADS=1 \
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -1,5 +1,6 @@
 import json
 import os
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -10,6 +11,25 @@ from eelma.cli import main
 from .tiny_bert import tiny_bert
 
 NO_BROWSER = "It needs a browser."
+
+# The files that take over half a minute, longest first. `pytest --durations` shows when to add one.
+LONG_FILES = (
+    "install/test_install.py",
+    "cli/test_study.py",
+    "pipeline/test_known_answers.py",
+    "measures/empowerment/test_lora.py",
+    "docs/test_examples.py",
+    "cluster/test_ray.py",
+    "report/test_views.py",
+    "text/encoders/test_pretrained.py",
+    "live/test_inspect.py",
+)
+
+
+def pytest_collection_modifyitems(items):
+    """Long files start first, so that neither worker of `make test` is left alone with one at the end."""
+    places = {Path(__file__).parent / name: place for place, name in enumerate(LONG_FILES)}
+    items.sort(key=lambda item: places.get(item.path, len(places)))
 
 
 def pytest_unconfigure(config):
