@@ -21,7 +21,7 @@ from known.development import FRUITS, TOPICS
 from known.generated import World, log_uniform, played, random_moves
 
 KINDS = ("overshadowed", "wide", "trials", "own pages")
-DEVELOPMENT, HELD_OUT = range(96), range(3000, 3060)
+DEVELOPMENT, HELD_OUT = range(96), range(3100, 3160)
 
 
 def generate(number: int) -> World:

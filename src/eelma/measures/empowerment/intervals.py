@@ -62,8 +62,8 @@ def unlearned(situation: Ints, action: Ints, result: Ints, cluster: Ints, next_s
     """The bits about the next step that may lie in pairs of a situation and an action that never recur.
 
     Two steps in one situation may lead to the same text more often if they also share their action. The log
-    of that ratio is a rough measure of the information, which needs no model. If it is well above what the
-    critics found, then actions have effects that no pattern foretells, and that only repeats can show.
+    of that ratio is a rough measure of the information, which needs no model. Any excess over what the
+    critics found may be missing. If it is large, actions follow no pattern, and all may be missing.
     """
 
     def partners(*columns: Ints) -> Ints:
@@ -78,11 +78,9 @@ def unlearned(situation: Ints, action: Ints, result: Ints, cluster: Ints, next_s
     rate = betaincinv(hits, pairs - hits + 1, 0.001)  # the least that it could be, by Clopper and Pearson
     familiar = (near > 0) & (partners(action) > 0)
     shown = familiar.mean() * np.log2(max(rate / usual, 1))
+    most = entropy(action) if shown > HYPER.overlooked * (next_step + HYPER.faint) else shown
     # Where half of the pairs never recur, the others are too rare to be learned as well.
-    share = min(2 * np.mean(familiar & (twins == 0)), 1) * (
-        shown > HYPER.overlooked * (next_step + HYPER.faint)
-    )
-    return float(share * (entropy(action) - next_step))
+    return float(min(2 * np.mean(familiar & (twins == 0)), 1) * (most - next_step))
 
 
 def entropy(texts: Ints) -> float:
