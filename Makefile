@@ -5,17 +5,24 @@ PYTHON ?= $(or $(shell for name in python3 python3.12 python3.11 python3.13 pyth
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint lowest accuracy producers assistants
+.PHONY: demo test measurements lint lowest accuracy producers assistants
 
 demo: .venv/.core
 	$(BIN)/eelma demo
 
 # Two workers of one thread each. A file stays on one worker, so what its tests share is fitted once.
-# Files start in the order that tests/conftest.py gives them, the longest first.
-test: lint
-	EELMA_CHROMIUM="$$($(BIN)/python tests/get_browser.py .venv/browser)" \
+# Files start in the order that tests/conftest.py gives them, the longest first. Tests start many processes,
+# which would each compile eelma anew if Python were told to write no bytecode.
+PYTEST = EELMA_CHROMIUM="$$($(BIN)/python tests/get_browser.py .venv/browser)" PYTHONDONTWRITEBYTECODE= \
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 VECLIB_MAXIMUM_THREADS=1 \
-	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+
+test: lint
+	$(PYTEST) -m 'not measurement' $(ARGS)
+
+# The few long tests that measure how well something works. CI runs them after `make test`.
+measurements: .venv/.dev
+	$(PYTEST) -m measurement $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -15,9 +15,9 @@ NO_BROWSER = "It needs a browser."
 # The files that take over half a minute, longest first. `pytest --durations` shows when to add one.
 LONG_FILES = (
     "install/test_install.py",
+    "install/test_readme.py",
     "cli/test_study.py",
     "pipeline/test_known_answers.py",
-    "measures/empowerment/test_lora.py",
     "docs/test_examples.py",
     "cluster/test_ray.py",
     "report/test_views.py",

@@ -131,6 +131,7 @@ def test_a_real_local_model_is_estimated_close_to_its_exact_value_and_read_only_
     assert arm["low"] <= arm["exact"] <= arm["high"] < arm["low"] + 0.3
 
 
+@pytest.mark.measurement
 def test_in_the_browser_successful_logins_have_the_highest_gain(study, chromium):
     text = (EXAMPLES / "browser-login.toml").read_text().replace("episodes = 200", "episodes = 60")
     (arm,) = study(text).data["arms"]

@@ -52,6 +52,7 @@ def test_every_method_finds_a_plain_choice_and_its_absence(method):
     assert np.isfinite([(step.influence, step.empowerment, step.gain) for step in result.steps]).all()
 
 
+@pytest.mark.measurement
 def test_counting_converges_on_the_exact_value_at_any_gamma():
     case = CASES["yard"]
     log = case.log(0, 8000)

@@ -46,6 +46,7 @@ def held_out_loss(encoder, observations, actions, train, validation, test):
     return fit_heads(vectors, train, validation, seed=1).loss(vectors, test)
 
 
+@pytest.mark.measurement
 def test_tuning_beats_the_frozen_encoder_on_held_out_paraphrases():
     encoder = PretrainedEncoder(MINILM, device="cpu")
     observations, actions, rows = walks(768)
