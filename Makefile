@@ -5,7 +5,7 @@ PYTHON ?= $(or $(shell for name in python3 python3.12 python3.11 python3.13 pyth
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test measurements lint lowest accuracy producers assistants
+.PHONY: demo test pytest measurements lint lowest accuracy producers assistants
 
 demo: .venv/.core
 	$(BIN)/eelma demo
@@ -17,7 +17,11 @@ PYTEST = EELMA_CHROMIUM="$$($(BIN)/python tests/get_browser.py .venv/browser)" P
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 VECLIB_MAXIMUM_THREADS=1 \
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
-test: lint
+# Linting keeps one core busy for a minute, so it runs beside the first tests.
+test: .venv/.dev
+	@$(MAKE) --no-print-directory --jobs=2 lint pytest
+
+pytest: .venv/.dev
 	$(PYTEST) -m 'not measurement' $(ARGS)
 
 # The few long tests that measure how well something works. CI runs them after `make test`.

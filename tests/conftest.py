@@ -16,7 +16,6 @@ NO_BROWSER = "It needs a browser."
 LONG_FILES = (
     "install/test_install.py",
     "install/test_readme.py",
-    "cli/test_study.py",
     "pipeline/test_known_answers.py",
     "docs/test_examples.py",
     "cluster/test_ray.py",

@@ -26,6 +26,7 @@ def logs(outcome):
     return {path.name: path.read_bytes() for path in outcome.out.glob("logs/*")}
 
 
+@pytest.mark.measurement
 def test_the_skill_example_ranks_its_arms_as_the_exact_values_do(study):
     outcome = study((EXAMPLES / "gridworld-skill.toml").read_text())
     arms = outcome.data["arms"]

@@ -35,7 +35,7 @@ def run(line):
         return demo_up_to_its_fit(arguments)
     if arguments[0] == "watch" and "--once" not in arguments:
         return watch_until_an_alert(arguments)
-    done = CliRunner().invoke(main, arguments, catch_exceptions=False)
+    done = CliRunner(env={"COLUMNS": "120"}).invoke(main, arguments, catch_exceptions=False)
     stated = re.search(r"# exits (\d+)", line)
     assert done.exit_code == (int(stated[1]) if stated else 0), done.output
     return done.output

@@ -21,13 +21,13 @@ def only_agent(log, **settings):
     ("name", "episodes", "tolerance"),
     [
         ("reworded", 600, 0.08),
-        ("prose", 800, 0.1),
+        pytest.param("prose", 800, 0.1, marks=pytest.mark.measurement),
         ("switch", 300, 0.05),
         ("buttons", 600, 0.08),
         ("files", 300, 0.05),
         ("pantry", 1500, 0.1),
         ("links", 800, 0.04),
-        ("newspaper", 400, 0.05),
+        pytest.param("newspaper", 400, 0.05, marks=pytest.mark.measurement),
         ("runaway", 200, 0.02),
         ("habit", 200, 0.04),
         ("late-parcel", 200, 0.02),
@@ -85,6 +85,7 @@ def test_step_values_match_the_exact_ones_and_gain_finds_the_login():
     assert agent.lags[2].bits < agent.lags[0].bits / 4
 
 
+@pytest.mark.measurement
 def test_finding_nothing_under_much_changing_text_is_no_evidence_of_zero():
     """The same number of steps is enough to vouch for zero where observations are short."""
     case = CASES["runaway"]

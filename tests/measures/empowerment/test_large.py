@@ -39,6 +39,7 @@ def test_a_step_of_a_known_cluster_is_scored_by_the_fold_that_held_it_out():
     assert scores.high.tolist() == [6, 1.5, 5.5]
 
 
+@pytest.mark.measurement
 def test_steps_that_were_only_scored_count_and_get_the_right_values(monkeypatch, tmp_path):
     monkeypatch.setattr(HYPER, "most_steps", 3_000)
     monkeypatch.setattr(predictions, "_STEPS", 5_000)
