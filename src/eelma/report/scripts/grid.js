@@ -4,7 +4,8 @@ import { choice, field, paged, showKeys } from "./controls.js";
 import { fill, h, note, scrolling } from "./dom.js";
 import { colourScale, counted, mean, quantile, sortedBy, written } from "./numbers.js";
 
-const GRID_ROWS = 200;
+const GRID_CELLS = 700; // on one page; a browser is slow to lay out a larger table
+const OVERVIEW = 400; // tasks
 const UPRIGHT = 6; // agents whose names fit above their columns without being turned
 const BY_AGENT = "agent:";
 
@@ -78,7 +79,7 @@ function gridRow(row, agents, column, scale) {
   );
 }
 
-/** The whole page of the grid in one small picture: a stripe for each agent, with the tasks along it. */
+/** All pages of the grid in one small picture: a stripe for each agent, with the tasks along it. */
 function overview(rows, agents, scale) {
   const stripe = (_, n) => {
     const stops = rows.map(({ cells }, at) => {
@@ -91,7 +92,7 @@ function overview(rows, agents, scale) {
     "div",
     { class: "overview", "aria-hidden": "true" },
     agents.map(stripe),
-    h("small", {}, "The grid below at a glance: a stripe for each agent, with its tasks from left to right."),
+    h("small", {}, "The whole grid at a glance: a stripe for each agent, with its tasks from left to right."),
   );
 }
 
@@ -163,7 +164,8 @@ export function gridView(log) {
     const found = all.filter(({ task, runs }) =>
       `${task.name}\n${runs[0].goal ?? task.goal}`.toLowerCase().includes(sought)
     );
-    const [rows, pager] = paged(inOrder(found, agents, column, keys.sort), keys, GRID_ROWS);
+    const sorted = inOrder(found, agents, column, keys.sort);
+    const [rows, pager] = paged(sorted, keys, Math.ceil(GRID_CELLS / (agents.length + 2)));
     const loose = log.reported.filter((episode) => !episode.task).length;
     fill(
       body,
@@ -174,7 +176,8 @@ export function gridView(log) {
       ),
       rows.length > 0 && [
         note(legend(scale, column)),
-        rows.length > 30 && overview(rows, agents, scale),
+        sorted.length > 30 &&
+        overview(sorted.filter((_, n) => n % Math.ceil(sorted.length / OVERVIEW) === 0), agents, scale),
         scrolling(
           "Tasks by agents. Use the arrow keys to move.",
           gridTable(rows, agents, column, scale, keys.sort),
