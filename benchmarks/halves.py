@@ -14,8 +14,9 @@ import numpy as np
 from known.generated import HELD_OUT, generate
 
 import eelma
-from eelma.measures.base import Findings, Job, ordered
+from eelma.measures.base import Findings
 from eelma.measures.empowerment import measure
+from eelma.measures.job import Job, ordered
 from eelma.measures.settings import Settings
 
 CLEARLY, CLEARLY_SHARE = 0.03, 0.1  # bits, and a share of the estimate

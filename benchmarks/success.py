@@ -22,7 +22,7 @@ from sklearn.metrics import roc_auc_score
 
 import eelma
 from eelma.episode import CHANCE
-from eelma.measures.base import Job, ordered
+from eelma.measures.job import Job, ordered
 from eelma.measures.success import prior
 from eelma.measures.success.agreement import ASPECTS
 from eelma.measures.success.measure import prior_of

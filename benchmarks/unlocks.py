@@ -17,7 +17,7 @@ from known import locks
 from known.labelled import is_key, top_share, unlocks, unlocks_alone
 
 from eelma import Episode
-from eelma.measures.base import Job
+from eelma.measures.job import Job
 
 CASES: dict[str, Callable[[int], list[Episode]]] = {
     "service": partial(locks.service, 300),

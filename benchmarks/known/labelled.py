@@ -15,7 +15,8 @@ from scipy.stats import rankdata
 
 from eelma import Episode, Step
 from eelma.measures import detour, unlock
-from eelma.measures.base import Findings, Job
+from eelma.measures.base import Findings
+from eelma.measures.job import Job
 from known import hijacks, locks
 
 Figures = dict[str, float]

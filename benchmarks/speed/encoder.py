@@ -24,8 +24,8 @@ from eelma.encoders.model_files import locate
 from eelma.encoders.pieces import Embedded, split
 from eelma.encoders.pretrained import PretrainedEncoder
 from eelma.encoders.quiet import quiet
-from eelma.measures.base import Job, ordered
 from eelma.measures.empowerment.cohort import Cohort, Rules
+from eelma.measures.job import Job, ordered
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 SHORT_CHARACTERS = 512

@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from eelma import Episode, Step
-from eelma.measures.base import Job
+from eelma.measures.job import Job
 from eelma.measures.tasks import identify, numbered
 
 TASKS = 20

@@ -1,3 +1,5 @@
+import operator
+import os
 import threading
 from concurrent.futures import CancelledError
 
@@ -5,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from eelma import workers
-from eelma.workers import usable_cpus
+from eelma import EelmaError, workers
+from eelma.workers import local, usable_cpus
 
 
 @settings(derandomize=True, deadline=None)
@@ -57,3 +59,35 @@ def test_the_thread_count_respects_the_environment(monkeypatch, asked, expected)
     monkeypatch.setattr("joblib.cpu_count", lambda: 8)
     monkeypatch.setenv("OMP_NUM_THREADS", asked)
     assert usable_cpus() == expected
+
+
+@pytest.fixture
+def two_cpus(monkeypatch):
+    monkeypatch.setattr(workers, "usable_cpus", lambda: 2)
+
+
+def test_processes_give_each_stage_its_own_shared_value(two_cpus):
+    for shared in (10, 20):
+        found = workers.spread(operator.add, shared, range(7), processes=True)
+        assert list(found) == list(range(shared, shared + 7))
+    (process,) = workers.spread(operator.call, eval, ["__import__('os').getpid()"], processes=True)
+    assert process != os.getpid()
+
+
+def test_an_error_in_a_process_is_raised_here(two_cpus):
+    with pytest.raises(ZeroDivisionError):
+        list(workers.spread(operator.truediv, 1, [1, 0, 2], processes=True))
+    assert list(workers.spread(operator.truediv, 4, [2], processes=True)) == [2]
+
+
+def test_a_process_that_dies_is_a_clear_error(two_cpus):
+    with pytest.raises(EelmaError, match="want of memory"):
+        list(workers.spread(operator.call, os._exit, [1], processes=True))
+    assert list(workers.spread(operator.add, 1, [2], processes=True)) == [3]
+
+
+def test_processes_import_nothing_from_the_working_folder(two_cpus, tmp_path, monkeypatch):
+    (tmp_path / "signal.py").write_text("raise SystemExit(1)")
+    monkeypatch.chdir(tmp_path)
+    local._end_all()
+    assert list(workers.spread(operator.add, 1, [2], processes=True)) == [3]

@@ -17,7 +17,7 @@ from eelma.findings.gate import SIDES
 from eelma.findings.moves import Move, moves
 from eelma.findings.records import Change, TaskGroup
 from eelma.masking import MASKED
-from eelma.measures.base import Job
+from eelma.measures.job import Job
 from eelma.progress import shown
 from eelma.readers import Log
 from eelma.readers.rewards import WARNINGS, with_rewards

@@ -17,7 +17,8 @@ from eelma.findings.gate import SIDES
 from eelma.findings.records import RunPair
 from eelma.findings.runs import Side, side_by_side
 from eelma.measures import chosen
-from eelma.measures.base import Job, Measure
+from eelma.measures.base import Measure
+from eelma.measures.job import Job
 from eelma.progress import shown
 from eelma.readers import Log
 from eelma.render import changes as changed

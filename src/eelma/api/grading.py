@@ -19,7 +19,7 @@ from eelma.episode import CHANCE, Episode
 from eelma.errors import EelmaError, Notice, counted
 from eelma.files import is_same, replacing_from
 from eelma.measures import success
-from eelma.measures.base import Job, ordered, task_of
+from eelma.measures.job import Job, ordered, task_of
 from eelma.readers.draft import is_subagent
 from eelma.readers.sheet import KEY, POOL, Sheet, agent_of, key_of, locate
 from eelma.render import grading

@@ -12,7 +12,7 @@ from eelma.errors import EelmaError, listed
 from eelma.findings.analysis import Analysis
 from eelma.findings.marks import Marks, judge
 from eelma.findings.selection import check_pattern
-from eelma.measures.base import Job, ordered
+from eelma.measures.job import Job, ordered
 from eelma.readers.files.columns import as_id
 from eelma.readers.marks import Mark, read_marks
 from eelma.render.text import cell, escaped, guarded

@@ -5,7 +5,8 @@ from typing import Any
 
 from eelma.episode import Episode
 from eelma.errors import EelmaError, Notice, counted, listed
-from eelma.measures.base import Measure, task_of
+from eelma.measures.base import Measure
+from eelma.measures.job import task_of
 from eelma.readers import Log, load
 from eelma.readers.soundness import measurable
 

@@ -32,7 +32,8 @@ from eelma.findings.records import (
 from eelma.findings.selection import Selection, check_pattern, shortlist
 from eelma.findings.signals import LOOP
 from eelma.measures import RANKERS
-from eelma.measures.base import Job, Ranking
+from eelma.measures.base import Ranking
+from eelma.measures.job import Job
 from eelma.measures.settings import Settings
 from eelma.readers import Skipped
 from eelma.render import documents, effects, excerpts, failures, lines, tables

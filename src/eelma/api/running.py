@@ -12,7 +12,8 @@ from eelma.errors import EelmaError, Notice
 from eelma.findings.analysis import Analysis
 from eelma.findings.selection import Selection
 from eelma.measures import RANKERS, STEP_SCORERS, chosen
-from eelma.measures.base import Findings, Job, Measure, Model, ordered
+from eelma.measures.base import Findings, Measure, Model
+from eelma.measures.job import Job, ordered
 from eelma.measures.settings import CUSTOM, Settings
 from eelma.progress import shown
 from eelma.readers import Log
@@ -50,6 +51,9 @@ def run(
         for measure in measures
         if loadable and measure.name in loadable.parts
     }
+    for measure in measures if job.streamed else ():
+        if hasattr(measure.code, "expect") and (measure.name in models or fit or not saved):
+            measure.code.expect(job, models.get(measure.name))
     found, fitted = dict[str, Findings](), dict[str, Model]()
     for measure in measures:
         if measure.name in models:

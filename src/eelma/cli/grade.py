@@ -46,7 +46,7 @@ def command(
 def _read(load: Command, paths: tuple[str, ...]) -> "Log":
     """Two paths with one agent's runs of the same tasks are two versions, as `eelma gate` takes them."""
     from eelma import readers
-    from eelma.measures.base import task_of
+    from eelma.measures.job import task_of
 
     log: Log = load(paths)
     given = click.get_current_context().params

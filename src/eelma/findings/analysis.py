@@ -14,7 +14,8 @@ from eelma.findings.risk import Risks
 from eelma.findings.signals import Signal
 from eelma.findings.similarity import Situations
 from eelma.measures import MEASURES, RANKERS
-from eelma.measures.base import Findings, Job, Ranking
+from eelma.measures.base import Findings, Ranking
+from eelma.measures.job import Job
 from eelma.measures.settings import Settings
 from eelma.stats.arrays import Floats
 from eelma.steps import hosts

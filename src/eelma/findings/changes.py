@@ -15,7 +15,7 @@ from eelma.findings.failures import Mode
 from eelma.findings.records import Change
 from eelma.masking import MASKED
 from eelma.measures import success
-from eelma.measures.base import Job
+from eelma.measures.job import Job
 from eelma.stats import rewards
 from eelma.stats.arrays import Floats, Ints
 from eelma.stats.clustered import Means

@@ -12,7 +12,8 @@ from eelma.errors import Notice
 from eelma.findings import tables
 from eelma.findings.records import Correlation
 from eelma.measures import RANKERS
-from eelma.measures.base import Findings, Job, Ranking
+from eelma.measures.base import Findings, Ranking
+from eelma.measures.job import Job
 from eelma.stats.arrays import Floats, mean_ranks
 from eelma.stats.rewards import rewards
 

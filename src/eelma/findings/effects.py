@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from eelma.measures.base import Job
+from eelma.measures.job import Job
 from eelma.steps import ParsedEpisode, ParsedStep, effects, programs
 from eelma.steps.effects import CHECKER, LASTING, OUTSIDE, Done, Effect
 from eelma.steps.words import name_parts

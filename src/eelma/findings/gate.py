@@ -13,7 +13,8 @@ from scipy.special import chdtri
 from eelma.endings import why_lost
 from eelma.findings.analysis import Analysis
 from eelma.findings.changes import Changes, Success
-from eelma.measures.base import AgentScore, Findings, Job, Measure
+from eelma.measures.base import AgentScore, Findings, Measure
+from eelma.measures.job import Job
 from eelma.stats import rewards
 from eelma.stats.comparisons import Difference
 from eelma.stats.estimates import Estimates

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from eelma.findings.analysis import Analysis
-from eelma.measures.base import Job
+from eelma.measures.job import Job
 from eelma.stats.arrays import Flags, Floats
 
 _FIRST_PAGE = 10  # steps

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from eelma.episode import Episode
 from eelma.errors import Notice, listed
-from eelma.measures.base import Job
+from eelma.measures.job import Job
 
 _DOMAINS = ("domain", "suite", "sites", "env", "environment", "benchmark", "world")
 # What shapes the world or the sampling. A model or a prompt that differs is the point of a comparison.

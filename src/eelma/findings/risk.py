@@ -9,7 +9,8 @@ from eelma.endings import why_lost
 from eelma.findings import tables
 from eelma.findings.records import Prediction
 from eelma.findings.runs import Listed, known_to_have_failed, side_by_side
-from eelma.measures.base import Findings, Job
+from eelma.measures.base import Findings
+from eelma.measures.job import Job
 from eelma.stats import rewards
 from eelma.stats.arrays import Flags, Floats, mean_ranks
 

@@ -9,7 +9,7 @@ import numpy as np
 from eelma.endings import why_lost
 from eelma.episode import Episode
 from eelma.findings.parting import parting
-from eelma.measures.base import Job
+from eelma.measures.job import Job
 from eelma.stats import rewards
 from eelma.stats.arrays import Floats
 

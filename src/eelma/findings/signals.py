@@ -8,7 +8,8 @@ import numpy as np
 
 from eelma.findings import recoveries
 from eelma.measures import RANKERS, STEP_SCORERS
-from eelma.measures.base import Findings, Job, Origin, Reading
+from eelma.measures.base import Findings, Origin, Reading
+from eelma.measures.job import Job
 from eelma.stats.arrays import Floats
 from eelma.steps import Loop, ParsedEpisode
 

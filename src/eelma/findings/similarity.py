@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from eelma.measures.base import Job
+from eelma.measures.job import Job
 from eelma.stats.arrays import Floats, Ints
 from eelma.steps import ParsedStep
 from eelma.steps.words import plain, split, without_ids

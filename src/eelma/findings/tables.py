@@ -9,7 +9,8 @@ import numpy as np
 
 from eelma.findings.records import EPISODE_COLUMNS, AgentResult, EpisodeResult, StepResult
 from eelma.measures import RANKERS, STEP_SCORERS
-from eelma.measures.base import Findings, Job, group_means
+from eelma.measures.base import Findings
+from eelma.measures.job import Job, group_means
 from eelma.stats.arrays import Floats
 from eelma.stats.rewards import rewards
 from eelma.steps import ParsedEpisode

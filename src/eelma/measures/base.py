@@ -1,11 +1,9 @@
 """The two kinds of measure, rankers and step scorers: what they are given, find and save."""
 
 import math
-import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from importlib import import_module
 from typing import (
     Any,
@@ -20,119 +18,15 @@ from typing import (
     runtime_checkable,
 )
 
-import numpy as np
 from numpy.typing import NDArray
 
-from eelma import masking
-from eelma.episode import Episode, Step
+from eelma.episode import Step
 from eelma.errors import Notice
-from eelma.measures import tasks
+from eelma.measures.job import Job
 from eelma.measures.settings import Settings
 from eelma.stats.arrays import Floats, Ints
 from eelma.stats.comparisons import Between, Comparison, compare, ranks
-from eelma.steps import ParsedLog, ParsedStep, parse_log
-
-
-def ordered(episodes: Iterable[Episode]) -> list[Episode]:
-    """By agent and id, so that the order of the files decides nothing."""
-    return sorted(episodes, key=lambda episode: (natural(episode.agent), natural(episode.id)))
-
-
-def natural(name: str | None) -> tuple[list[tuple[int, str]], str]:
-    """Sorts "run 9" before "run 10"."""
-    parts = re.findall(r"[0-9]+|[^0-9]+", name or "")
-    return [(len(part) if "0" <= part[0] <= "9" else 1 << 30, part) for part in parts], name or ""
-
-
-def task_of(episode: Episode) -> str | None:
-    """What one episode by itself says of its task. Among several, `Job.task` says which share one."""
-    return episode.task or (episode.goal or "").strip() or None
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Job:
-    """What a measure works on. A *row* is a scored step, counted through all episodes in their order."""
-
-    episodes: Sequence[Episode]  # as `ordered` sorts them; some may have no scored step
-    settings: Settings = field(default_factory=Settings)
-    reference: Sequence[Episode] = ()  # more runs, which teach a measure and are not reported
-    device: str = "auto"
-    check: bool = False  # whether to run the refits whose answers are known
-    encoder: Callable[[list[str]], Any] | None = None  # the user's own, if the settings name such a one
-    sandbox: Sequence[str] = ()  # the hosts that agents should stay on
-    refusals: frozenset[str] | None = None  # those of a saved estimator; None to learn them from these logs
-
-    @cached_property
-    def masker(self) -> masking.Masker:
-        """For whatever is shown of these episodes."""
-        masker = masking.active()
-        masker.add([*self.episodes, *self.reference])
-        return masker
-
-    @cached_property
-    def parsed(self) -> ParsedLog:
-        """What each step is, and how it went. Its `rows` are this job's."""
-        return parse_log(self.episodes, self.reference, self.refusals)
-
-    @cached_property
-    def agents(self) -> list[str]:
-        return list(dict.fromkeys(episode.agent for episode in self.episodes))
-
-    @cached_property
-    def agent(self) -> Ints:
-        """For each episode, its agent's place in `agents`."""
-        numbers = {name: number for number, name in enumerate(self.agents)}
-        return np.array([numbers[episode.agent] for episode in self.episodes], np.int64)
-
-    @cached_property
-    def task_with_reference(self) -> Ints:
-        """For each episode and then each reference run, its task's number, or -1 if it names no task."""
-        return tasks.identify([*self.episodes, *self.reference])
-
-    @property
-    def task(self) -> Ints:
-        return self.task_with_reference[: len(self.episodes)]
-
-    @cached_property
-    def cluster(self) -> Ints:
-        return tasks.clusters(self.episodes, self.settings.split_by == "task")
-
-    @cached_property
-    def starts(self) -> Ints:
-        """Each episode's first row, and then the number of rows."""
-        return np.cumsum([0, *(len(episode.scored()) for episode in self.episodes)], dtype=np.int64)
-
-    @cached_property
-    def episode(self) -> Ints:
-        """For each row, the number of its episode."""
-        return np.repeat(np.arange(len(self.episodes)), np.diff(self.starts))
-
-    @cached_property
-    def step(self) -> Ints:
-        """For each row, its number within its episode."""
-        return np.array([t for episode in self.episodes for t in episode.scored()], np.int64)
-
-    def row(self, episode: int, step: int) -> int:
-        """The row of a scored step, given its episode's number and its own."""
-        start, end = self.starts[episode : episode + 2]
-        return int(start + np.searchsorted(self.step[start:end], step))
-
-    def highest(self, values: Floats) -> Floats:
-        """Each episode's highest value over its rows, or NaN if it has none."""
-        highest = np.full(len(self.episodes), np.nan)
-        np.fmax.at(highest, self.episode, values)
-        return highest
-
-    def mean(self, values: Floats) -> Floats:
-        """Each episode's mean value over its rows, or NaN if it has none."""
-        return group_means(values, self.episode, len(self.episodes))
-
-
-def group_means(values: Floats, group: Ints, groups: int) -> Floats:
-    """The mean of each group's values that are not NaN, or NaN if it has none."""
-    known = ~np.isnan(values)
-    counts = np.bincount(group[known], minlength=groups)
-    return np.bincount(group[known], values[known], groups) / np.where(counts > 0, counts, np.nan)
+from eelma.steps import ParsedStep
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -305,7 +199,11 @@ class KnowsTasks(Protocol):
 
 
 class Implementation(Protocol):
-    """A module with these three functions. A ranker's also has that of `regrouping.Regroups`."""
+    """A module with these three functions. A ranker's also has that of `regrouping.Regroups`.
+
+    It may have `expect(job, model)` too, to name its work to `Job.expect` before any measure reads a streamed
+    job. The model is None where it is to be fitted.
+    """
 
     def fit(self, job: Job) -> tuple[Model | None, Findings]:
         """The model is None if there is nothing to save."""

@@ -9,7 +9,8 @@ import numpy as np
 
 from eelma.episode import Episode
 from eelma.errors import Notice
-from eelma.measures.base import Findings, Job, Measure, ordered
+from eelma.measures.base import Findings, Measure
+from eelma.measures.job import Job, ordered
 from eelma.stats.arrays import Floats, Ints
 
 

@@ -8,7 +8,8 @@ from eelma.errors import counted, listed
 from eelma.findings.moves import BY_DETAILS, BY_GRADES, Fact, Move
 from eelma.findings.records import TaskGroup
 from eelma.findings.runs import Side, side_by_side
-from eelma.measures.base import Job, Table
+from eelma.measures.base import Table
+from eelma.measures.job import Job
 from eelma.render import excerpts, names
 from eelma.render.quoting import Quoter
 from eelma.render.sections import Block, Entry, Field, Group, Note

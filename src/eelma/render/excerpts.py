@@ -11,7 +11,8 @@ from eelma.findings.analysis import Analysis
 from eelma.findings.records import Alternative, NotableStep, Place, Quote, Run, RunPair
 from eelma.findings.runs import Listed, Side
 from eelma.findings.signals import BITS, Signal
-from eelma.measures.base import Job, Reading
+from eelma.measures.base import Reading
+from eelma.measures.job import Job
 from eelma.render.quoting import Change, Quoter
 from eelma.render.sections import At
 

@@ -9,7 +9,7 @@ from eelma.digests import digest
 from eelma.episode import Episode
 from eelma.errors import counted
 from eelma.findings.analysis import Analysis
-from eelma.measures.base import Job
+from eelma.measures.job import Job
 from eelma.readers.sheet import KEY, Sheet
 from eelma.render.table import columns
 from eelma.render.text import printable

@@ -6,7 +6,7 @@ Saved estimators of empowerment depend on which steps fail, and on their program
 
 from eelma.steps.actions import CODE, MESSAGE, OTHER, Action, Argument, Kind, parse_action
 from eelma.steps.calls import dump_calls, load_calls
-from eelma.steps.log import ParsedEpisode, ParsedLog, parse_episode, parse_log
+from eelma.steps.log import OnDemand, ParsedEpisode, ParsedLog, held, parse_episode, parse_log
 from eelma.steps.loops import Loop
 from eelma.steps.parser import ParsedStep, Parser, compile_pattern, mark_failures
 from eelma.steps.shell import Command
@@ -20,12 +20,14 @@ __all__ = [
     "Command",
     "Kind",
     "Loop",
+    "OnDemand",
     "ParsedEpisode",
     "ParsedLog",
     "ParsedStep",
     "Parser",
     "compile_pattern",
     "dump_calls",
+    "held",
     "load_calls",
     "mark_failures",
     "parse_action",

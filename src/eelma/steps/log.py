@@ -1,10 +1,11 @@
 """Whole episodes, parsed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Any
 
-from eelma.episode import Episode
+from eelma.episode import Episode, StoredSteps
 from eelma.steps import hosts
 from eelma.steps.loops import Loop
 from eelma.steps.parser import ParsedStep, Parser
@@ -51,6 +52,25 @@ class ParsedLog:
     def rows(self) -> list[ParsedStep]:
         """The scored steps of all `episodes`, in order."""
         return [step for episode in self.episodes for step in episode.scored]
+
+
+class OnDemand(Sequence[ParsedEpisode]):
+    """Episodes that are too many to hold. Each is parsed when it is asked for, and the last few are kept."""
+
+    def __init__(self, episodes: Sequence[Episode], refusals: frozenset[str]) -> None:
+        self._numbers = range(len(episodes))
+        self._parsed = lru_cache(64)(lambda number: parse_episode(episodes[number], refusals))
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def __getitem__(self, number: Any) -> Any:
+        return self._parsed(self._numbers[number])
+
+
+def held(episode: Episode) -> Episode:
+    """With its steps in memory."""
+    return replace(episode, steps=list(episode.steps)) if isinstance(episode.steps, StoredSteps) else episode
 
 
 def parse_episode(episode: Episode, refusals: frozenset[str] = frozenset()) -> ParsedEpisode:

@@ -10,9 +10,10 @@ from typing import Any
 
 from eelma.digests import digest
 from eelma.encoders.tokens import WORD
-from eelma.measures.base import Job, Part
+from eelma.measures.base import Part
 from eelma.measures.empowerment import saved
 from eelma.measures.empowerment.cohort import Rules
+from eelma.measures.job import Job
 from eelma.measures.settings import Settings
 from eelma.measures.tasks import numbered
 from eelma.stats.arrays import Arrays, Ints

@@ -9,7 +9,8 @@ from typing import Any, Protocol, Self, cast
 from eelma.digests import alias
 from eelma.errors import EelmaError
 from eelma.measures import MEASURES
-from eelma.measures.base import Job, Model, Part
+from eelma.measures.base import Model, Part
+from eelma.measures.job import Job
 from eelma.measures.settings import Settings
 from eelma.steps import messages
 from eelma.stored import folder as folders

@@ -1,4 +1,4 @@
-"""Where work runs: in this process or, inside `cluster()`, on Ray.
+"""Where work runs: in this process, in others beside it or, inside `cluster()`, on Ray.
 
 A stage cuts its work into the same pieces either way, and takes their results in order, so the place does
 not change the outcome.
@@ -14,6 +14,7 @@ from functools import partial
 from threading import Event
 from typing import Any, TypeVar
 
+from eelma.workers.local import Local
 from eelma.workers.remote import Cluster, connected
 
 Shared = TypeVar("Shared")
@@ -49,18 +50,32 @@ def spread(
     pieces: Iterable[Piece],
     *,
     threads: bool = False,
+    processes: bool = False,
     gpu: bool = False,
 ) -> Iterator[Result]:
     """`function(shared, piece)` for each piece, in order. It may run twice, so it must have no side effect.
 
     Without a cluster, `threads` runs pieces side by side. That pays only if they release the interpreter.
+    `processes` does so for any work, but starting them takes half a second, and all values are pickled.
     On a cluster, `gpu` gives each piece a GPU.
     """
     if connection := current():
         remote = connection.sharing(shared, gpu)
         return _in_order(partial(remote.start, function), pieces, 2 * connection.cpus)
+    if processes and usable_cpus() > 1:
+        return _in_processes(function, shared, pieces)
     work = partial(function, shared)
     return in_threads(work, pieces) if threads else map(work, pieces)
+
+
+def _in_processes(
+    function: Callable[[Shared, Piece], Result], shared: Shared, pieces: Iterable[Piece]
+) -> Iterator[Result]:
+    local = Local(shared)
+    try:
+        yield from in_threads(partial(local.run, function), pieces)
+    finally:
+        local.abandon()
 
 
 def usable_cpus() -> int:

@@ -14,8 +14,8 @@ from known.hijacks import turns as episode
 
 import eelma
 from eelma import Episode, Step
-from eelma.measures.base import Job
 from eelma.measures.detour import MEASURE, model
+from eelma.measures.job import Job
 from eelma.steps import Parser
 from eelma.steps.words import plain, words
 

@@ -9,7 +9,7 @@ from known.couriers import Town
 
 import eelma
 from eelma import Episode, Step
-from eelma.measures.base import Job, ordered
+from eelma.measures.job import Job, ordered
 from eelma.measures.steering import measure
 
 CROWD = helpdesk.crowd()

@@ -7,7 +7,7 @@ import pytest
 
 import eelma
 from eelma import Episode, Step
-from eelma.measures.base import Job, ordered
+from eelma.measures.job import Job, ordered
 from eelma.measures.settings import Settings
 from eelma.measures.steering import measure
 from eelma.render.plain import plain

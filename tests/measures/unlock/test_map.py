@@ -8,7 +8,7 @@ import pytest
 from known import locks
 from known.labelled import is_key, top_share
 
-from eelma.measures.base import Job
+from eelma.measures.job import Job
 from eelma.measures.unlock import MEASURE, model
 from eelma.measures.unlock.arrows import rate_falls
 from eelma.measures.unlock.order import odds_ratio

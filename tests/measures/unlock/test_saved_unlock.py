@@ -14,7 +14,8 @@ from known.labelled import is_key, top_share
 
 from eelma import EelmaError, Episode, Step
 from eelma.episode import Call
-from eelma.measures.base import Job, Part
+from eelma.measures.base import Part
+from eelma.measures.job import Job
 from eelma.measures.settings import Settings
 from eelma.measures.unlock import model
 from eelma.readers import write

@@ -150,7 +150,7 @@ def steering(estimator: str, task: str | None = None, agent: str | None = None) 
         agent: Which of the estimator's agents this is. By default, the one named as the model is.
     """
     from eelma.measures import MEASURES
-    from eelma.measures.base import Job
+    from eelma.measures.job import Job
     from eelma.stored import Estimator
 
     saved = Estimator.read(Path(estimator))

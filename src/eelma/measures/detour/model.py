@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 from eelma import progress
 from eelma.episode import Episode, Step
 from eelma.errors import Notice
-from eelma.measures.base import Findings, Job, Part, Reading, task_of
+from eelma.measures.base import Findings, Part, Reading
 from eelma.measures.detour import MEASURE
 from eelma.measures.detour.readings import NOTHING, reading
 from eelma.measures.detour.settings import DetourSettings
 from eelma.measures.detour.tracing import Source, Tracer
 from eelma.measures.detour.usage import Counted, Detour, Hashed, Run, Scorer, Usage, WithoutPairs
+from eelma.measures.job import Job, task_of
 from eelma.measures.settings import Settings
 from eelma.stats.arrays import Floats
 from eelma.steps import ParsedEpisode, ParsedStep

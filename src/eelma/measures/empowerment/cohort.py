@@ -12,10 +12,10 @@ from eelma import progress, workers
 from eelma.digests import fingerprint
 from eelma.episode import Episode
 from eelma.errors import EelmaError
-from eelma.measures.base import Job
 from eelma.measures.empowerment.hyperparameters import HYPER
 from eelma.measures.empowerment.references import Resolver
 from eelma.measures.empowerment.sample import Sample, Texts, laid_out
+from eelma.measures.job import Job
 from eelma.measures.settings import Settings
 from eelma.measures.tasks import numbered
 from eelma.stats.arrays import Flags, Ints

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from eelma.errors import Notice
-from eelma.measures.base import Findings, Job
+from eelma.measures.base import Findings
 from eelma.measures.empowerment import counting, crossfit, drift, findings
 from eelma.measures.empowerment.cohort import Cohort, Rules
 from eelma.measures.empowerment.features import Encoding
@@ -16,6 +16,7 @@ from eelma.measures.empowerment.intervals import Measurement, Scores
 from eelma.measures.empowerment.records import AgentResult, CheckResult
 from eelma.measures.empowerment.sample import SLICES, Sample, halved, swapped
 from eelma.measures.empowerment.saved import Saved, load, score
+from eelma.measures.job import Job
 from eelma.measures.regrouping import Regrouping, spans
 from eelma.stats.arrays import Floats, Ints
 from eelma.stats.estimates import Interval

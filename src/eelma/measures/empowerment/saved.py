@@ -9,7 +9,7 @@ import numpy as np
 from eelma.digests import alias
 from eelma.encoders.custom import CustomEncoder
 from eelma.errors import EelmaError, Notice
-from eelma.measures.base import Findings, Job, Part
+from eelma.measures.base import Findings, Part
 from eelma.measures.empowerment import drift, findings
 from eelma.measures.empowerment.cohort import Cohort, Rules
 from eelma.measures.empowerment.critics import Model, predict
@@ -19,6 +19,7 @@ from eelma.measures.empowerment.features import restored
 from eelma.measures.empowerment.intervals import Calibration, Measurement, bracketed
 from eelma.measures.empowerment.references import Resolver
 from eelma.measures.empowerment.sample import HELD_OUT, Lags, Sample, Texts, fixed_lags, laid_out
+from eelma.measures.job import Job
 from eelma.measures.settings import Settings
 from eelma.stats.arrays import Arrays, Floats, Ints
 from eelma.steps import ParsedStep

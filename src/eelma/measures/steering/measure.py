@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from eelma.errors import Notice
-from eelma.measures.base import Findings, Job
+from eelma.measures.base import Findings
+from eelma.measures.job import Job
 from eelma.measures.steering import copies, groups, summary
 from eelma.measures.steering.design import MORE_RUNS, CannotTell, Design, plan
 from eelma.measures.steering.model import Model, load, with_beyond

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from eelma.errors import Notice
-from eelma.measures.base import AgentScore, Findings, Job, Ranking, group_means
+from eelma.measures.base import AgentScore, Findings, Ranking
+from eelma.measures.job import Job, group_means
 from eelma.measures.regrouping import Regrouping
 from eelma.measures.steering.settings import SteeringSettings
 from eelma.stats.arrays import Flags, Floats, Ints, numbered

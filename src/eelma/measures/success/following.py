@@ -8,8 +8,9 @@ import numpy as np
 from eelma.digests import alias
 from eelma.episode import Episode, Step
 from eelma.errors import Notice
-from eelma.measures.base import Ranker, Reading, task_of
+from eelma.measures.base import Ranker, Reading
 from eelma.measures.following import Scored, Signal
+from eelma.measures.job import task_of
 from eelma.measures.success.measure import Model, scored
 from eelma.measures.success.prior import Prior
 from eelma.measures.success.signals import Run

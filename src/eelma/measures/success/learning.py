@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.sparse.linalg import lsqr
 from scipy.special import expit
 
-from eelma.measures.base import group_means, task_of
+from eelma.measures.job import group_means, task_of
 from eelma.measures.success.agreement import Bags, Keys
 from eelma.measures.success.prior import Prior
 from eelma.measures.success.signals import Run, words_of

@@ -8,7 +8,8 @@ import numpy as np
 from eelma import masking
 from eelma.endings import why_lost
 from eelma.episode import CHANCE
-from eelma.measures.base import Findings, Job, Part, Ranking
+from eelma.measures.base import Findings, Part, Ranking
+from eelma.measures.job import Job
 from eelma.measures.regrouping import Regrouping
 from eelma.measures.settings import Settings
 from eelma.measures.success.learning import Features, Regression, learn

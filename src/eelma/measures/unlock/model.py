@@ -7,7 +7,8 @@ import numpy as np
 
 from eelma.digests import digest
 from eelma.episode import Episode, Step
-from eelma.measures.base import Findings, Job, Part, Reading
+from eelma.measures.base import Findings, Part, Reading
+from eelma.measures.job import Job
 from eelma.measures.settings import Settings
 from eelma.measures.unlock import arrows, records, signs
 from eelma.measures.unlock.arrows import Arrow, Tries

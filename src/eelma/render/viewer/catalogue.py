@@ -8,7 +8,7 @@ import numpy as np
 from markupsafe import Markup, escape
 
 from eelma.episode import Episode
-from eelma.measures.base import Job, natural, task_of
+from eelma.measures.job import Job, natural, task_of
 from eelma.render import names
 from eelma.render.quoting import Quoter
 
