@@ -1,49 +1,136 @@
 """Speed and memory, each as a ratio to a peer in the same run, with a cold cache.
 
-    python benchmarks/performance.py --log PATH --pages PATH [ROW...]
+    python benchmarks/performance.py --coding PATH --dialogues PATH [--against SRC] [ROWS...]
 
-The baseline is sentence-transformers with its defaults on all-MiniLM-L6-v2, merely embedding the same
-distinct texts. Without paths, the logs come from the cases with known answers. Exits 1 if a target is missed.
+  coding    the four commands, and the use of cores, on the log of a coding agent
+  small     one session of that log, and the demo
+  earlier   the dialogues and a million short steps, against the eelma in the folder SRC
+  large     2 GB of coding logs against a tenth of them; with --ray, also on that cluster
+  agents    400 agents against 4, on the same episodes
+  encoder   the pretrained encoder against sentence-transformers, on the dialogues and on --pages
+
+Times are CPU seconds unless a row says otherwise. Run it on an idle machine. Exits 1 if a target is missed.
 """
 
 import argparse
 import json
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from known import CASES
-from speed import whole
+from speed import harness, logs, peers, whole
 
 import eelma
-from eelma.readers import to_line
 
-STEPS = 100_000, 1_000_000
+Options = argparse.Namespace
+
+_MOST_GIGABYTES = 1.5
 
 
 class Row(NamedTuple):
     work: str
-    ours: str
-    peer: str
-    ratio: float
-    target: str
-    met: bool
+    ours: float
+    peer: float
+    most: float  # the target for the ratio
     gigabytes: float
+    unit: str = "s"
+    most_gigabytes: float = float("inf")
 
 
-def apart(part: str, path: Path | None) -> whole.Run:
+def coding(options: Options) -> Iterator[Row]:
+    log, other = options.coding, logs.another_version(options.keep / "candidate.jsonl", options.coding)
+    whole.eelma("review", logs.lines(options.keep / "session.jsonl", eelma.load(log)[:1]))  # compiles eelma
+    for name, paths, most in (
+        ("estimate", [log], 8),
+        ("review", [log], 2),
+        ("compare", [log, other], 3),
+        ("gate", [log, other], 3),
+    ):
+        run = whole.eelma(name, *paths, "--json")
+        yield Row(
+            f"`{name}`, against counting words", run.cpu, peers.counting_words(*paths), most, run.gigabytes
+        )
+        if name == "estimate":
+            yield Row(
+                "`estimate` by the clock, against its CPU time", run.seconds, run.cpu, 0.65, run.gigabytes
+            )
+    folder = harness.write(eelma.load(log), options.keep / "harness")
+    run = whole.eelma("show", folder)
+    yield Row(
+        "`show` on the harness's files, against orjson", run.cpu, peers.parsing(folder), 8, run.gigabytes
+    )
+
+
+def small(options: Options) -> Iterator[Row]:
+    episodes = sorted(eelma.load(options.coding), key=eelma.Episode.size)
+    run = whole.eelma("review", logs.lines(options.keep / "median.jsonl", [episodes[len(episodes) // 2]]))
+    yield Row("`review` of one session by the clock, against a second", run.seconds, 1, 1, run.gigabytes)
+    with tempfile.TemporaryDirectory() as folder:
+        run = whole.eelma("demo", "--out", Path(folder, "demo"))
+    yield Row("`demo` by the clock, against 15 seconds", run.seconds, 15, 1, run.gigabytes)
+
+
+def earlier(options: Options) -> Iterator[Row]:
+    million = logs.hanoi(options.keep / f"hanoi-{options.steps}.jsonl", options.steps)
+    for work, log in (("dialogues", options.dialogues), (f"{options.steps:,} short steps", million)):
+        ours, peer = (whole.eelma("estimate", log, "--json", source=own) for own in (None, options.against))
+        yield Row(f"`estimate` on {work}, against the other eelma", ours.cpu, peer.cpu, 1, ours.gigabytes)
+        yield Row("Its memory", ours.gigabytes, peer.gigabytes, 1, ours.gigabytes, "GB")
+    agent = json.loads(ours.output)["agents"][0]
+    found = f"{agent['bits']:.3f} bits ({agent['low']:.3f} to {agent['high']:.3f})"
+    print(f"The short steps have {found}, and exactly {logs.hanoi_truth():.3f}.", file=sys.stderr)
+
+
+def large(options: Options) -> Iterator[Row]:
+    sizes = options.gigabytes / 10, options.gigabytes
+    paths = [logs.enlarged(options.keep / f"{size}GB.jsonl", options.coding, size * 1e9) for size in sizes]
+    for name in options.commands:
+        tenth, run = (whole.eelma(name, path, "--json") for path in paths)
+        work = f"`{name}` on {options.gigabytes} GB by the clock, against a tenth"
+        yield Row(work, run.seconds, tenth.seconds, 12, run.gigabytes, most_gigabytes=_MOST_GIGABYTES)
+        yield Row("Its CPU time", run.cpu, tenth.cpu, 12, run.gigabytes)
+        if options.ray:
+            there = whole.eelma(name, paths[1], "--json", "--ray", options.ray)
+            if there.output != run.output:
+                raise SystemExit(f"`{name}` gives another result on Ray.")
+            yield Row(
+                "On Ray, with the same result", there.seconds, run.seconds, float("inf"), there.gigabytes
+            )
+
+
+def agents(options: Options) -> Iterator[Row]:
+    episodes = eelma.load(logs.hanoi(options.keep / "hanoi-100000.jsonl", 100_000))
+    runs = []
+    for count in (4, 400):
+        named = (replace(e, agent=f"step {n % count}") for n, e in enumerate(episodes))
+        runs.append(whole.eelma("estimate", logs.lines(options.keep / f"{count}-agents.jsonl", named)))
+    few, many = (run.gigabytes for run in runs)
+    yield Row("The memory of `estimate` for 400 agents, against 4", many, few, 1.5, many, "GB")
+
+
+def encoder(options: Options) -> Iterator[Row]:
     """Each measurement has a process to itself, for a true peak of memory."""
-    return whole.python(__file__, "--part", part, *(["--log", path] if path else []))
+    for part, log, work, most in (
+        ("short", options.dialogues, "The pretrained encoder on short texts", 1 / 2),
+        ("pages", options.pages, "The pretrained encoder on long pages, read whole", 1 / 20),
+        ("second", options.dialogues, "A second run with one more agent, against its new text", 1),
+    ):
+        run = whole.python(__file__, "--part", part, *(["--pages", log] if log else []))
+        found = json.loads(run.output)
+        if part == "second":
+            yield Row(work, found["ours"], found["new"], most, run.gigabytes, "tokens")
+        elif part == "short":
+            yield Row(work, 1e6 / found["ours"], 1e6 / found["baseline"], most, run.gigabytes, "µs a token")
+        else:
+            yield Row(work, found["ours"], found["baseline"], most, run.gigabytes)
 
 
-def measure_part(part: str, paths: list[str]) -> object:
+def measure_encoder(part: str, paths: list[str]) -> object:
     from speed import encoder
 
-    if part == "baseline":
-        steps = [step for episode in eelma.load(paths) for step in episode.steps]
-        return encoder.baseline_seconds([text for s in steps for text in (s.observation, s.action) if text])
     if part == "short":
         return encoder.short_texts(encoder.some_short_texts(paths))
     if part == "pages":
@@ -51,97 +138,53 @@ def measure_part(part: str, paths: list[str]) -> object:
     return encoder.second_run(eelma.load(paths) if paths else encoder.some_agents())
 
 
-def estimate(options: argparse.Namespace) -> Row:
-    log = options.log or options.keep / "prose.jsonl"
-    if not options.log:
-        log.write_text("\n".join(map(to_line, CASES["prose"].log(0, 2000))), encoding="utf-8")
-    ours, baseline = whole.estimate(log), apart("baseline", log).output
-    ratio, steps = ours.seconds / baseline, sum(agent["steps"] for agent in ours.output["agents"])
-    work = f"The whole default `eelma estimate`, on {steps:,} steps"
-    return Row(
-        work, f"{ours.seconds:.0f} s", f"{baseline:.0f} s", ratio, "≤ 0.15", ratio <= 0.15, ours.gigabytes
-    )
-
-
-def short(options: argparse.Namespace) -> Row:
-    *_, gigabytes, found = apart("short", options.log)
-    rates = (f"{found[side]:,.0f} tokens/s" for side in ("ours", "baseline"))
-    work = f"The pretrained encoder, on {found['texts']:,} short texts"
-    return Row(work, *rates, found["ratio"], "≥ 2", found["ratio"] >= 2, gigabytes)
-
-
-def pages(options: argparse.Namespace) -> Row:
-    *_, gigabytes, found = apart("pages", options.pages)
-    rates = (f"{found['tokens'] / found[side]:,.0f} tokens/s" for side in ("ours", "baseline"))
-    work = f"The pretrained encoder, on {found['texts']:,} long pages read whole"
-    return Row(work, *rates, found["ratio"], "≥ 20", found["ratio"] >= 20, gigabytes)
-
-
-def scale(options: argparse.Namespace) -> Row:
-    logs = [whole.hanoi_log(options.keep, steps) for steps in STEPS]
-    small, large = runs = [whole.estimate(log) for log in logs]
-    for log, run in zip(logs, runs, strict=True):
-        agent = run.output["agents"][0]
-        print(
-            f"{agent['steps']:,} steps, {whole.distinct_share(log):.0%} distinct, {run.gigabytes:.1f} GB: "
-            f"{agent['bits']:.3f} bits ({agent['low']:.3f} to {agent['high']:.3f}), "
-            f"exact {whole.hanoi_truth():.3f}",
-            file=sys.stderr,
-        )
-    ratio, work = (
-        large.seconds / small.seconds,
-        f"{STEPS[1]:,} steps of paraphrased Hanoi, against {STEPS[0]:,}",
-    )
-    times = (f"{run.seconds:.0f} s" for run in (large, small))
-    return Row(work, *times, ratio, "≤ 12, in 4 GB", ratio <= 12 and large.gigabytes <= 4, large.gigabytes)
-
-
-def second(options: argparse.Namespace) -> Row:
-    *_, gigabytes, found = apart("second", options.log)
-    print(
-        f"Second run: {found['repeated']:,} tokens were encoded twice, "
-        f"and a run without a cache encodes {found['baseline']:,}",
-        file=sys.stderr,
-    )
-    tokens = (f"{found[side]:,} tokens" for side in ("ours", "new"))
-    work, ratio = "A second run with one more agent, against its new text", found["ours"] / found["new"]
-    return Row(work, *tokens, ratio, "1", ratio <= 1, gigabytes)
-
-
-ROWS: dict[str, Callable[[argparse.Namespace], Row]] = {
-    row.__name__: row for row in (estimate, short, pages, scale, second)
+ROWS: dict[str, Callable[[Options], Iterator[Row]]] = {
+    rows.__name__: rows for rows in (coding, small, earlier, large, agents, encoder)
 }
+NEEDS = {"coding": ["coding"], "small": ["coding"], "large": ["coding"], "earlier": ["dialogues", "against"]}
 
 
-def main() -> int:
+def parsed() -> Options:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join(ROWS))
-    parser.add_argument(
-        "--log",
-        type=Path,
-        metavar="PATH",
-        help="logs of several agents, for the rows estimate, short and second",
-    )
+    parser.add_argument("rows", nargs="*", metavar="ROWS", help="by default, all that the given paths allow")
+    parser.add_argument("--coding", type=Path, metavar="PATH", help="one coding agent's runs, with rewards")
+    parser.add_argument("--dialogues", type=Path, metavar="PATH", help="several agents' dialogues")
     parser.add_argument("--pages", type=Path, metavar="PATH", help="a log of long pages")
+    parser.add_argument("--against", type=Path, metavar="SRC", help="a folder that holds another eelma")
+    parser.add_argument("--ray", metavar="ADDRESS", help="a running cluster")
+    parser.add_argument("--gigabytes", type=float, default=2.0, help="of the large log")
+    parser.add_argument("--commands", nargs="+", default=["review", "estimate"], help="for the large log")
+    parser.add_argument("--steps", type=int, default=1_000_000, help="how many short steps")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the generated logs in this folder")
     parser.add_argument("--part", help=argparse.SUPPRESS)
     options = parser.parse_args()
-    if unknown := set(options.rows) - set(ROWS):
-        parser.error(f"no such row: {', '.join(sorted(unknown))}")
+    possible = [name for name in ROWS if all(getattr(options, path) for path in NEEDS.get(name, ()))]
+    for name in options.rows:
+        if name not in possible:
+            parser.error(
+                f"{name} needs --{' and --'.join(NEEDS[name])}" if name in ROWS else f"no rows {name}"
+            )
+    options.rows = options.rows or possible
+    return options
+
+
+def main() -> int:
+    options = parsed()
     if options.part:
-        print(json.dumps(measure_part(options.part, [str(options.log)] if options.log else [])))
+        print(json.dumps(measure_encoder(options.part, [str(options.pages)] if options.pages else [])))
         return 0
     print("| Work | eelma | Peer | Ratio | Target | Peak memory |\n|---|---|---|---|---|---|")
     missed = False
     with tempfile.TemporaryDirectory() as folder:
         options.keep = options.keep or Path(folder)
         options.keep.mkdir(parents=True, exist_ok=True)
-        for name in options.rows or ROWS:
-            row = ROWS[name](options)
-            ratio = f"{row.ratio:.2f}" if row.met else f"**{row.ratio:.2f}**"
-            cells = row.work, row.ours, row.peer, ratio, row.target, f"{row.gigabytes:.1f} GB"
-            print(f"| {' | '.join(cells)} |", flush=True)
-            missed |= not row.met
+        for row in (row for name in options.rows for row in ROWS[name](options)):
+            ratio = row.ours / row.peer
+            met = ratio <= row.most and row.gigabytes <= row.most_gigabytes
+            amounts = (f"{amount:,.2f} {row.unit}" for amount in (row.ours, row.peer))
+            cells = row.work, *amounts, f"{ratio:.2f}" if met else f"**{ratio:.2f}**", f"≤ {row.most:g}"
+            print(f"| {' | '.join(cells)} | {row.gigabytes:.2f} GB |", flush=True)
+            missed |= not met
     return int(missed)
 
 

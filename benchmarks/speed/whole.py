@@ -1,72 +1,51 @@
-"""The whole `eelma estimate`, as a user runs it: in a process of its own, from start to exit."""
+"""Whole commands, as a user runs them: in a process of their own, from start to exit."""
 
-import json
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from threading import Event, Thread
+from typing import NamedTuple
 
-from eelma.agents import Scripted, exact
-from eelma.agents.playing import play
-from eelma.readers import to_line
-from eelma.worlds import Hanoi
+import psutil
+
+_LOOK_SECONDS = 0.2
+_NO_FAILURE = 0, 1, 3  # a gate may find a regression, and an estimate may be unable to tell
 
 
 class Run(NamedTuple):
-    seconds: float
-    gigabytes: float  # the peak of resident memory
-    output: Any
+    seconds: float  # of the clock
+    cpu: float  # seconds, with those of its workers
+    gigabytes: float  # the peak of resident memory, of all its processes together
+    output: bytes
 
 
-def python(*arguments: object) -> Run:
-    """Run Python with an empty cache. It prints JSON."""
+def python(*arguments: object, source: Path | None = None) -> Run:
+    """Run Python with an empty cache. `source` is a folder that holds another eelma."""
     with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryFile() as output:
+        more = {"EELMA_CACHE": cache, "PYTHONDONTWRITEBYTECODE": ""}
+        more |= {"PYTHONPATH": str(source)} if source else {}
         start = time.perf_counter()
-        child = subprocess.Popen(
-            [sys.executable, *map(str, arguments)],
-            stdout=output,
-            env=os.environ | {"EELMA_CACHE": cache},
-        )
+        child = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=output, env=os.environ | more)
+        sizes, ended = [0], Event()
+        Thread(target=_watch, args=(psutil.Process(child.pid), sizes, ended), daemon=True).start()
         _, status, usage = os.wait4(child.pid, 0)
         seconds, child.returncode = time.perf_counter() - start, os.waitstatus_to_exitcode(status)
-        if child.returncode:
+        ended.set()
+        if child.returncode not in _NO_FAILURE or not output.tell():
             raise subprocess.CalledProcessError(child.returncode, child.args)
         output.seek(0)
-        gigabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-        return Run(seconds, gigabytes, json.load(output))
+        return Run(seconds, usage.ru_utime + usage.ru_stime, max(sizes) / 1e9, output.read())
 
 
-def estimate(*arguments: object) -> Run:
-    return python("-m", "eelma", "estimate", *arguments, "--json")
+def eelma(*arguments: object, source: Path | None = None) -> Run:
+    return python("-m", "eelma", *arguments, source=source)
 
 
-def hanoi_log(folder: Path, steps: int) -> Path:
-    """A log of paraphrased Hanoi with at least this many steps. One that is already there is used again."""
-    path = folder / f"hanoi-{steps}.jsonl"
-    if not path.exists():
-        world, agent = _hanoi()
-        with path.with_suffix(".part").open("w", encoding="utf-8") as log:
-            number = 0
-            while steps > 0:
-                episode = play(world, agent, name="agent", seed=0, number=number)
-                print(to_line(episode), file=log)
-                steps, number = steps - len(episode.scored()), number + 1
-        path.with_suffix(".part").rename(path)
-    return path
-
-
-def hanoi_truth() -> float:
-    return exact(*_hanoi()).bits
-
-
-def distinct_share(path: Path) -> float:
-    with path.open(encoding="utf-8") as log:
-        seen = [hash(step["observation"]) for line in log for step in json.loads(line)["steps"]]
-    return len(set(seen)) / len(seen)
-
-
-def _hanoi() -> tuple[Hanoi, Scripted]:
-    return Hanoi(disks=4, wording="paraphrased"), Scripted(0.6)
+def _watch(process: psutil.Process, sizes: list[int], ended: Event) -> None:
+    while not ended.wait(_LOOK_SECONDS):
+        with suppress(psutil.Error):
+            sizes.append(sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))

@@ -146,9 +146,9 @@ print(vectors.tobytes().hex(), "transformers" in sys.modules)
 
 def test_progress_is_reported(tiny_model, monkeypatch, capsys):
     monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
-    with progress.shown():
+    with progress.shown(), progress.stage("All", 1, usual=1):
         PretrainedEncoder(str(tiny_model)).encode(SHORT)
-    assert capsys.readouterr().err.endswith("Encoding text: 100%\n")
+    assert capsys.readouterr().err.endswith("Encoding text: 100%\nAll: 100%\n")
 
 
 @pytest.mark.parametrize("kind", ["cls", "lasttoken", "mean", "static"])

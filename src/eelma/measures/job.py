@@ -167,7 +167,7 @@ class Job:
         cut, refusals = self._cut if self.streamed else [np.arange(len(self.runs))], self.parsed.refusals
         hold = not workers.current() and workers.usable_cpus() == 1  # or else a worker reads the steps back
         parts = (self._part(some, hold, refusals=refusals, encoder=None) for some in cut)
-        with progress.task("Going through the steps", int(self.sizes.sum())) as advance:
+        with progress.task("Going through the steps", int(self.sizes.sum()), 0.95) as advance:
             for numbers, results in zip(cut, workers.spread(_do, works, parts, processes=True), strict=True):
                 advance(int(self.sizes[numbers].sum()))
                 yield numbers, results

@@ -146,7 +146,7 @@ class _Group:
                 agent, gamma = self._agents[arm.agent], self._study.options.gamma
                 outcome.exact[arm] = cost.no_exact or exact(world, agent, gamma=gamma)
         jobs = deque(sorted(((n, arm) for arm in costs for n in costs[arm].missing), key=lambda job: job[0]))
-        with ExitStack() as worlds, progress.task("Playing episodes", len(jobs)) as advance:
+        with ExitStack() as worlds, progress.task("Playing episodes", len(jobs), 1) as advance:
             try:
                 for arm, episode in self._play(jobs, costs, worlds.enter_context):
                     self._folder.add(arm, episode)
