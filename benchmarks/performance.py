@@ -14,6 +14,7 @@ Times are CPU seconds unless a row says otherwise. Run it on an idle machine. Ex
 
 import argparse
 import json
+import math
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -37,7 +38,7 @@ class Row(NamedTuple):
     most: float  # the target for the ratio
     gigabytes: float
     unit: str = "s"
-    most_gigabytes: float = float("inf")
+    most_gigabytes: float = math.inf
 
 
 def coding(options: Options) -> Iterator[Row]:
@@ -69,7 +70,7 @@ def small(options: Options) -> Iterator[Row]:
     run = whole.eelma("review", logs.lines(options.keep / "median.jsonl", [episodes[len(episodes) // 2]]))
     yield Row("`review` of one session by the clock, against a second", run.seconds, 1, 1, run.gigabytes)
     with tempfile.TemporaryDirectory() as folder:
-        run = whole.eelma("demo", "--out", Path(folder, "demo"))
+        run = whole.eelma("demo", "--report", Path(folder, "demo.html"))
     yield Row("`demo` by the clock, against 15 seconds", run.seconds, 15, 1, run.gigabytes)
 
 
@@ -96,9 +97,7 @@ def large(options: Options) -> Iterator[Row]:
             there = whole.eelma(name, paths[1], "--json", "--ray", options.ray)
             if there.output != run.output:
                 raise SystemExit(f"`{name}` gives another result on Ray.")
-            yield Row(
-                "On Ray, with the same result", there.seconds, run.seconds, float("inf"), there.gigabytes
-            )
+            yield Row("On Ray, with the same result", there.seconds, run.seconds, math.inf, there.gigabytes)
 
 
 def agents(options: Options) -> Iterator[Row]:
@@ -182,7 +181,8 @@ def main() -> int:
             ratio = row.ours / row.peer
             met = ratio <= row.most and row.gigabytes <= row.most_gigabytes
             amounts = (f"{amount:,.2f} {row.unit}" for amount in (row.ours, row.peer))
-            cells = row.work, *amounts, f"{ratio:.2f}" if met else f"**{ratio:.2f}**", f"≤ {row.most:g}"
+            target = f"≤ {row.most:g}" if math.isfinite(row.most) else ""
+            cells = row.work, *amounts, f"{ratio:.2f}" if met else f"**{ratio:.2f}**", target
             print(f"| {' | '.join(cells)} | {row.gigabytes:.2f} GB |", flush=True)
             missed |= not met
     return int(missed)

@@ -1,7 +1,7 @@
 """The one run from logs to a result, and the three ways into it: `estimate`, `score` and `review`."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,12 +15,13 @@ from eelma.measures import RANKERS, STEP_SCORERS, chosen
 from eelma.measures.base import Findings, Measure, Model
 from eelma.measures.job import Job, ordered
 from eelma.measures.settings import CUSTOM, Settings
-from eelma.progress import shown
+from eelma.progress import shown, stage
 from eelma.readers import Log
 from eelma.steps import hosts
 from eelma.stored import Estimator
 
 _TOP = 5
+_LEARNING = 2  # about how many times as long it takes to learn from a text as to score it
 _ENOUGH_RUNS = 10  # for a review to learn what is usual
 _FEW_RUNS = (
     "So few runs say little of what is usual, so a detour may be routine and most unlocks cannot be seen. "
@@ -51,19 +52,19 @@ def run(
         for measure in measures
         if loadable and measure.name in loadable.parts
     }
-    for measure in measures if job.streamed else ():
-        if hasattr(measure.code, "expect") and (measure.name in models or fit or not saved):
-            measure.code.expect(job, models.get(measure.name))
     found, fitted = dict[str, Findings](), dict[str, Model]()
-    for measure in measures:
-        if measure.name in models:
-            found[measure.name] = measure.code.score(models[measure.name], job)
-        elif saved and not fit:
-            found[measure.name] = Findings(reason=_lacking(saved, [measure]))
-        else:
-            model, found[measure.name] = _fit(measure, job, teacher)
-            if model is not None:
-                fitted[measure.name] = model
+    if job.streamed:
+        _go_through(job, [m for m in measures if m.name in models or fit or not saved], models)
+    for measure, share in _shares(measures):
+        with stage(f"Measuring {measure.name}", share):
+            if measure.name in models:
+                found[measure.name] = measure.code.score(models[measure.name], job)
+            elif saved and not fit:
+                found[measure.name] = Findings(reason=_lacking(saved, [measure]))
+            else:
+                model, found[measure.name] = _fit(measure, job, teacher)
+                if model is not None:
+                    fitted[measure.name] = model
     analysis = Analysis(job, found, [*log.warnings, *reference.warnings])
 
     def estimator(graded: Job) -> Estimator | None:
@@ -77,6 +78,24 @@ def run(
         return Estimator.of(analysis.settings, models, job)
 
     return Result(analysis, tuple(log.skipped), estimator)
+
+
+def _go_through(job: Job, measures: Sequence[Measure], models: dict[str, Model]) -> None:
+    """Learn from a streamed job's sample, and then read its text once for all measures."""
+    learning = _LEARNING * job.sizes[job.sampled].sum()
+    with stage("Learning from a sample", learning / (learning + job.sizes.sum())):
+        for measure, share in _shares(measures):
+            if hasattr(measure.code, "expect"):
+                with stage(f"Learning {measure.name} from a sample", share):
+                    measure.code.expect(job, models.get(measure.name))
+    with stage("Going through the steps", 0.9):
+        job.do_expected()
+
+
+def _shares(measures: Sequence[Measure]) -> Iterator[tuple[Measure, float]]:
+    """Each measure, with its share of the time that it and the later ones take."""
+    for place, measure in enumerate(measures):
+        yield measure, measure.effort / sum(later.effort for later in measures[place:])
 
 
 def _fit(measure: Measure, job: Job, teacher: str | None) -> tuple[Model | None, Findings]:

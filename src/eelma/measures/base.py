@@ -233,6 +233,7 @@ class Measure:
     module: str  # its `Implementation`, which is imported only when it is used
     keys: tuple[str, ...] = ()  # its own in `--json` and on a result; None if it was not asked for
     records: Mapping[str, type] = field(default_factory=dict)  # the same for lists of records; else empty
+    effort: float = 1  # its rough time beside the other measures, for the progress bar
     uses_reference: bool = False
     uses_encoder: bool = False
     alerts: tuple[str, ...] = ()  # the kinds that it raises in the monitor

@@ -141,11 +141,14 @@ class Job:
         module's function or a frozen dataclass that can be called.
         """
         if work not in self._done:
-            works = [each for each in dict.fromkeys([work, *self._expected]) if each not in self._done]
-            found = list(self._pass(works))
-            for place, each in enumerate(works):
-                self._done[each] = [(numbers, results[place]) for numbers, results in found]
+            self.do_expected(work)
         return self._done[work]
+
+    def do_expected(self, *more: Callable[["Job"], Any]) -> None:
+        works = [work for work in dict.fromkeys([*more, *self._expected]) if work not in self._done]
+        found = list(self._pass(works)) if works else []
+        for place, work in enumerate(works):
+            self._done[work] = [(numbers, results[place]) for numbers, results in found]
 
     def expect(self, *works: Callable[["Job"], Any]) -> None:
         """Have these done along with the next work, so that the text is read and parsed once for all."""

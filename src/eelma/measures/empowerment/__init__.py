@@ -22,6 +22,7 @@ MEASURE = Ranker(
     records={"comparisons": Comparison, "diagnostics": Diagnostic, "breakdown": Share},
     leads="has the most empowerment",
     episode_meaning="The mean influence of its steps, in bits",
+    effort=8,
     uses_encoder=True,
     alerts=("gain", "loop", "drift"),
     live="eelma.measures.empowerment.following",
