@@ -99,6 +99,10 @@ class Episode:
         """The numbers of the steps that have an action and a following observation."""
         return self._acting(len(self.steps) - 1)
 
+    def acted(self) -> int:
+        """How many steps have an action."""
+        return len(self._acting(len(self.steps)))
+
     def size(self) -> int:
         """About how many bytes its steps take in memory."""
         return self.steps.outline.size if isinstance(self.steps, StoredSteps) else _size(self.steps)

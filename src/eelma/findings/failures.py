@@ -120,7 +120,7 @@ def _are_alike(first: Template, second: Template) -> bool:
 
 
 def _endings(episodes: Sequence[ParsedEpisode]) -> Iterator[Mode]:
-    limits = closing.step_limits(episodes)
+    limits = closing.step_limits(each.episode for each in episodes)
     hits: dict[tuple[str, str], list[Hit]] = defaultdict(list)
     for number, episode in enumerate(episodes):
         if (steps := episode.steps) and (ending := _ending(episode, limits.get(episode.episode.agent))):

@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 
@@ -154,6 +154,16 @@ class Job:
         """Have these done along with the next work, so that the text is read and parsed once for all."""
         if self.streamed:
             self._expected.extend(works)
+
+    def once(self, function: Callable[..., T], *arguments: Hashable) -> T:
+        """`function(job, *arguments)`, which is kept. So `expect` and `fit` can name the very same work."""
+        if (function, *arguments) not in self._kept:
+            self._kept[function, *arguments] = function(self, *arguments)
+        return cast(T, self._kept[function, *arguments])
+
+    @cached_property
+    def _kept(self) -> dict[Hashable, Any]:
+        return {}
 
     @cached_property
     def _done(self) -> dict[Callable[["Job"], Any], list[tuple[Ints, Any]]]:

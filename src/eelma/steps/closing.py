@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from eelma.steps.log import ParsedEpisode
+from eelma.episode import Episode
 from eelma.steps.parser import ParsedStep
 from eelma.steps.words import name_parts
 
@@ -42,11 +42,11 @@ def giving_up(reply: str) -> str | None:
     return found[0] if found else None
 
 
-def step_limits(episodes: Iterable[ParsedEpisode]) -> dict[str, int]:
+def step_limits(episodes: Iterable[Episode]) -> dict[str, int]:
     """For each agent whose runs pile up at their greatest length, that number of steps."""
     lengths: dict[str, Counter[int]] = defaultdict(Counter)
-    for parsed in episodes:
-        lengths[parsed.episode.agent][len(parsed.steps)] += 1
+    for episode in episodes:
+        lengths[episode.agent][episode.acted()] += 1
     limits = {}
     for agent, counts in lengths.items():
         longest = max(counts)

@@ -100,7 +100,7 @@ def scored(prior: Prior, reward: Floats, saved: Model | None, seed: int = 0) -> 
 def prior_of(job: Job, saved: Model | None = None) -> tuple[Prior, Mapping[str, int], bool]:
     """For the episodes and then the reference. Also the limits on steps, and whether replies are talk."""
     parsed = [*job.parsed.episodes, *job.parsed.reference]
-    limits = {**(saved.limits if saved else {}), **step_limits(parsed)}
+    limits = {**(saved.limits if saved else {}), **step_limits(job.runs)}
     talk = saved.talk if saved else any(step.kind != "reply" for each in parsed for step in each.scored)
     runs = [Run(each, limits.get(each.episode.agent), talk) for each in parsed]
     return Prior(runs, job.task_with_reference, saved.weights if saved else shipped()), limits, talk
