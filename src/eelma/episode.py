@@ -1,6 +1,6 @@
 """Episode, Step and Call: the types that every stage shares."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NamedTuple
 
@@ -47,22 +47,30 @@ class Step:
     calls: Sequence[Call] = field(default=(), compare=False, repr=False)  # if the log records them as such
 
 
+# What a reader may have got wrong about an action and about its result, and at how many steps.
+Flaws = Mapping[tuple[str | None, str | None], int]
+
+
 class Outline(NamedTuple):
-    """What is known of steps without reading them."""
+    """What is known of steps without reading them. The functions below give these of any steps."""
 
     length: int
     size: int
-    actionless: tuple[int, ...]  # the numbers of the steps without an action
-    earned: tuple[tuple[int, float], ...]  # each step that has a reward, and the reward
+    actionless: tuple[int, ...]
+    earned: tuple[tuple[int, float], ...]
+    source: Source | None
+    files: tuple[str, ...]
+    hashes: tuple[int, int]
+    flaws: Flaws | None  # if a reader has looked
 
     @classmethod
-    def of(cls, steps: Sequence[Step]) -> "Outline":
-        actionless = tuple(t for t, step in enumerate(steps) if step.action is None)
-        return cls(len(steps), _size(steps), actionless, _earned(steps))
+    def of(cls, steps: Sequence[Step], flaws: Flaws | None = None) -> "Outline":
+        facts = size_of(steps), actionless(steps), earned(steps), source_of(steps), files_of(steps)
+        return cls(len(steps), *facts, hashes_of(steps), flaws)
 
 
 class StoredSteps(Sequence[Step]):
-    """Steps that are not in memory. Indexing them or going through them reads them all back."""
+    """Steps that are not in memory, and stand in for a list. Indexing them reads them all back."""
 
     __slots__ = ()
     outline: Outline
@@ -70,16 +78,62 @@ class StoredSteps(Sequence[Step]):
     def __len__(self) -> int:
         return self.outline.length
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, list | StoredSteps) and len(self) == len(other) and [*self] == [*other]
 
-def _size(steps: Sequence[Step]) -> int:
-    texts = (len(step.observation) + len(step.action or "") + len(step.reasoning or "") for step in steps)
+    def __add__(self, other: Iterable[Step]) -> list[Step]:
+        return [*self, *other]
+
+    def __radd__(self, other: Iterable[Step]) -> list[Step]:
+        return [*other, *self]
+
+    def __repr__(self) -> str:
+        return repr([*self])
+
+
+def size_of(steps: Sequence[Step]) -> int:
+    """About how many bytes they take in memory."""
+    if isinstance(steps, StoredSteps):
+        return steps.outline.size
+    texts = [len(step.observation) + len(step.action or "") + len(step.reasoning or "") for step in steps]
     return sum(texts) + _STEP_SIZE * len(steps)
 
 
-def _earned(steps: Sequence[Step]) -> tuple[tuple[int, float], ...]:
+def actionless(steps: Sequence[Step]) -> tuple[int, ...]:
+    """The numbers of the steps without an action."""
+    if isinstance(steps, StoredSteps):
+        return steps.outline.actionless
+    return tuple([t for t, step in enumerate(steps) if step.action is None])
+
+
+def earned(steps: Sequence[Step]) -> tuple[tuple[int, float], ...]:
+    """The number of each step that has a reward, and the reward."""
     if isinstance(steps, StoredSteps):
         return steps.outline.earned
-    return tuple((t, step.reward) for t, step in enumerate(steps) if step.reward is not None)
+    return tuple([(t, step.reward) for t, step in enumerate(steps) if step.reward is not None])
+
+
+def source_of(steps: Sequence[Step]) -> Source | None:
+    """That of the first step that has one."""
+    if isinstance(steps, StoredSteps):
+        return steps.outline.source
+    return next((step.source for step in steps if step.source), None)
+
+
+def files_of(steps: Sequence[Step]) -> tuple[str, ...]:
+    """The files that they were read from. A step that names none gives the empty name."""
+    if isinstance(steps, StoredSteps):
+        return steps.outline.files
+    return tuple({step.source.file if step.source else "" for step in steps})
+
+
+def hashes_of(steps: Sequence[Step]) -> tuple[int, int]:
+    """Of the observations and actions, and of the rest that equal steps share. They hold in this process."""
+    if isinstance(steps, StoredSteps):
+        return steps.outline.hashes
+    texts = tuple([(step.observation, step.action) for step in steps])
+    rest = tuple([(step.reasoning, step.failed) for step in steps])
+    return hash(texts), hash((rest, repr(earned(steps))))  # -1 and -2 have one hash
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,13 +159,11 @@ class Episode:
 
     def size(self) -> int:
         """About how many bytes its steps take in memory."""
-        return self.steps.outline.size if isinstance(self.steps, StoredSteps) else _size(self.steps)
+        return size_of(self.steps)
 
     def _acting(self, end: int) -> list[int]:
-        if isinstance(self.steps, StoredSteps):
-            actionless = set(self.steps.outline.actionless)
-            return [t for t in range(end) if t not in actionless]
-        return [t for t in range(end) if self.steps[t].action is not None]
+        idle = set(actionless(self.steps))
+        return [t for t in range(end) if t not in idle]
 
     def total_reward(self) -> float | None:
         """The episode's reward, or else the sum over its steps. None if the log gives neither."""
@@ -119,9 +171,8 @@ class Episode:
 
     def discounted_reward(self, gamma: float) -> float | None:
         """The sum of gamma^t times each step's reward. A lone episode reward counts at the last action."""
-        earned = [gamma**t * reward for t, reward in _earned(self.steps)]
-        if earned:
-            return sum(earned)
+        if rewards := earned(self.steps):
+            return sum(gamma**t * reward for t, reward in rewards)
         if self.reward is None:
             return None
         last = max(self._acting(len(self.steps)), default=0)

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO
 
-from eelma.episode import Episode
+from eelma.episode import Episode, files_of
 from eelma.errors import EelmaError
 
 _PRIVATE = 0o600
@@ -112,7 +112,7 @@ def appending(path: Path, logs: Collection[str | Path] = ()) -> Iterator[BinaryI
 
 def logs_of(episode: Episode) -> set[str]:
     """The files that an episode was read from. A step that names none gives the empty name."""
-    return {step.source.file if step.source else "" for step in episode.steps}
+    return set(files_of(episode.steps))
 
 
 def _as_if_new(path: Path) -> os.stat_result:

@@ -1,18 +1,21 @@
 """The steps of large logs, which wait compressed in a temporary file and are read back when they are needed.
 
-The file has no name, only this user can read it, and it goes when the process ends.
+The file has no name, only this user can read it, and it goes with the last steps that are in it.
 """
 
+import gc
 import marshal
+import os
 import sys
 import tempfile
 import threading
 import weakref
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import starmap
 from typing import Any
 
-from eelma.episode import Call, Outline, Source, Step, StoredSteps
+from eelma.episode import Call, Flaws, Outline, Source, Step, StoredSteps
 from eelma.errors import EelmaError
 
 if sys.version_info >= (3, 14):
@@ -22,34 +25,54 @@ else:
 
 MOST_HELD = 32 << 20  # the size, as `Episode.size` counts it, of logs that are held in memory whole
 
+_PLAIN = {str, int, float, bool, type(None), bytes, list, tuple, dict}
+_DEEPEST = 1000  # levels of nesting, which is within what marshal takes
+
 
 class Spool:
     def __init__(self) -> None:
-        self._file, self._lock = tempfile.TemporaryFile(prefix="eelma-"), threading.Lock()  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
+        self._file: Any = None
+        self._lock = threading.Lock()
+        self.recent = lru_cache(8)(lambda start, length: _unpacked(self.read(start, length)))
 
-    def keep(self, steps: Sequence[Step]) -> "SpooledSteps":
-        data = _packed(steps)
+    def keep(self, steps: Sequence[Step], flaws: Flaws | None = None) -> Sequence[Step]:
+        """Steps that hold objects of a program's own, which no JSON does, stay in memory."""
+        rows = list(map(_row, steps))
+        if not _is_plain(rows):
+            return steps
+        data = zstd.compress(marshal.dumps(rows), 1)
+        return SpooledSteps(self, self._append(data), len(data), Outline.of(steps, flaws))
+
+    def _append(self, data: bytes) -> int:
         try:
             with self._lock:
-                start = self._file.seek(0, 2)
-                self._file.write(data)
-                self._file.flush()
+                if self._file is None:
+                    self._file = tempfile.TemporaryFile(buffering=0, prefix="eelma-")  # noqa: SIM115
+                    weakref.finalize(self, self._file.close)
+                start: int = self._file.seek(0, os.SEEK_END)
+                while data:
+                    data = data[self._file.write(data) :]
         except OSError as error:
-            raise EelmaError(
-                f"Cannot keep the logs' text in {tempfile.gettempdir()}: {error.strerror}. Set TMPDIR to a "
-                "folder with room for a fifth of the logs."
+            raise NoRoom(
+                f"Cannot keep the logs' text in {tempfile.tempdir or 'a temporary file'}: {error.strerror}. "
+                "Set TMPDIR to a folder with room for a third of the logs."
             ) from error
-        return SpooledSteps(self, start, len(data), Outline.of(steps))
+        return start
 
     def read(self, start: int, length: int) -> bytes:
+        if hasattr(os, "pread"):  # processes that were forked share the file's position
+            return os.pread(self._file.fileno(), length, start)
         with self._lock:
             self._file.seek(start)
-            return self._file.read(length)
+            return bytes(self._file.read(length))
+
+
+class NoRoom(EelmaError):
+    """No fault of the file that was being read."""
 
 
 class SpooledSteps(StoredSteps):
-    """They reach another process as an ordinary list."""
+    """A copy of them is an ordinary list, and so is what reaches another process."""
 
     __slots__ = ("_place", "_spool", "outline")
 
@@ -57,37 +80,38 @@ class SpooledSteps(StoredSteps):
         self._spool, self._place, self.outline = spool, (start, length), outline
 
     def __getitem__(self, index: Any) -> Any:
-        return _recent(self._spool, *self._place)[index]
+        return self._spool.recent(*self._place)[index]
 
     def __iter__(self) -> Iterator[Step]:
-        return iter(_recent(self._spool, *self._place))
+        return iter(self._spool.recent(*self._place))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpacked, (self._spool.read(*self._place),)
 
 
-@lru_cache(maxsize=8)
-def _recent(spool: Spool, start: int, length: int) -> list[Step]:
-    return _unpacked(spool.read(start, length))
+def amended(old: Sequence[Step], new: Sequence[Step]) -> Sequence[Step]:
+    """Steps with the text of the old ones and other flags or rewards, kept as those were."""
+    return old._spool.keep(new, old.outline.flaws) if isinstance(old, SpooledSteps) else new
 
 
-def _packed(steps: Sequence[Step]) -> bytes:
-    rows = [
-        (
-            step.observation,
-            step.action,
-            step.reasoning,
-            step.failed,
-            step.reward,
-            step.source and (step.source.file, step.source.position),
-            [(call.name, call.arguments, call.id, call.failed, call.text) for call in step.calls],
-        )
-        for step in steps
-    ]
-    return zstd.compress(marshal.dumps(rows), 1)
+def _row(step: Step) -> tuple[Any, ...]:
+    source = step.source and (step.source.file, step.source.position)
+    calls = step.calls and [(c.name, c.arguments, c.id, c.failed, c.text) for c in step.calls]
+    return step.observation, step.action, step.reasoning, step.failed, step.reward, source, calls
+
+
+def _is_plain(level: list[Any]) -> bool:
+    """marshal refuses most other types, but would turn a NumPy number into bytes."""
+    for _ in range(_DEEPEST):
+        if not _PLAIN.issuperset(map(type, level)):
+            return False
+        if not (level := gc.get_referents(*level)):
+            return True
+    return False
 
 
 def _unpacked(data: bytes) -> list[Step]:
+    rows = marshal.loads(zstd.decompress(data))
     return [
         Step(
             observation,
@@ -96,9 +120,7 @@ def _unpacked(data: bytes) -> list[Step]:
             failed=failed,
             reward=reward,
             source=source and Source(*source),
-            calls=[Call(*call) for call in calls] or (),
+            calls=calls and tuple(starmap(Call, calls)),
         )
-        for observation, action, reasoning, failed, reward, source, calls in marshal.loads(
-            zstd.decompress(data)
-        )
+        for observation, action, reasoning, failed, reward, source, calls in rows
     ]

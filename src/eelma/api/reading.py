@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from eelma.episode import Episode
+from eelma.episode import Episode, hashes_of
 from eelma.errors import EelmaError, Notice, counted, listed
 from eelma.measures.base import Measure
 from eelma.measures.job import task_of
@@ -82,4 +82,4 @@ def _without_copies(reference: Sequence[Episode], measured: Sequence[Episode]) -
 
 
 def _text(episode: Episode) -> int:
-    return hash((task_of(episode), *((step.observation, step.action) for step in episode.steps)))
+    return hash((task_of(episode), hashes_of(episode.steps)[0]))

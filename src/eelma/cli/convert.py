@@ -1,16 +1,18 @@
 """`eelma convert`."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from eelma import progress
 from eelma.cli._ending import tell
 from eelma.cli._input import reads_logs
 from eelma.cli._output import warn
 from eelma.cli._paths import is_forced, not_ours, refusal
+from eelma.episode import Episode
 from eelma.errors import EelmaError
 from eelma.files import is_among
 
@@ -38,17 +40,28 @@ def command(paths: tuple[str, ...], load: Callable[[Any], "Log"], output: Path |
     from eelma.readers import to_line, write
     from eelma.render.episodes import totals
 
-    log = load(paths)
+    with progress.stage("Reading logs", 0.5, usual=1):
+        log = load(paths)
     warn(log.warnings)
     if output:
         _keep_other_episodes(output, paths, log)
-        write(log, output)
     elif sys.stdout is None:
         raise EelmaError("Standard output is closed. Name a file with -o.")
-    else:
-        sys.stdout.buffer.writelines(to_line(episode).encode() + b"\n" for episode in log)
-        sys.stdout.buffer.flush()
+    is_free = bool(output) or not sys.stdout.isatty()
+    with progress.shown(is_free), progress.task("Writing", len(log), 1) as advance:
+        episodes = _counted(log, advance)
+        if output:
+            write(episodes, output)
+        else:
+            sys.stdout.buffer.writelines(to_line(episode).encode() + b"\n" for episode in episodes)
+            sys.stdout.buffer.flush()
     tell(f"Wrote {totals(log)} to {output or 'standard output'}.")
+
+
+def _counted(log: "Log", advance: progress.Advance) -> Iterator[Episode]:
+    for episode in log:
+        yield episode
+        advance(1)
 
 
 def _keep_other_episodes(output: Path, paths: tuple[str, ...], log: "Log") -> None:

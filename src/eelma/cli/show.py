@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from eelma import progress
 from eelma.cli._input import reads_logs
 from eelma.cli._options import GroupedCommand
 from eelma.cli._output import show_secrets_option, warn
@@ -32,13 +33,15 @@ def command(
 
     PATH is a file, a folder, a glob, or - for standard input.
     """
+    from eelma import spool
     from eelma.errors import listed
     from eelma.readers.log import accounts
     from eelma.render.episodes import overview, transcript
     from eelma.render.text import one_line
-    from eelma.steps import parse_log
+    from eelma.steps import held, parse_log
 
-    log = load(paths)
+    with progress.stage("Reading logs", 0.8, usual=1):
+        log = load(paths)
     warn(log.warnings)
     of_agent = [each for each in log if agent in (None, each.agent)]
     if not of_agent:
@@ -53,5 +56,6 @@ def command(
         click.echo(one_line(line, 700))
     click.echo()
     shown = next((each for each in matching if each.scored()), matching[0])
-    others = [each for each in log if each is not shown]  # which teach the refusals
-    click.echo(transcript(parse_log([shown], others).episodes[0], full=full))
+    stride = 1 + sum(each.size() for each in log) // (spool.MOST_HELD + 1)
+    others = [each for each in log[::stride] if each is not shown]  # which teach the refusals
+    click.echo(transcript(parse_log([held(shown)], others).episodes[0], full=full))

@@ -238,6 +238,7 @@ def _gathered(found: Iterable[Draft | Piece], notes: Notes, last: bool = False) 
     for item in found:
         if isinstance(item, Draft):
             apply_fields(item, notes.options)
+            notes.keep(item)
         if isinstance(item, Piece) and (last or not item.across_files):
             waiting.setdefault(item.join, []).append(item.value)
         else:

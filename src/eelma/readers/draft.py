@@ -6,7 +6,8 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from eelma.episode import Source, Step
+from eelma import spool
+from eelma.episode import Source, Step, actionless, earned, hashes_of
 from eelma.readers.log import Cause
 
 NO_STEPS, NO_REPLY = "no steps", "the model never replied"
@@ -90,18 +91,22 @@ class Draft:
     def is_subagent(self) -> bool:
         return is_subagent(self.agent, self.metadata)
 
+    @property
+    def actions(self) -> int:
+        return len(self.steps) - len(actionless(self.steps))
+
     def rate(self, reward: float | None, graded_by: str) -> None:
         """Put this reward in place of the log's. What disagrees with it would outrank it, and goes."""
-        earned = [step.reward for step in self.steps if step.reward is not None]
-        own = sum(earned) if earned and self.reward is None else self.reward
-        if earned and (reward is None or not math.isclose(sum(earned), reward, abs_tol=1e-9)):
-            self.steps = [replace(step, reward=None) for step in self.steps]
+        rewards = [each for _, each in earned(self.steps)]
+        own = sum(rewards) if rewards and self.reward is None else self.reward
+        if rewards and (reward is None or not math.isclose(sum(rewards), reward, abs_tol=1e-9)):
+            self.steps = spool.amended(self.steps, [replace(step, reward=None) for step in self.steps])
         if reward != own:
             self.metadata = {key: value for key, value in self.metadata.items() if key != "success"}
         self.reward, self.graded_by, self.stage = reward, graded_by, None
 
     def content(self) -> tuple[Any, ...]:
-        return self.task, self.goal, self.reward, self.skip, tuple(self.steps)
+        return self.task, self.goal, self.reward, self.skip, hashes_of(self.steps)
 
 
 class Piece(NamedTuple):

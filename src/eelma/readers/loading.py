@@ -7,12 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-from eelma.episode import Episode, Step
+from eelma import spool
+from eelma.episode import Episode, source_of
 from eelma.errors import EelmaError, listed
 from eelma.readers import runs, soundness, swe_bench
 from eelma.readers.dispatch import joined
 from eelma.readers.draft import NO_STEPS, Draft
 from eelma.readers.files.frames import is_frame
+from eelma.readers.keeper import Keeper, encodable
 from eelma.readers.log import Log
 from eelma.readers.memory import read_memory
 from eelma.readers.naming import name_agents, warn_of_doubts
@@ -21,7 +23,7 @@ from eelma.readers.options import Options, check_found
 from eelma.readers.rewards import join_rewards
 from eelma.readers.scan import read_paths
 from eelma.readers.values import shown, whole, without_collecting
-from eelma.steps import compile_pattern, mark_failures
+from eelma.steps import compile_pattern, held, mark_failures
 
 
 @without_collecting()
@@ -59,7 +61,8 @@ def load(
         EelmaError: If the input is bad or holds no usable episode.
     """
     fields, renames = dict(fields or {}), dict(rename_agents or {})
-    notes = Notes(Options(agent_name, agent_by, fields, observation, scorer, strict, skip_bad, renames))
+    options = Options(agent_name, agent_by, fields, observation, scorer, strict, skip_bad, renames)
+    notes = Notes(options, Keeper())
     pattern = None if failure_pattern is None else compile_pattern(failure_pattern)
     items, logs = _items(paths)
     names = [os.fsdecode(item) for item in items if isinstance(item, str | os.PathLike)]
@@ -79,8 +82,10 @@ def load(
                 [f"There is no usable episode in {where}. Give logs of runs that took steps.", *reasons[:5]]
             )
         )
-    checked = {id(step) for log in logs for episode in log for step in episode.steps[:1]}
-    soundness.check([episode for episode in episodes if id(episode.steps[0]) not in checked], notes)
+    checked = {id(source_of(episode.steps)) for log in logs for episode in log}
+    soundness.check([episode for episode in episodes if id(source_of(episode.steps)) not in checked], notes)
+    if sum(map(Episode.size, episodes)) <= spool.MOST_HELD:  # though what was read may have been more
+        episodes = list(map(held, episodes))
     if names and not any(episode.scored() for episode in episodes):
         notes.warn(
             "no-steps",
@@ -103,7 +108,7 @@ def load(
 def _with_failures(episodes: list[Episode], pattern: re.Pattern[str], notes: Notes) -> list[Episode]:
     if not any(pattern.search(step.observation) for episode in episodes for step in episode.steps[1:]):
         notes.warn("unmatched-pattern", f"No result matches the failure pattern {shown(pattern.pattern)}.")
-    return [replace(episode, steps=mark_failures(episode.steps, pattern)) for episode in episodes]
+    return [replace(e, steps=spool.amended(e.steps, mark_failures(e.steps, pattern))) for e in episodes]
 
 
 def _items(given: Any) -> tuple[list[Any], list[Log]]:
@@ -132,20 +137,7 @@ def _tidy(draft: Draft) -> None:
     if not draft.steps and not draft.skip:
         draft.skip = NO_STEPS
     draft.goal = draft.goal and whole(draft.goal)
-    draft.steps = [_encodable(step) for step in draft.steps]
-
-
-def _encodable(step: Step) -> Step:
-    if step.observation.isascii() and (step.action or "").isascii() and (step.reasoning or "").isascii():
-        return step
-    texts = (
-        whole(step.observation),
-        step.action and whole(step.action),
-        step.reasoning and whole(step.reasoning),
-    )
-    if texts == (step.observation, step.action, step.reasoning):
-        return step
-    return replace(step, observation=texts[0], action=texts[1], reasoning=texts[2])
+    draft.steps = encodable(draft.steps)
 
 
 def _settled(drafts: list[Draft], files: dict[str, Path], rewards: Any, notes: Notes) -> list[Draft]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from eelma.episode import Episode, Source, Step
+from eelma.episode import Episode, Source, Step, StoredSteps, source_of
 from eelma.errors import EelmaError, listed
 from eelma.masking import MASKED, masked
 from eelma.readers.chat.messages import is_conversation
@@ -61,7 +61,7 @@ def _read_frame(frame: Any, file: LogFile) -> list[Draft | Piece]:
 
 def is_built(episode: Episode) -> bool:
     """Whether a program gave its steps as they are, so that no reader has interpreted them."""
-    source = next((step.source for step in episode.steps if step.source), None)
+    source = source_of(episode.steps)
     return source is None or (source.file == MEMORY and _BUILT.fullmatch(source.position) is not None)
 
 
@@ -75,7 +75,7 @@ def from_episode(episode: Episode, source: Source) -> Draft:
         if isinstance(episode.steps, str) or not hasattr(episode.steps, "__iter__"):
             raise Malformed(f"`steps` is {shown(episode.steps)}. It must be a list of eelma.Step")
         return Draft(
-            list(_checked(episode, source)),
+            episode.steps if isinstance(episode.steps, StoredSteps) else list(_checked(episode, source)),
             source,
             agent=as_name(episode.agent),
             id=as_name(episode.id),

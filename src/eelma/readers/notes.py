@@ -1,12 +1,13 @@
 """The running account of one `load`: what was skipped, and what the user should know."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from eelma.episode import Source
 from eelma.errors import EelmaError, Notice
+from eelma.readers.draft import Draft
 from eelma.readers.files.streams import TooLarge
 from eelma.readers.log import Cause, Skipped
 from eelma.readers.options import Options
@@ -46,9 +47,14 @@ def blaming(name: str) -> Iterator[None]:
         raise EelmaError(f"{name}: {explained(error)}.") from error
 
 
+def _leave(draft: Draft) -> None:
+    pass
+
+
 @dataclass(slots=True)
 class Notes:
     options: Options = field(default_factory=Options)
+    keep: Callable[[Draft], None] = _leave  # a `Keeper`, which may move the draft's steps out of memory
     # Each warning with the first place that raised it, and how often it was raised.
     warned: dict[Notice, tuple[str, int]] = field(default_factory=dict)
     skipped: dict[tuple[str, str, str, str | None], Skipped] = field(default_factory=dict)  # for each file

@@ -14,7 +14,7 @@ from pathlib import Path, PurePath
 from statistics import fmean
 
 from eelma.endings import LOST
-from eelma.episode import Step
+from eelma.episode import Step, earned
 from eelma.errors import counted, listed
 from eelma.readers.chat.fold import START
 from eelma.readers.draft import NO_REPLY, NO_STEPS, Draft, Stage
@@ -174,7 +174,7 @@ def origins(drafts: list[Draft]) -> dict[str, Origin]:
     """For each agent, where its name and its rewards came from."""
     found = {}
     for agent, runs in grouped(drafts, lambda draft: draft.agent).items():
-        graded = (d for d in runs if d.reward is not None or any(s.reward is not None for s in d.steps))
+        graded = (d for d in runs if d.reward is not None or earned(d.steps))
         found[agent] = Origin(
             tuple(dict.fromkeys(draft.named_by or "the log" for draft in runs)),
             tuple(dict.fromkeys(draft.graded_by or "the log" for draft in graded)),

@@ -4,12 +4,14 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
-from eelma import progress, workers
+from eelma import progress, spool, workers
 from eelma.errors import EelmaError, counted, listed
 from eelma.files import is_among, is_same, to_be_replaced
 from eelma.readers import plugins
@@ -27,6 +29,7 @@ _SIDE_FILE = "a side file"
 _BATCH_BYTES, _BYTES_PER_FILE = 8 << 20, 32 << 10  # a file costs this much beyond its size
 
 _Batch = list[tuple[Entry, int | None]]  # each file with its size
+_How = tuple[Options, Sequence[Any]]  # with the plug-ins
 _Outcome = tuple[list[Draft | Piece], Notes, set[Path]] | EelmaError  # the paths are the file's parts
 
 
@@ -45,13 +48,13 @@ def read_paths(
     read: dict[Entry, tuple[list[Draft | Piece], Notes]] = {}
     failed: dict[Entry, EelmaError | None] = {}  # None for a side file
     used: dict[Entry, set[Path]] = {}
-    with progress.task("Reading logs", len(files)) as advance:
-        for entry, outcome in zip(files, _outcomes(files, notes), strict=True):
+    sized = [(entry, _size(entry)) for entry in files]
+    with progress.task("Reading logs", sum(map(_cost, sized))) as advance:
+        for entry, outcome in zip(files, _outcomes(sized, notes, advance), strict=True):
             if isinstance(outcome, EelmaError):
                 failed[entry] = None if len(files) > 1 and _is_side(entry, outcome) else outcome
             else:
                 read[entry], used[entry] = outcome[:2], outcome[2]
-            advance(1)
 
     for output in to_be_replaced(earlier=False):
         if is_among(output, (path for paths in used.values() for path in paths)):
@@ -77,33 +80,65 @@ def _is_side(entry: Entry, error: EelmaError) -> bool:
     return False
 
 
-def _outcomes(files: list[Entry], notes: Notes) -> Iterator[_Outcome]:
-    """A batch that a cluster's worker cannot see is read here."""
+def _outcomes(files: _Batch, notes: Notes, advance: progress.Advance) -> Iterator[_Outcome]:
+    """A batch that a cluster's worker cannot see, or that is too large to send back, is read here."""
     how = notes.options, plugins.installed(notes)
-    sized = [(entry, _size(entry)) for entry in files]
-    costs = ((size or 0) + _BYTES_PER_FILE for _, size in sized)
-    batches = [sized[span] for span in workers.batches(costs, _BATCH_BYTES)]
-    for batch, found in zip(batches, workers.spread(_read_if_there, how, batches), strict=True):
-        yield from found or _read(how, batch)
+    batches = [files[span] for span in workers.batches(map(_cost, files), _BATCH_BYTES)]
+    remote = workers.spread(_read_if_there, how, batches) if workers.current() else repeat(None)
+    for batch, found in zip(batches, remote, strict=False):
+        if found is None:
+            yield from _read(how, batch, notes.keep, advance)
+            continue
+        outcomes, drafts = found
+        for draft in drafts:
+            notes.keep(draft)
+        advance(sum(map(_cost, batch)))
+        yield from outcomes
 
 
-def _read_if_there(how: tuple[Options, Sequence[Any]], batch: _Batch) -> list[_Outcome]:
-    return (
-        _read(how, batch) if all(size is not None and _size(entry) == size for entry, size in batch) else []
-    )
+def _read_if_there(how: _How, batch: _Batch) -> tuple[list[_Outcome], list[Draft]] | None:
+    """Also the drafts that the readers would have had kept."""
+    if not all(size is not None and size <= spool.MOST_HELD and _size(e) == size for e, size in batch):
+        return None
+    drafts: list[Draft] = []
+    return list(_read(how, batch, drafts.append, lambda _: None)), drafts
 
 
-def _read(how: tuple[Options, Sequence[Any]], batch: _Batch) -> list[_Outcome]:
+def _read(
+    how: _How, batch: _Batch, keep: Callable[[Draft], None], advance: progress.Advance
+) -> Iterator[_Outcome]:
     (options, readers), cache = how, dict[Any, Any]()
-    outcomes: list[_Outcome] = []
-    for entry, _ in batch:
+    for entry, size in batch:
+        reach = _Reach(advance, size or 0)
         try:
-            with _opened(entry, Notes(options)) as file:
-                file.cache = cache
-                outcomes.append((read_file(file, readers), file.notes, file.used))
+            with _opened(entry, Notes(options, keep)) as file:
+                file.cache, file.on_read = cache, reach
+                yield read_file(file, readers), file.notes, file.used
+        except spool.NoRoom:
+            raise
         except EelmaError as error:
-            outcomes.append(error)
-    return outcomes
+            if not entry.named:  # there may be thousands, whose frames hold the files' text
+                error.__traceback__ = error.__cause__ = error.__context__ = None
+            yield error
+        advance(_cost((entry, size)) - reach.done)
+
+
+@dataclass(slots=True)
+class _Reach:
+    """Progress through a file, whose start is read several times."""
+
+    advance: progress.Advance
+    size: int
+    done: int = 0
+
+    def __call__(self, position: int) -> None:
+        if self.done < position <= self.size:
+            self.advance(position - self.done)
+            self.done = position
+
+
+def _cost(file: tuple[Entry, int | None]) -> int:
+    return (file[1] or 0) + _BYTES_PER_FILE
 
 
 def _size(entry: Entry) -> int | None:

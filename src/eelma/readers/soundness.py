@@ -7,13 +7,12 @@ Episodes that a program built cannot have been misread. They get the warning, an
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
-from eelma.episode import Episode, Step
+from eelma.episode import Episode, Flaws, Step, StoredSteps, source_of
 from eelma.errors import EelmaError, Notice, counted
 from eelma.readers.chat.fold import START
 from eelma.readers.log import Log, Skipped
@@ -27,7 +26,6 @@ _NAMES = "bare type names"
 _ENVELOPES = "the JSON of a message, and not its text"
 _HIDDEN = "placeholders for hidden text"
 _MAYBE_NAME = "a type name, if the other text of its step is one too"
-_Judge = Callable[[str], str | None]  # from a text to one of these
 
 # Sound logs have some empty texts: a shell command that works often prints nothing. They are set aside only
 # if nearly all are empty, and a file of a few steps is judged together with its agent's other small files.
@@ -126,7 +124,7 @@ class LiveCheck:
             return None
         self._steps[agent] = []
         self._known.add(agent)
-        if not (fault := _fault(steps, _flaw)) or not fault.unusable:
+        if not (fault := _fault(steps)) or not fault.unusable:
             return None
         self._warned.add(agent)
         message = (
@@ -137,7 +135,8 @@ class LiveCheck:
 
 
 def _file(episode: Episode) -> str:
-    return next((step.source.file for step in episode.steps if step.source), "")
+    source = source_of(episode.steps)
+    return source.file if source else ""
 
 
 def _is_chat(episode: Episode) -> bool:
@@ -146,31 +145,31 @@ def _is_chat(episode: Episode) -> bool:
 
 def _faults(episodes: Sequence[Episode]) -> Iterator[_Fault]:
     small: dict[str, list[Episode]] = {}
-    flaw_of = lru_cache(2**12)(_flaw)
     for group in grouped(episodes, lambda episode: (_file(episode), episode.agent)).values():
         few = sum(len(episode.steps) - 1 for episode in group) < _FEW_STEPS
-        if fault := _fault(group, flaw_of, quiet_is_fine=few):
+        if fault := _fault(group, quiet_is_fine=few):
             yield fault
         elif few:
             small.setdefault(group[0].agent, []).extend(group)
-    yield from filter(None, (_fault(group, flaw_of) for group in small.values()))
+    yield from filter(None, map(_fault, small.values()))
 
 
-def _fault(episodes: list[Episode], flaw_of: _Judge, quiet_is_fine: bool = False) -> _Fault | None:
+def _fault(episodes: list[Episode], quiet_is_fine: bool = False) -> _Fault | None:
     """The worse of what is wrong with the actions and with the observations."""
     most, sound, found = sum(len(episode.steps) - 1 for episode in episodes), 0, []
     for episode in episodes:
-        found.append(_flaws(episode, flaw_of))
-        sound += found[-1].count((None, None))
+        found.append(flaws(episode.steps))
+        sound += found[-1].get((None, None), 0)
         if 2 * sound >= most:
             return None
-    steps, faults = sum(map(len, found)), []
+    pairs = sum(map(Counter, found), Counter[tuple[str | None, str | None]]())
+    steps, faults = pairs.total(), []
     for side, name in enumerate(("actions", "observations")):
-        flaws = Counter(pair[side] for some in found for pair in some)
-        flawed = steps - flaws.pop(None, 0)
-        if 2 * flawed <= steps or (steps == 1 and not all(max(found, key=len)[0])):
+        of_side = Counter(pair[side] for pair in pairs.elements() if pair[side])
+        flawed = of_side.total()
+        if 2 * flawed <= steps or (steps == 1 and not all(next(iter(pairs)))):
             continue
-        ((flaw, _),) = flaws.most_common(1)
+        ((flaw, _),) = of_side.most_common(1)
         cause, enough = f"most {name} are {flaw}", _FEW_STEPS if name == "observations" else 1
         if name == "observations" and flaw == _EMPTY and flawed < steps and not any(map(_is_chat, episodes)):
             # A world may seldom answer. Leaving out its silent episodes would inflate the estimate.
@@ -181,20 +180,22 @@ def _fault(episodes: list[Episode], flaw_of: _Judge, quiet_is_fine: bool = False
             blank = [
                 episode
                 for episode, some in zip(episodes, found, strict=True)
-                if len(some) >= max(enough, 2) and all(pair[side] for pair in some)
+                if sum(some.values()) >= max(enough, 2) and all(pair[side] for pair in some)
             ]
             faults.append(_Fault(episodes, blank, cause))
     return max(faults, key=lambda fault: len(fault.unusable), default=None)
 
 
-def _flaws(episode: Episode, flaw_of: _Judge) -> list[tuple[str | None, str | None]]:
-    """For each scored step, what is wrong with its action and with the observation after it."""
+def flaws(steps: Sequence[Step]) -> Flaws:
+    """Of the scored steps: what is wrong with the action, and with the observation after it."""
+    if isinstance(steps, StoredSteps) and steps.outline.flaws is not None:
+        return steps.outline.flaws
     pairs = [
-        (flaw_of(step.action), flaw_of(after.observation))
-        for step, after in pairwise(episode.steps)
+        (_flaw(step.action), _flaw(after.observation))
+        for step, after in pairwise(steps)
         if step.action is not None
     ]
-    return [_with_verbs(pair) if _MAYBE_NAME in pair else pair for pair in pairs]
+    return dict(Counter(_with_verbs(pair) if _MAYBE_NAME in pair else pair for pair in pairs))
 
 
 def _with_verbs(pair: tuple[str | None, str | None]) -> tuple[str | None, str | None]:

@@ -10,7 +10,7 @@ from enum import Enum
 from numbers import Real
 from typing import Any, TypeVar
 
-from eelma.episode import Step
+from eelma.episode import Step, StoredSteps
 from eelma.masking import masked
 from eelma.readers import limits
 
@@ -102,7 +102,7 @@ def as_json(value: Any, depth: int = 0) -> Any:
         raise too_deep()
     if isinstance(value, Mapping):
         return {str(key): as_json(item, depth + 1) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | StoredSteps):
         return [as_json(item, depth + 1) for item in value]
     if isinstance(value, bytes):
         return value.decode(errors="replace")

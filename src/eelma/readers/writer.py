@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from eelma.episode import Episode
 from eelma.files import logs_of, replacing
@@ -65,21 +66,19 @@ def would_lose(episodes: Iterable[Episode], path: Path, changing: Collection[str
     An episode comes back if its text does, perhaps with more steps, and with the agent and the reward that
     it had. `changing` names those of the two that are meant to differ.
     """
-    kept: dict[int, list[Episode]] = defaultdict(list)
-    for episode in episodes:
-        for beginning in _beginnings(episode.goal, ((s.observation, s.action) for s in episode.steps)):
-            kept[beginning].append(episode)
+    wanted: dict[int, list[dict[str, Any]]] = defaultdict(list)  # the facts of its lines, by their text
     try:
         for _, line in streams.lines(content_of(path)):
             old = json.loads(line)
             steps = ((step.get("observation"), step.get("action")) for step in old["steps"])
             facts = {name: old[name] for name in ("agent", "reward") if name in old and name not in changing}
-            alike = kept[_beginnings(old.get("goal"), steps)[-1]]
-            if not any(facts == {name: getattr(new, name) for name in facts} for new in alike):
-                return True
+            wanted[_beginnings(old.get("goal"), steps)[-1]].append(facts)
     except (OSError, Malformed, ValueError, LookupError, TypeError, AttributeError):
         return True
-    return False
+    for new in episodes:
+        for text in wanted.keys() & _beginnings(new.goal, ((s.observation, s.action) for s in new.steps)):
+            wanted[text] = [old for old in wanted[text] if old != {name: getattr(new, name) for name in old}]
+    return any(wanted.values())
 
 
 def _beginnings(goal: str | None, steps: Iterable[tuple[str | None, str | None]]) -> list[int]:

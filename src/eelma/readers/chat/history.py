@@ -4,13 +4,12 @@ Every call is folded on its own and then linked to the call that it continues. A
 such links, so that a step counts once however often it was sent.
 """
 
-import sys
 from collections import Counter, deque
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, field, replace
 from itertools import pairwise
 
-from eelma.episode import Source, Step
+from eelma.episode import Source, Step, actionless
 from eelma.readers.chat.fold import START, Act, Turn, fold
 from eelma.readers.draft import NO_REPLY, Draft
 from eelma.readers.notes import Notes
@@ -43,7 +42,7 @@ class Exchange:
     @property
     def actions(self) -> int:
         steps = self.draft.steps
-        return len(steps) - (bool(steps) and steps[-1].action is None)
+        return len(steps) - (len(steps) - 1 in actionless(steps))
 
     @property
     def asked(self) -> int:
@@ -59,8 +58,9 @@ def exchange(prompt: list[Turn], reply: list[Turn], source: Source, previous: st
         isinstance(turn, Act) and (n == 0 or not isinstance(reply[n - 1], Act))
         for n, turn in enumerate(reply)
     )
-    draft = Draft([shared(step) for step in steps], source, goal=goal and sys.intern(goal))
-    made = Exchange(draft, replies=0, previous=previous, open_call=_ends_in_call(reply))
+    made = Exchange(
+        Draft(steps, source, goal=goal), replies=0, previous=previous, open_call=_ends_in_call(reply)
+    )
     made.replies = min(rounds, made.actions)
     if not made.asked:
         made.given = "\n".join(turn.text for turn in prompt)
@@ -109,14 +109,6 @@ def continue_from(before: Exchange, each: Exchange, given: str | None = None) ->
     if steps:
         steps[0] = replace(steps[0], observation=each.given if given is None else given)
     each.draft.steps = [Step(START, ""), *steps]
-
-
-def shared(step: Step) -> Step:
-    """The step with its texts held once, however many prompts repeat them."""
-    observation, action = sys.intern(step.observation), step.action and sys.intern(step.action)
-    if observation is step.observation and action is step.action:
-        return step
-    return replace(step, observation=observation, action=action)
 
 
 def merged(exchanges: list[Exchange], notes: Notes) -> Iterator[Draft]:
@@ -266,7 +258,7 @@ def _marks(each: Exchange, scope: Hashable) -> list[int]:
 
 def action_marks(draft: Draft) -> list[int]:
     """For each action, a hash of the conversation up to it."""
-    return _marks(Exchange(draft, replies=0), None)[1::2][: sum(s.action is not None for s in draft.steps)]
+    return _marks(Exchange(draft, replies=0), None)[1::2][: draft.actions]
 
 
 def _take(candidates: deque[Exchange] | None) -> Exchange | None:
@@ -279,13 +271,16 @@ def _take(candidates: deque[Exchange] | None) -> Exchange | None:
 
 def _episodes(exchanges: list[Exchange], notes: Notes) -> Iterator[Draft]:
     chains = [_longest_chain(each, notes) for each in exchanges if each.parent is None]
-    drafts = [(chain[0].draft.id, _joined(chain)) for chain in _without_retries(_in_sequence(chains), notes)]
+    drafts = []
+    for chain in _without_retries(_in_sequence(chains), notes):
+        notes.keep(draft := _joined(chain))
+        drafts.append((chain[0].draft.id, draft))
     sessions, seen = Counter((draft.agent, name) for name, draft in drafts), Counter[Hashable]()
     for name, draft in drafts:
         seen[draft.agent, name] += 1
         several = name is not None and sessions[draft.agent, name] > 1
         draft.id = f"{name}/{seen[draft.agent, name]}" if several else name
-        if not any(step.action is not None for step in draft.steps):
+        if not draft.actions:
             draft.skip = draft.skip or NO_REPLY
         yield draft
 

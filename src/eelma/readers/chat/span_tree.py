@@ -82,6 +82,7 @@ def _fold(node: Node, notes: Notes) -> None:
         node.fault = "cut" if found.cut else "hidden" if hidden else "unknown" if found.unknown else None
         if prompt and has_prompt:
             node.call = exchange(prompt, node.reply, span.source)
+            notes.keep(node.call.draft)
             node.call.draft.skip = "the replies could not be read" if node.fault else None
             instructions = as_text(span.attributes.get("gen_ai.system_instructions"))
             node.call.system = hash(system_prompt(found.prompt) + instructions)

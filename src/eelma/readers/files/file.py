@@ -46,6 +46,7 @@ class LogFile:
     is_session: bool = False  # of a coding assistant, which goes on writing after a crash in mid-line
     used: set[Path] = field(default_factory=set)  # the other files that are a part of this one
     cache: dict[tuple[Path | None, str], Any] = field(default_factory=dict)  # shared by the files of a batch
+    on_read: Callable[[int], None] | None = None  # is told how far into the file the reading has got
     _small: bytes | None = None  # all of the content, if `head` has seen it
     _encoding: str | None = None
 
@@ -57,7 +58,10 @@ class LogFile:
         """The content, decompressed."""
         if self.path is not None:
             with self.path.open("rb") as raw:
-                yield from streams.decompressed(raw, os.fstat(raw.fileno()).st_size)
+                for chunk in streams.decompressed(raw, os.fstat(raw.fileno()).st_size):
+                    if self.on_read:
+                        self.on_read(raw.tell())
+                    yield chunk
 
     def utf8(self) -> Iterator[bytes]:
         if self._small is not None:

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from eelma.endings import lost_to
-from eelma.episode import Source, Step
+from eelma.episode import Source
 from eelma.errors import listed
 from eelma.readers.chat import history, padding
 from eelma.readers.chat.dialects import is_mirror, model_of
 from eelma.readers.chat.fold import Act, Seen, Turn, fold
-from eelma.readers.chat.history import Exchange, shared
+from eelma.readers.chat.history import Exchange
 from eelma.readers.chat.labels import SESSION, describe, label, system_prompt
 from eelma.readers.chat.messages import is_conversation, is_message, role_of, turns
 from eelma.readers.draft import NO_REPLY, Draft, Piece, Record, numbered
@@ -57,7 +57,7 @@ class _Conversation(NamedTuple):
     exchange: Exchange
     prompt: str  # a digest of the system prompt
     shapes: set[padding.Shape]
-    unpadded: list[Step] | None  # its steps without null arguments, in case those turn out to be padding
+    unpadded: Draft | None  # with its steps without null arguments, in case those turn out to be padding
 
 
 def recognises(value: Any) -> bool:
@@ -137,13 +137,9 @@ def _episode(messages: list[Record], conversation: list[Turn], record: Record, n
 def _conversation(messages: list[Record], record: Record, notes: Notes) -> Piece:
     """It is known only at the end of the file whether this is an episode or one request of an episode."""
     conversation, shapes = _turns(messages, notes)
-    unpadded = (
-        list(map(shared, fold(padding.unpadded(conversation))[0]))
-        if padding.has_nulls(conversation)
-        else None
-    )
-    draft = _episode(messages, conversation, record, notes)
-    draft.steps = [shared(step) for step in draft.steps]
+    draft, unpadded = _episode(messages, conversation, record, notes), None
+    if padding.has_nulls(conversation):
+        notes.keep(unpadded := Draft(fold(padding.unpadded(conversation))[0], record.source))
     apply_fields(draft, notes.options)
     session = draft.id if "episode" in notes.options.fields else label(record.value, *SESSION)
     made = Exchange(draft, replies=int(bool(draft.steps) and draft.steps[-1].action is not None))
@@ -156,13 +152,14 @@ def _conversation(messages: list[Record], record: Record, notes: Notes) -> Piece
         )
     system = system_prompt([message for message, _ in messages[:3]]) + as_text(dig(record.value, "system"))
     prompt = hashlib.sha256(ascii(system).encode()).hexdigest()[:6]
+    notes.keep(draft)
     return Piece(_Conversation(made, prompt, shapes, unpadded), _join_conversations)
 
 
 def _join_conversations(conversations: list[_Conversation], notes: Notes) -> Iterator[Draft]:
     if padding.is_padded({shape for each in conversations for shape in each.shapes}):
         for each in conversations:
-            each.exchange.draft.steps = each.unpadded or each.exchange.draft.steps
+            each.exchange.draft.steps = (each.unpadded or each.exchange.draft).steps
     drafts = list(history.merged_if_repeating([each.exchange for each in conversations], notes))
     prompts = {each.prompt for each in conversations}
     for draft in drafts:
@@ -174,7 +171,7 @@ def _join_conversations(conversations: list[_Conversation], notes: Notes) -> Ite
             and draft.agent == draft.settings.get("model")
         ):
             draft.settings["prompt"] = conversations[0].prompt
-        if all(step.action is None for step in draft.steps):
+        if not draft.actions:
             draft.skip = draft.skip or NO_REPLY
         yield draft
 

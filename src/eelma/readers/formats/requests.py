@@ -108,6 +108,7 @@ def read(record: Record, file: LogFile) -> Iterator[Draft | Piece]:
     if replies is None:  # the next request repeats the reply, if there is one
         fields = listed(as_dict(dig(response, "0") or response), 8)
         made.draft.skip = f"a response of a shape that eelma does not know ({fields})"
+    notes.keep(made.draft)
     made.session = made.draft.id and (made.draft.id, made.draft.task)
     made.in_trace = made.draft.id is not None and made.draft.id == label(described, "session_id", "trace_id")
     made.in_trace &= "episode" not in notes.options.fields

@@ -107,6 +107,7 @@ def pieces(transcript: Transcript, holder: dict[str, Any] | None = None) -> Iter
     for thread in [thread for thread in threads if thread.last_turns()] or threads[:1]:
         found.append(conversation(thread, transcript))
         _label(found[-1], holder or {}, transcript.fields.get(thread, {}), transcript.notes)
+        transcript.notes.keep(found[-1].draft)
     if holder and "instance_id" in holder:  # a whole run, which resumes no other
         yield from (_evaluated(draft, holder) for draft in _join(found, transcript.notes))
     else:
@@ -153,7 +154,7 @@ def _join(found: list[Conversation], notes: Notes) -> Iterator[Draft]:
     agents = {each.draft.id: each.agent() for each in found}
     for n, each in sorted(enumerate(found), key=lambda pair: _age(pair[1])):
         shared, home = _shared(each, homes)
-        own = each.after(shared)
+        own = each.after(shared) if shared else each
         if home is not None:
             message = "a session repeats steps of the one that it resumes or forks, and they count once."
             notes.warn("duplicate", message, each.draft.source.file)
@@ -161,6 +162,7 @@ def _join(found: list[Conversation], notes: Notes) -> Iterator[Draft]:
             own = home
         elif own.calls or not shared:
             kept[n] = own
+        notes.keep(own.draft)
         for call in each.calls[max(shared - (own is home), 0) :]:
             for digest in {call.opened, call.identity} - {None}:
                 homes.setdefault(digest, []).append(own)
