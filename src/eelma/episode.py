@@ -155,7 +155,7 @@ class Episode:
 
     def acted(self) -> int:
         """How many steps have an action."""
-        return len(self._acting(len(self.steps)))
+        return len(self.steps) - len(actionless(self.steps))
 
     def size(self) -> int:
         """About how many bytes its steps take in memory."""
