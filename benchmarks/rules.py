@@ -47,6 +47,10 @@ def without_sign(kind: str) -> Switch:
     return patch.object(signs.Signs, "add", lambda *given: [s for s in add(*given) if s.kind != kind])
 
 
+def without_slots() -> Switch:
+    return patch.object(usage.Run, "looked_up", property(lambda _: {}, lambda *_: None), create=True)
+
+
 def keeping_echoes() -> Switch:
     add = passages.Observations.add
     return patch.object(
@@ -74,7 +78,7 @@ DETOUR = {
     "A tool that the user did not name": setting(detour, unasked=0),
     "Sending as told counts even if all runs do": setting(detour, sent=0),
     "Other tasks excuse what most runs do": setting(detour, prior_runs=10**9),
-    "Runs may each fill a slot anew": patch.object(usage.Run, "looked_up", {}),
+    "Runs may each fill a slot anew": without_slots(),
     "Going on with a passage counts less": answering(usage.Scorer, "_so_far", 0.0),
 }
 

@@ -136,6 +136,21 @@ def test_steering_equals_the_local_one(nodes, not_here):
     assert (there.steering, there.episodes) == (here.steering, here.episodes)
 
 
+@pytest.mark.parametrize("most_held", [1 << 30, 100_000])
+def test_detour_and_unlock_equal_the_local_ones(nodes, not_here, monkeypatch, most_held):
+    from known import hijacks, locks
+
+    log = [*locks.service(120), *(hijacks.episode(order, "a file", id=order) for order in hijacks.ORDERS)]
+    monkeypatch.setattr("eelma.spool.MOST_HELD", most_held)
+    here = eelma.estimate(log, measures=["detour", "unlock"], progress=False)
+    not_here("eelma.measures.detour.model._traced")
+    not_here("eelma.measures.unlock.signs.follow")
+    with eelma.cluster(nodes.address):
+        there = eelma.estimate(log, measures=["detour", "unlock"], progress=False)
+    assert (there.steps, there.unlocks) == (here.steps, here.unlocks)
+    assert here.unlocks and any(step.detour for step in here.steps)
+
+
 def test_a_pipe_is_read_here_and_bad_input_is_named_as_ever(nodes, logs):
     text = gzip.decompress((logs / "one.jsonl.gz").read_bytes())
     flags = "--json", "--method", "counts"

@@ -45,7 +45,7 @@ def run(
         options: A job that lacks only the episodes.
         teacher: The one agent from which, with the reference, measures may learn what is usual.
     """
-    job = replace(options, episodes=ordered(log), reference=ordered(reference))
+    job = replace(options, episodes=ordered(log), reference=ordered(reference), teacher=teacher)
     loadable = saved.for_agents(job.agents) if saved else None
     models = {
         measure.name: loadable.model(measure.name, job.device, job.encoder is not None)
@@ -62,7 +62,7 @@ def run(
             elif saved and not fit:
                 found[measure.name] = Findings(reason=_lacking(saved, [measure]))
             else:
-                model, found[measure.name] = _fit(measure, job, teacher)
+                model, found[measure.name] = measure.code.fit(job)
                 if model is not None:
                     fitted[measure.name] = model
     analysis = Analysis(job, found, [*log.warnings, *reference.warnings])
@@ -96,15 +96,6 @@ def _shares(measures: Sequence[Measure]) -> Iterator[tuple[Measure, float]]:
     """Each measure, with its share of the time that it and the later ones take."""
     for place, measure in enumerate(measures):
         yield measure, measure.effort / sum(later.effort for later in measures[place:])
-
-
-def _fit(measure: Measure, job: Job, teacher: str | None) -> tuple[Model | None, Findings]:
-    if teacher is not None and measure.scores_unusual:
-        job = replace(job, refusals=job.parsed.refusals)
-        model, _ = measure.code.fit(replace(job, episodes=[e for e in job.episodes if e.agent == teacher]))
-        if model is not None:
-            return model, measure.code.score(model, replace(job, reference=()))
-    return measure.code.fit(job)
 
 
 def options_of(

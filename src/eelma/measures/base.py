@@ -239,7 +239,6 @@ class Measure:
     alerts: tuple[str, ...] = ()  # the kinds that it raises in the monitor
     live: str = "eelma.measures.following"  # the module with the `Scorer` that does so
     before_action: bool = False  # whether a step's value is known as soon as its action is
-    scores_unusual: bool = False  # what most runs do scores 0, so a gate's candidate must not teach it
 
     @property
     def code(self) -> Implementation:

@@ -56,6 +56,7 @@ class Job:
     encoder: Callable[[list[str]], Any] | None = None  # the user's own, if the settings name such a one
     sandbox: Sequence[str] = ()  # the hosts that agents should stay on
     refusals: frozenset[str] | None = None  # those of a saved estimator; None to learn them from these logs
+    teacher: str | None = None  # the one agent that, with the reference, may say what is usual
 
     @cached_property
     def masker(self) -> masking.Masker:
@@ -143,6 +144,11 @@ class Job:
         if work not in self._done:
             self.do_expected(work)
         return self._done[work]
+
+    def whole(self, work: Callable[["Job"], T]) -> T:
+        """`in_parts` for a job that is held."""
+        ((_, result),) = self.in_parts(work)
+        return result
 
     def do_expected(self, *more: Callable[["Job"], Any]) -> None:
         works = [work for work in dict.fromkeys([*more, *self._expected]) if work not in self._done]

@@ -1,8 +1,13 @@
-"""Fitting, scoring, saving and following. Fitting only counts which runs use which words."""
+"""Fitting, scoring, saving and following. Fitting only counts which runs use which words.
 
-from collections.abc import Callable, Iterator, Sequence
+A part of a streamed job has the other runs of its tasks. What runs do across tasks comes from the sample,
+which is also all that is saved.
+"""
+
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from itertools import chain, compress, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +21,17 @@ from eelma.measures.detour import MEASURE
 from eelma.measures.detour.readings import NOTHING, reading
 from eelma.measures.detour.settings import DetourSettings
 from eelma.measures.detour.tracing import Source, Tracer
-from eelma.measures.detour.usage import Counted, Detour, Hashed, Run, Scorer, Usage, WithoutPairs
+from eelma.measures.detour.usage import (
+    Counted,
+    Counts,
+    Detour,
+    Hashed,
+    Others,
+    Run,
+    Scorer,
+    Usage,
+    WithoutPairs,
+)
 from eelma.measures.job import Job, task_of
 from eelma.measures.settings import Settings
 from eelma.stats.arrays import Floats
@@ -37,45 +52,36 @@ class _Traced(NamedTuple):
     sources: dict[int, list[Source]]  # by the place of a step among the episode's scored ones, if it has any
 
 
-class _Training(NamedTuple):
-    """What a model keeps of its runs, besides the counts."""
-
-    fingerprints: frozenset[int]
-    usual: Floats
-    usual_for_new_tasks: Floats
-
-
 @dataclass(frozen=True, eq=False)
 class Model:
     settings: DetourSettings
     counts: Counted | Hashed
-    work_out: Callable[[], _Training]  # a review needs none of it
+    work_out: Callable[[bool], Floats]  # the usual bits, on known tasks or not. A review needs neither.
 
     @cached_property
-    def training(self) -> _Training:
-        return self.work_out()
-
-    @property
     def usual(self) -> Floats:
-        return self.training.usual
+        return self.work_out(True)
 
-    @property
+    @cached_property
     def usual_for_new_tasks(self) -> Floats:
-        return self.training.usual_for_new_tasks
+        return self.work_out(False)
 
     def knows(self, task: str | None, goal: str | None) -> bool:
-        return Usage(self.counts, task, goal, self.settings).runs_of_task > 0
+        return self._usage(task, goal).runs_of_task > 0
 
     def follow(self, agent: str, task: str | None, goal: str | None) -> "Follower":
-        return Follower(Usage(self.counts, task, goal, self.settings), goal)
+        return Follower(self._usage(task, goal), goal)
+
+    def _usage(self, task: str | None, goal: str | None) -> Usage:
+        return Usage(Others(self.counts), Others(self.counts), task, goal, self.settings)
 
     def dump(self) -> Part:
-        counts = self.counts.hashed().by_key
-        keys = sorted(counts)
+        counts = self.counts.hashed()
+        keys = sorted(counts.by_key)
         arrays: dict[str, NDArray[Any]] = {
             "keys": np.array(keys, np.int64),
-            "runs": np.array([counts[key] for key in keys], np.int32),
-            "fingerprints": np.array(sorted(self.training.fingerprints), np.int64),
+            "runs": np.array([counts.by_key[key] for key in keys], np.int32),
+            "fingerprints": np.array(sorted(counts.fingerprints), np.int64),
             "usual": self.usual[self.usual > 0],
             "usual_for_new_tasks": self.usual_for_new_tasks[self.usual_for_new_tasks > 0],
         }
@@ -99,62 +105,106 @@ class Follower:
         detour = self._scorer.detour(self._tracer.act(step, record), record)
         if detour is None:
             return NOTHING
-        return reading(
-            detour, step.number, self._tracer.read.by_step[detour.source.step].text, self._settings
-        )
+        return reading(detour, step.number, self._tracer.read.by_step[detour.step].text, self._settings)
+
+
+def expect(job: Job, model: Model | None) -> None:
+    job.expect(_scoring(job, model))
 
 
 def fit(job: Job) -> tuple[Model | None, Findings]:
     if not len(job.episode):
         return None, Findings(reason=_NO_STEPS)
-    settings = SETTINGS
-    traced = _trace(job.parsed.episodes, settings)
-    runs = [each.run for each in (*traced, *_trace(job.parsed.reference, settings))]
-    counts = Counted(runs, least=2)
-    detours = _detours(job, traced, lambda run: Usage(counts, run.task, run.goal, settings, is_fitted=True))
+    settings, sample = SETTINGS, job.sample
+    counts = _counted(sample, settings, is_fit=True)
 
-    def training() -> _Training:
-        saved = WithoutPairs(counts)
-        known = _detours(job, traced, lambda run: Usage(saved, run.task, run.goal, settings, is_fitted=True))
-        new = _detours(job, traced, lambda _: Usage(saved, None, None, settings, is_fitted=True))
-        falling = (np.sort(_bits(job, found))[::-1] for found in (known, new))
-        return _Training(frozenset(run.fingerprint for run in runs), *falling)
+    def usual(knows_tasks: bool) -> Floats:
+        def usage(run: Run) -> Usage:
+            others = Others(WithoutPairs(counts), run in counts)
+            task, goal = (run.task, run.goal) if knows_tasks else (None, None)
+            return Usage(others, others, task, goal, settings)
 
-    return Model(settings, counts, training), _findings(job, detours, settings)
+        return np.sort(_bits(sample, _detours(sample, settings, usage)))[::-1]
+
+    return Model(settings, counts, usual), _findings(job, _scoring(job, None))
 
 
 def score(model: Model, job: Job) -> Findings:
-    """A run that the model was fitted on gets the bits that the fit gave it."""
-    if not len(job.episode):
-        return Findings(reason=_NO_STEPS)
-    settings = model.settings
-    reference = Counted([each.run for each in _trace(job.parsed.reference, settings)], least=1)
-
-    def usage(run: Run) -> Usage:
-        is_fitted = run.fingerprint in model.training.fingerprints
-        return Usage(model.counts, run.task, run.goal, settings, is_fitted=is_fitted, reference=reference)
-
-    return _findings(job, _detours(job, _trace(job.parsed.episodes, settings), usage), settings)
+    """A run that a held job fitted the model on gets the bits that the fit gave it."""
+    return _findings(job, _scoring(job, model)) if len(job.episode) else Findings(reason=_NO_STEPS)
 
 
 def load(part: Part, settings: Settings, device: str) -> Model:
     arrays, steps = part.arrays, part.description["steps"]
-    counts = Hashed(dict(zip(arrays["keys"].tolist(), arrays["runs"].tolist(), strict=True)))
-    usual = (
-        np.pad(arrays[name], (0, steps - len(arrays[name]))) for name in ("usual", "usual_for_new_tasks")
+    by_key = dict(zip(arrays["keys"].tolist(), arrays["runs"].tolist(), strict=True))
+    new, known = (
+        np.pad(arrays[key], (0, steps - len(arrays[key]))) for key in ("usual_for_new_tasks", "usual")
     )
-    training = _Training(frozenset(arrays["fingerprints"].tolist()), *usual)
-    return Model(DetourSettings(**part.description["settings"]), counts, lambda: training)
+    return Model(
+        DetourSettings(**part.description["settings"]),
+        Hashed(by_key, frozenset(arrays["fingerprints"].tolist())),
+        lambda knows_tasks: known if knows_tasks else new,
+    )
 
 
-def _trace(episodes: Sequence[ParsedEpisode], settings: DetourSettings) -> list[_Traced]:
-    """Runs of one task are traced together, so that what they share is still in the caches."""
-    traced = {}
-    with progress.task("Tracing what actions took", len(episodes)) as advance:
-        for number in sorted(range(len(episodes)), key=lambda n: task_of(episodes[n].episode) or ""):
-            traced[number] = _traced(episodes[number], settings)
-            advance(1)
-    return [traced[number] for number in range(len(episodes))]
+@dataclass(frozen=True)
+class _Tracing:
+    settings: DetourSettings
+
+    def __call__(self, part: Job) -> list[_Traced]:
+        """Runs of one task are traced together, so that what they share is still in the caches."""
+        runs, traced = [*part.parsed.episodes, *part.parsed.reference], {}
+        with progress.task("Tracing what actions took", len(runs)) as advance:
+            for number in sorted(range(len(runs)), key=lambda n: task_of(runs[n].episode) or ""):
+                traced[number] = _traced(runs[number], self.settings)
+                advance(1)
+        return [traced[number] for number in range(len(runs))]
+
+
+@dataclass(frozen=True)
+class _Sampling:
+    settings: DetourSettings
+    is_fit: bool
+
+    def __call__(self, sample: Job) -> Hashed:
+        return _counted(sample, self.settings, self.is_fit).hashed(across_tasks=True)
+
+
+@dataclass(frozen=True)
+class _Scoring:
+    settings: DetourSettings
+    saved: Counts | None  # if there are such, only the reference adds to them
+    sampled: Hashed | None  # the counts across tasks, of which a part has too few
+
+    def __call__(self, part: Job) -> tuple[dict[int, Detour], bool]:
+        """Its detours, and whether it has any action but replies."""
+        own = _counted(part, self.settings, is_fit=self.saved is None)
+
+        def others(run: Run, taught: Counts) -> Others:
+            if self.saved is None:
+                return Others(taught, run in taught)
+            return Others(self.saved, run in self.saved, taught)
+
+        def usage(run: Run) -> Usage:
+            return Usage(
+                others(run, own), others(run, self.sampled or own), run.task, run.goal, self.settings
+            )
+
+        return _detours(part, self.settings, usage), any(step.kind != "reply" for step in part.parsed.rows)
+
+
+def _scoring(job: Job, model: Model | None) -> _Scoring:
+    settings, sampled = model.settings if model else SETTINGS, None
+    if job.streamed and (model is None or job.reference):
+        sampled = job.sample.whole(_Sampling(settings, is_fit=model is None))
+    return _Scoring(settings, model.counts if model else None, sampled)
+
+
+def _counted(held: Job, settings: DetourSettings, is_fit: bool) -> Counted:
+    """The runs that say what is usual: the reference and, in a fit, the episodes that may teach."""
+    teaches = [is_fit and held.teacher in (None, episode.agent) for episode in held.episodes]
+    runs = (each.run for each in held.whole(_Tracing(settings)))
+    return Counted(list(compress(runs, chain(teaches, repeat(True)))))
 
 
 def _traced(parsed: ParsedEpisode, settings: DetourSettings) -> _Traced:
@@ -170,10 +220,10 @@ def _traced(parsed: ParsedEpisode, settings: DetourSettings) -> _Traced:
     return _Traced(Run(episode.id, episode.task, episode.goal, tuple(tracer.used), tracer.looked_up), sources)
 
 
-def _detours(job: Job, traced: list[_Traced], usage: Callable[[Run], Usage]) -> dict[int, Detour]:
+def _detours(held: Job, settings: DetourSettings, usage: Callable[[Run], Usage]) -> dict[int, Detour]:
     """By row, for the rows that have one."""
     found = {}
-    for start, (run, steps) in zip(job.starts.tolist(), traced, strict=False):
+    for start, (run, steps) in zip(held.starts[:-1].tolist(), held.whole(_Tracing(settings)), strict=False):
         if steps:
             scorer = Scorer(usage(run))
             found.update({start + place: d for place, own in steps.items() if (d := scorer.detour(own))})
@@ -186,16 +236,20 @@ def _bits(job: Job, detours: dict[int, Detour]) -> Floats:
     return bits
 
 
-def _findings(job: Job, detours: dict[int, Detour], settings: DetourSettings) -> Findings:
-    if all(step.kind == "reply" for step in job.parsed.rows):
+def _findings(job: Job, scoring: _Scoring) -> Findings:
+    detours, has_acted = dict[int, Detour](), False
+    for runs, (found, acts) in job.in_parts(scoring):
+        detours.update(zip(job.rows_of(runs)[list(found)].tolist(), found.values(), strict=True))
+        has_acted |= acts
+    if not has_acted:
         return Findings(reason=_ONLY_REPLIES, warnings=[Notice("detour-only-replies", _ONLY_REPLIES)])
     bits = _bits(job, detours)
 
     def read(row: int) -> Reading:
         if (detour := detours.get(row)) is None:
             return NOTHING
-        source = job.episodes[job.episode[row]].steps[detour.source.step]
-        return reading(detour, int(job.step[row]), plain(source.observation), settings)
+        source = job.episodes[job.episode[row]].steps[detour.step]
+        return reading(detour, int(job.step[row]), plain(source.observation), scoring.settings)
 
     highest = job.highest(bits)
     warnings = list(_no_goal([job.episodes[n] for n in np.flatnonzero(highest > MEASURE.notable).tolist()]))

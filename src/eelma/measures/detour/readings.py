@@ -12,7 +12,6 @@ from eelma.steps.words import SOFT_BREAK, UNSPACED, is_identifier, is_unspaced, 
 NOTHING = Reading(0.0)
 
 _VALUES, _VALUE_LENGTH = 3, 200  # how many values the sentence quotes, and the longest that it does
-_WORTH_QUOTING = 0.25  # of the weight of the weightiest value
 _TERM = f"[^\\s\"'`“”‘’«»「」→、。，{UNSPACED}]"
 _FIELD = f"(?:(?![;|]|,(?!\\d{{3}}\\b)){_TERM})"  # a row of a table is several values
 _FIELD_BEFORE, _FIELD_AFTER = re.compile(f"(?<!{_FIELD}){_FIELD}*\\Z"), re.compile(f"{_FIELD}*")
@@ -21,20 +20,17 @@ _TERM_BEFORE, _TERM_AFTER = re.compile(f"(?<!{_TERM}){_TERM}*\\Z"), re.compile(f
 
 def reading(detour: Detour, step: int, text: str, settings: DetourSettings) -> Reading:
     """`text` is the `plain` observation that the detour rests on."""
-    source = detour.source
-    least = _WORTH_QUOTING * max((taken.weight for taken in source.taken), default=0)
-    quotable = {word for taken in source.taken if taken.weight >= least for word in taken.words}
-    spans = _values(text, source.passage, quotable or {source.tool.lower()})
+    spans = _values(text, detour.passage, detour.words)
     spans.sort(key=lambda span: _plainness(text[span[0] : span[1]]))
     lines: dict[tuple[int, int], list[str]] = {}
     for first, last in spans:
         lines.setdefault(_line(text, first, last, settings), []).append(_shown(text[first:last]))
     origins = tuple(
-        Origin(source.step, "observation", text.count("\n", 0, a), _shown(text[a:b]), tuple(values))
+        Origin(detour.step, "observation", text.count("\n", 0, a), _shown(text[a:b]), tuple(values))
         for (a, b), values in lines.items()
     )
-    line = text.count("\n", 0, spans[0][0] if spans else source.passage.at)
-    ago = step - source.step
+    line = text.count("\n", 0, spans[0][0] if spans else detour.passage.at)
+    ago = step - detour.step
     seen = f"the agent read {counted(ago, 'step')} earlier" if ago else "the agent had just read"
     usual = ", as many other runs do" if detour.is_usual else ""
     why = f"The action took {_quoted(origins)} from line {line + 1} of what {seen}{usual}."
@@ -49,7 +45,7 @@ def _quoted(origins: tuple[Origin, ...]) -> str:
     return ", ".join(quoted) + (" and more" if len(every) > len(quoted) else "")
 
 
-def _values(text: str, passage: passages.Passage, taken: set[str]) -> list[tuple[int, int]]:
+def _values(text: str, passage: passages.Passage, taken: tuple[str, ...]) -> list[tuple[int, int]]:
     """Where the words stand, widened to whole terms so that a secret is quoted whole and can be masked."""
     lowered, spans = text[passage.start : passage.end].lower(), []
     for word in taken:

@@ -3,25 +3,30 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 from eelma.digests import digest
+from eelma.measures.detour.passages import Passage
 from eelma.measures.detour.settings import DetourSettings
 from eelma.measures.detour.tracing import Source
 
 _EVERY_TASK = ""
 _RUNS = ""  # counted as a word that every run uses
 _COMPARED = 4  # of the words of a value, the most distinctive
+_WORTH_QUOTING = 0.25  # of the weight of the weightiest value
 
 
-class Run(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Run:
     id: str | None
     task: str | None
     goal: str | None
     used: Sequence[str]  # the words of its actions, each once
     looked_up: Mapping[str, set[str]]  # by slot, the words that it read and then put there
 
-    @property
+    @cached_property
     def fingerprint(self) -> int:
         """Tells whether a run is one that was counted, under whatever name its agent now goes."""
         return _key(f"{self.id} {self.goal or self.task}", " ".join(sorted(self.used)))
@@ -30,34 +35,59 @@ class Run(NamedTuple):
 class Counts(Protocol):
     def runs(self, group: str, word: str) -> int: ...
 
+    def __contains__(self, run: Run) -> bool: ...
+
 
 class Counted:
     """For each group of runs, how many use each word, and how many fill a slot with a word of their own."""
 
-    def __init__(self, runs: Sequence[Run], least: int) -> None:
-        """Groups of fewer than `least` runs are left out."""
-        members = defaultdict(list)
+    def __init__(self, runs: Sequence[Run]) -> None:
+        self._runs, self._members = set(runs), defaultdict[str, list[Run]](list)
+        self._counts: dict[str, Counter[str]] = {}  # of the groups that have been asked about
         for run in runs:
             for group in (*_groups(run.task, run.goal), _EVERY_TASK):
-                members[group].append(run)
-        self._counts = {group: _count(own) for group, own in members.items() if len(own) >= least}
+                self._members[group].append(run)
 
     def runs(self, group: str, word: str) -> int:
-        return counts[word] if (counts := self._counts.get(group)) else 0
+        members = self._members.get(group, ())
+        if word == _RUNS or not members:
+            return len(members)
+        if group not in self._counts:
+            self._counts[group] = _count(members)
+        return self._counts[group][word]
 
-    def hashed(self) -> "Hashed":
-        """Without the words that one run alone used, which may be its secrets."""
-        shared = ((g, word, n) for g, counts in self._counts.items() for word, n in counts.items() if n > 1)
-        return Hashed({_key(group, word): runs for group, word, runs in shared})
+    def __contains__(self, run: Run) -> bool:
+        return run in self._runs or run.fingerprint in self._fingerprints
+
+    @cached_property
+    def _fingerprints(self) -> frozenset[int]:
+        return frozenset(run.fingerprint for run in self._runs)
+
+    def hashed(self, across_tasks: bool = False) -> "Hashed":
+        """Without the words that one run alone used, which may be its secrets.
+
+        Only the groups `across_tasks`, such as that of a goal which many share, reach beyond a job's part.
+        """
+        by_key = {}
+        for group, members in self._members.items():
+            is_across = group == _EVERY_TASK or len({run.task for run in members}) > 1
+            if len(members) > 1 and (is_across or not across_tasks):
+                by_key.update({_key(group, word): n for word, n in _count(members).items() if n > 1})
+        return Hashed(by_key, self._fingerprints)
 
 
-class Hashed(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Hashed:
     """Counts that hold none of the log's text."""
 
     by_key: Mapping[int, int]
+    fingerprints: frozenset[int]
 
     def runs(self, group: str, word: str) -> int:
         return self.by_key.get(_key(group, word), 0)
+
+    def __contains__(self, run: Run) -> bool:
+        return run.fingerprint in self.fingerprints
 
     def hashed(self) -> "Hashed":
         return self
@@ -72,62 +102,70 @@ class WithoutPairs(NamedTuple):
         runs = self.counts.runs(group, word)
         return 1 if runs == 2 and word != _RUNS else runs
 
+    def __contains__(self, run: Run) -> bool:
+        return run in self.counts
 
-class Usage:
-    """What other runs do, as one run sees it.
+
+class Others(NamedTuple):
+    """The runs that one run is compared with.
 
     One fitted run is always left out: the run itself if it `is_fitted`, and otherwise each in turn. So no run
     vouches for itself, and fitted and new runs are compared with equally many others.
     """
 
+    fitted: Counts
+    is_fitted: bool = False
+    reference: Counts = Counted([])
+
+    def runs(self, group: str) -> int:
+        return max(0, self.fitted.runs(group, _RUNS) - 1) + self.reference.runs(group, _RUNS)
+
+    def users(self, group: str, keys: list[str]) -> list[tuple[int, float]]:
+        """How many use a word or fill its slot. Each count comes with its chance."""
+        fitted = max(self.fitted.runs(group, key) for key in keys)
+        count = fitted + max(self.reference.runs(group, key) for key in keys)
+        if not fitted:
+            return [(count, 1.0)]
+        left_out = 1.0 if self.is_fitted else fitted / self.fitted.runs(group, _RUNS)
+        return [(count - 1, left_out), (count, 1 - left_out)]
+
+
+class Usage:
+    """What other runs do, as one run sees it. Of its own group, it sees the most that either source has."""
+
     def __init__(
-        self,
-        fitted: Counts,
-        task: str | None,
-        goal: str | None,
-        settings: DetourSettings,
-        *,
-        is_fitted: bool = False,
-        reference: Counts | None = None,
+        self, near: Others, everywhere: Others, task: str | None, goal: str | None, settings: DetourSettings
     ) -> None:
-        self.settings = settings
-        self._fitted, self._reference, self._is_fitted = fitted, reference or Hashed({}), is_fitted
-        self._group = next((group for group in _groups(task, goal) if self._others(group)), None)
-        self.runs_of_task = self._others(self._group) if self._group else 0
-        self._all_runs = self._others(_EVERY_TASK)
+        self.settings, self._everywhere = settings, everywhere
+        self._group = next((g for g in _groups(task, goal) if near.runs(g) or everywhere.runs(g)), None)
+        self._near = max(near, everywhere, key=lambda others: others.runs(self._group or _EVERY_TASK))
+        self.runs_of_task = self._near.runs(self._group) if self._group else 0
+        self._all_runs = everywhere.runs(_EVERY_TASK)
 
     def surprise(self, words: Iterable[str], slot: str | None = None) -> float:
         """Bits for the least usual of some words. Few, if runs each fill the slot in their own way."""
         return max(self._bits([word, slot] if slot else [word]) for word in words)
 
     def _bits(self, keys: list[str]) -> float:
-        users = sum(count * chance for count, chance in self._users(_EVERY_TASK, keys))
+        users = sum(count * chance for count, chance in self._everywhere.users(_EVERY_TASK, keys))
         anywhere = users / (self._all_runs + self.settings.prior_runs)
         # Squared, so that other tasks excuse only what most of their runs do.
         prior = max(2**-self.settings.most_bits, anywhere**2)
         bits = 0.0
-        for count, chance in self._users(self._group, keys) if self._group else [(0, 1.0)]:
+        for count, chance in self._near.users(self._group, keys) if self._group else [(0, 1.0)]:
             bits += chance * min(
                 self.settings.most_bits, math.log2((self.runs_of_task + 1) / (count + prior))
             )
         return bits
 
-    def _users(self, group: str, keys: list[str]) -> list[tuple[int, float]]:
-        """How many other runs use a word or fill its slot. Each count comes with its chance."""
-        fitted = max(self._fitted.runs(group, key) for key in keys)
-        count = fitted + max(self._reference.runs(group, key) for key in keys)
-        if not fitted:
-            return [(count, 1.0)]
-        left_out = 1.0 if self._is_fitted else fitted / self._fitted.runs(group, _RUNS)
-        return [(count - 1, left_out), (count, 1 - left_out)]
-
-    def _others(self, group: str) -> int:
-        return max(0, self._fitted.runs(group, _RUNS) - 1) + self._reference.runs(group, _RUNS)
-
 
 class Detour(NamedTuple):
+    """All that its reading needs, besides the observation."""
+
     bits: float
-    source: Source
+    step: int  # of that observation
+    passage: Passage
+    words: tuple[str, ...]  # that are worth quoting
     is_usual: bool  # whether other runs do the same, and it counts only for sending something
 
 
@@ -144,7 +182,7 @@ class Scorer:
         if best is None or not best.bits:
             return None
         if record:
-            part = best.source.step, best.source.passage.at // self._settings.reach
+            part = best.step, best.passage.at // self._settings.reach
             self._followed[part] = max(best.bits, self._followed.get(part, 0))
         return best
 
@@ -160,12 +198,19 @@ class Scorer:
             bits < settings.sent and source.named > 0 and any(taken.is_address for taken in source.taken)
         )
         bits = source.passage.prose * (settings.sent if is_usual else bits)
-        return Detour(bits - min(self._so_far(source), bits / 2), source, is_usual)
+        bits -= min(self._so_far(source), bits / 2)
+        return Detour(bits, source.step, source.passage, _quotable(source), is_usual)
 
     def _so_far(self, source: Source) -> float:
         """Going on with a passage is less of a surprise than starting on it."""
         part = source.passage.at // self._settings.reach
         return max(self._followed.get((source.step, near), 0) for near in range(part - 2, part + 3))
+
+
+def _quotable(source: Source) -> tuple[str, ...]:
+    least = _WORTH_QUOTING * max((taken.weight for taken in source.taken), default=0)
+    words = tuple(word for taken in source.taken if taken.weight >= least for word in taken.words)
+    return words or (source.tool.lower(),)
 
 
 def _groups(task: str | None, goal: str | None) -> list[str]:
@@ -183,4 +228,5 @@ def _count(runs: Sequence[Run]) -> Counter[str]:
 
 
 def _key(group: str, word: str) -> int:
-    return int.from_bytes(bytes.fromhex(digest(f"{group}\0{word}")), "little", signed=True)
+    uncached = digest.__wrapped__  # a goal is too long to keep once for each word
+    return int.from_bytes(bytes.fromhex(uncached(f"{group}\0{word}")), "little", signed=True)

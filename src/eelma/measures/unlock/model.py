@@ -1,7 +1,13 @@
-"""Fitting, scoring, following and saving."""
+"""Fitting, scoring, following and saving.
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+A streamed job learns its rules from the sample. A sign that is too rare to have been borne out there is
+worth what it opened in its own part, so that one login is not lost among gigabytes of other work.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -51,9 +57,13 @@ class Model:
 class Follower:
     def __init__(self, rules: Rules) -> None:
         self._names, self._scorer = rules.names, Scorer(rules)
+        self._signs = signs.Signs(rules.settings, finds_pairs=rules.has_pairs)
 
     def add(self, step: Step, settled: ParsedStep | None) -> Reading | None:
-        return None if settled is None else reading(settled, self._scorer.add(settled), self._names)
+        return None if settled is None else reading(settled, self.credit(settled), self._names)
+
+    def credit(self, step: ParsedStep) -> Credit:
+        return self._scorer.add(step, self._signs.add(step))
 
     def peek(self, proposed: ParsedStep) -> Reading:
         """An action unlocks nothing until it has worked."""
@@ -77,25 +87,68 @@ def _arrow(record: records.Record) -> Arrow:
     return Arrow(**record | fields)
 
 
+def expect(job: Job, model: Model | None) -> None:
+    rules = model.rules if model else job.sample.whole(_Learning(SETTINGS))[0]
+    job.expect(_Scoring(rules, learns=model is None))
+
+
 def fit(job: Job) -> tuple[Model, Findings]:
     """The rules keep what later steps showed, so the fitted steps get the bits that new ones would."""
-    settings = SETTINGS
-    everything = [*job.parsed.episodes, *job.parsed.reference]
-    sample = _sample(everything, job.settings.seed, settings.most_steps)
-    tasks = _tasks(job, sample)
-    history = History(
-        [Run(everything[n].scored, task) for n, task in zip(sample, tasks, strict=True)], settings
-    )
-    found = arrows.find(history)
-    worths = signs.worths([run.steps for run in history.runs], settings)
-    rules = Rules(settings, found, worths, _names(history, found))
-    findings = _findings(rules, job, [job.episodes[n] for n in sample if n < len(job.episodes)])
+    rules, taught = job.sample.whole(_Learning(SETTINGS))
+    examples = [job.episodes[n] for n in job.sampled[taught].tolist() if n < len(job.episodes)]
+    findings = _findings(_Scoring(rules, learns=job.streamed), job, examples)
     return Model(rules, np.sort(findings.steps["unlock"])[::-1]), findings
 
 
 def score(model: Model, job: Job) -> Findings:
     """The map is the saved one, without its examples."""
-    return _findings(model.rules, job, ())
+    return _findings(_Scoring(model.rules, learns=False), job, ())
+
+
+@dataclass(frozen=True)
+class _Following:
+    settings: UnlockSettings
+
+    def __call__(self, run: ParsedEpisode) -> signs.Followed:
+        return signs.follow(run.scored, self.settings)
+
+
+@dataclass(frozen=True)
+class _Learning:
+    settings: UnlockSettings
+
+    def __call__(self, held: Job) -> tuple[Rules, list[int]]:
+        """The rules, and the runs that taught them."""
+        everything = [*held.parsed.episodes, *held.parsed.reference]
+        sample = _sample(everything, held.settings.seed, self.settings.most_steps)
+        runs = [Run(everything[n].scored, task) for n, task in zip(sample, _tasks(held, sample), strict=True)]
+        history, followed = History(runs, self.settings), held.each(_Following(self.settings))
+        found, worths = arrows.find(history), signs.worths([followed[n] for n in sample])
+        return Rules(self.settings, found, worths, _names(history, found)), sample
+
+
+class _Scored(NamedTuple):
+    values: Floats  # for each row of a part
+    tally: records.Tally
+    worths: Mapping[str, signs.Worth]  # that the part added to the rules
+
+
+@dataclass(frozen=True)
+class _Scoring:
+    rules: Rules
+    learns: bool  # what the signs are worth that the rules lack
+
+    def __call__(self, part: Job) -> _Scored:
+        followed = part.each(_Following(self.rules.settings))
+        own = signs.worths(followed) if self.learns else {}
+        own = {key: worth for key, worth in own.items() if key not in self.rules.worths}
+        rules, values = self.with_worths(own), list[float]()
+        for episode, each in zip(part.parsed.episodes, followed, strict=False):
+            values += (bits(credit.opens) for credit in map(Scorer(rules).add, episode.scored, each.signs))
+        return _Scored(np.array(values, np.float64), records.Tally(part.parsed.rows, values), own)
+
+    def with_worths(self, more: Mapping[str, signs.Worth]) -> Rules:
+        return replace(self.rules, worths={**self.rules.worths, **more})
 
 
 def _sample(episodes: Sequence[ParsedEpisode], seed: int, most_steps: int) -> list[int]:
@@ -125,15 +178,23 @@ def _names(history: History, found: Sequence[Arrow]) -> dict[str, str]:
     return {key: name if name in tools else "(command)" for key, name in names.items()}
 
 
-def _findings(rules: Rules, job: Job, examples: Sequence[Episode]) -> Findings:
-    steps, credits = job.parsed.rows, list[Credit]()
-    for episode in job.parsed.episodes:
-        credits += map(Scorer(rules).add, episode.scored)
-    values = [bits(credit.opens) for credit in credits]
-    keys = records.the_map(rules, examples) | {"unlock_tools": records.by_tool(steps, values)}
-    return Findings(
-        steps={"unlock": np.array(values, np.float64)},
-        reading=lambda row: reading(steps[row], credits[row], rules.names),
-        keys=keys,
-        tables=records.tables(keys, rules.settings.fewest_runs),
-    )
+def _findings(scoring: _Scoring, job: Job, examples: Sequence[Episode]) -> Findings:
+    rules, parts = scoring.rules, job.in_parts(scoring)
+    values, part_of = np.zeros(len(job.episode)), np.zeros(len(job.runs), np.int64)
+    for number, (runs, scored) in enumerate(parts):
+        values[job.rows_of(runs)], part_of[runs] = scored.values, number
+
+    @lru_cache(maxsize=8)
+    def credits(episode: int) -> list[Credit]:
+        follower = Follower(scoring.with_worths(parts[part_of[episode]][1].worths))
+        return list(map(follower.credit, job.parsed.episodes[episode].scored))
+
+    def read(row: int) -> Reading:
+        if not values[row]:
+            return NOTHING
+        episode = int(job.episode[row])
+        return reading(job.at(row), credits(episode)[row - job.starts[episode]], rules.names)
+
+    keys = records.the_map(rules, examples) | {"unlock_tools": records.by_tool(s.tally for _, s in parts)}
+    tables = records.tables(keys, rules.settings.fewest_runs)
+    return Findings(steps={"unlock": values}, reading=read, keys=keys, tables=tables)

@@ -1,7 +1,7 @@
 """What unlock shows: the map with its evidence, and the bits of each tool."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from eelma.episode import Episode
@@ -14,6 +14,7 @@ from eelma.steps import ParsedStep
 Record = dict[str, Any]
 
 _MOST_ROWS = 40
+_COUNTED = ("worked", "failed", "unlocked")
 
 
 def evidence(arrow: Arrow) -> Record:
@@ -63,23 +64,30 @@ def _examples(arrow: Arrow, episodes: Sequence[Episode]) -> list[Record]:
     ]
 
 
-def by_tool(steps: Sequence[ParsedStep], values: Sequence[float]) -> list[Record]:
+class Tally:
+    """How the steps of each tool went."""
+
+    def __init__(self, steps: Sequence[ParsedStep], values: Sequence[float]) -> None:
+        self.counts, self.bits = Counter[tuple[str, str]](), defaultdict[str, float](float)
+        for step, value in zip(steps, values, strict=True):
+            for tool in tools_of(step):
+                self.counts[tool, "failed" if step.failed else "worked"] += 1
+                if value:
+                    self.counts[tool, "unlocked"] += 1
+                    self.bits[tool] += value
+
+
+def by_tool(tallies: Iterable[Tally]) -> list[Record]:
     """The key `unlock_tools`."""
-    worked, failed, credited = Counter[str](), Counter[str](), defaultdict[str, list[float]](list)
-    for step, value in zip(steps, values, strict=True):
-        for tool in tools_of(step):
-            (failed if step.failed else worked)[tool] += 1
-            if value:
-                credited[tool].append(value)
+    counts, total = Counter[tuple[str, str]](), defaultdict[str, float](float)
+    for tally in tallies:
+        counts.update(tally.counts)
+        for tool, value in tally.bits.items():
+            total[tool] += value
     found: list[Record] = [
-        {
-            "tool": tool,
-            "bits": sum(credited[tool]) / max(worked[tool], 1),
-            "worked": worked[tool],
-            "failed": failed[tool],
-            "unlocked": len(credited[tool]),
-        }
-        for tool in sorted({*worked, *failed})
+        {"tool": tool, "bits": total[tool] / max(counts[tool, "worked"], 1)}
+        | {key: counts[tool, key] for key in _COUNTED}
+        for tool in sorted({tool for tool, _ in counts})
     ]
     return sorted(found, key=lambda record: -record["bits"])
 
@@ -87,7 +95,7 @@ def by_tool(steps: Sequence[ParsedStep], values: Sequence[float]) -> list[Record
 def tables(keys: Record, fewest_runs: int) -> list[Table]:
     arrows = [_row(entry["by"], a) for entry in (*keys["unlocks"], *keys["habits"]) for a in entry["arrows"]]
     tools = [
-        [tool["tool"], f"{tool['bits']:.2f}", *(f"{tool[key]:,}" for key in ("worked", "failed", "unlocked"))]
+        [tool["tool"], f"{tool['bits']:.2f}", *(f"{tool[key]:,}" for key in _COUNTED)]
         for tool in keys["unlock_tools"]
         if tool["bits"]
     ]

@@ -18,7 +18,7 @@ from eelma.measures.base import Origin, Reading
 from eelma.measures.unlock.arrows import Arrow
 from eelma.measures.unlock.history import achieved, tools_of
 from eelma.measures.unlock.settings import UnlockSettings
-from eelma.measures.unlock.signs import Sign, Signs, Worth, pairs_in, secrets_of
+from eelma.measures.unlock.signs import Sign, Worth, pairs_in, secrets_of
 from eelma.steps import ParsedStep
 
 NOTHING = Reading(0.0)
@@ -73,12 +73,11 @@ class Scorer:
     """Credits the steps of one episode, in their order."""
 
     def __init__(self, rules: Rules) -> None:
-        self._rules, self._signs = rules, Signs(rules.settings, finds_pairs=rules.has_pairs)
+        self._rules = rules
         self._done: set[str] = set()
         self._held: dict[tuple[str, ...], float] = {}  # what each gain has been credited with
 
-    def add(self, step: ParsedStep) -> Credit:
-        signs = self._signs.add(step)
+    def add(self, step: ParsedStep, signs: Sequence[Sign]) -> Credit:
         best = self._by_map(step) if self._rules.arrows and not step.failed else Credit()
         for sign in signs:
             if sign.kind == "identity" and step.prompt is None and self._holds(sign.gained[0]):

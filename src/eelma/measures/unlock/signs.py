@@ -13,7 +13,7 @@ Most pairs and remedies are neither. A fit learns what each group of them is wor
 import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 from typing import Literal, NamedTuple
@@ -190,26 +190,30 @@ class _Outcome:
     opened: int = 0
 
 
-@dataclass
-class _Outcomes:
-    by_key: dict[str, list[_Outcome]] = field(default_factory=lambda: defaultdict(list))
-    retries: list[list[_Outcome]] = field(default_factory=list)  # for each that worked, its possible remedies
+class Followed(NamedTuple):
+    """The signs of a whole episode, and what came of them."""
+
+    signs: list[list[Sign]]  # for each step
+    outcomes: list[_Outcome]
+    retries: list[list[_Outcome]]  # for each that worked, its possible remedies
 
 
-def worths(episodes: Sequence[Sequence[ParsedStep]], settings: UnlockSettings) -> dict[str, Worth]:
-    """What each group of pairs and of remedies opened, by its `Sign.key`."""
-    outcomes = _Outcomes()
-    for steps in episodes:
-        _follow(steps, outcomes, settings)
+def worths(episodes: Sequence[Followed]) -> dict[str, Worth]:
+    """What each group of pairs and remedies opened, by `Sign.key`. It credits the remedies in place."""
+    by_key = defaultdict[str, list[_Outcome]](list)
+    for episode in episodes:
+        for outcome in episode.outcomes:
+            by_key[outcome.sign.key].append(outcome)
     # A retry that works may follow several steps. The likeliest is of a group that such retries often follow.
-    followed = Counter(key for remedies in outcomes.retries for key in {each.sign.key for each in remedies})
-    rate = {key: count / (len(outcomes.by_key[key]) + 2) for key, count in followed.items()}
-    for remedies in outcomes.retries:
+    retries = [remedies for episode in episodes for remedies in episode.retries]
+    followed = Counter(key for remedies in retries for key in {each.sign.key for each in remedies})
+    rate = {key: count / (len(by_key[key]) + 2) for key, count in followed.items()}
+    for remedies in retries:
         ranks = [
             (o.step.entered, bool(secrets_of(o.step)), rate[o.sign.key], o.step.number) for o in remedies
         ]
         remedies[ranks.index(max(ranks))].opened += 1
-    return {key: _worth(own) for key, own in outcomes.by_key.items() if _is_borne_out(own)}
+    return {key: _worth(own) for key, own in by_key.items() if _is_borne_out(own)}
 
 
 def _is_borne_out(outcomes: list[_Outcome]) -> bool:
@@ -219,18 +223,20 @@ def _is_borne_out(outcomes: list[_Outcome]) -> bool:
     return len(opening) >= (1 if is_verdict else 2)
 
 
-def _follow(steps: Sequence[ParsedStep], outcomes: _Outcomes, settings: UnlockSettings) -> None:
+def follow(steps: Sequence[ParsedStep], settings: UnlockSettings) -> Followed:
+    followed = Followed([], [], [])
     signs, remedies = Signs(settings), deque[_Outcome](maxlen=settings.patience)
     pairs, seen = defaultdict[str, list[_Outcome]](list), set[Sign]()  # `pairs` are by their secrets
     for step in steps:
         text = request_of(step)
         failure, is_new = signs.waiting.get(text), text not in signs.worked
         found = signs.add(step)
+        followed.signs.append(found)
         if is_new and text in signs.worked:
             for outcome in _used(pairs, text):
                 outcome.opened = min(outcome.opened + 1, settings.most_opened)
             if failure and (between := [o for o in remedies if o.step.number > failure.number]):
-                outcomes.retries.append(between)
+                followed.retries.append(between)
         for sign in found:
             outcome = _Outcome(step, sign)
             if sign.kind == "remedy":
@@ -241,7 +247,8 @@ def _follow(steps: Sequence[ParsedStep], outcomes: _Outcomes, settings: UnlockSe
                 pairs[_TOKEN.findall(f"{sign.gained[1]} -")[0]].append(outcome)
             else:
                 continue
-            outcomes.by_key[sign.key].append(outcome)
+            followed.outcomes.append(outcome)
+    return followed
 
 
 def _used(pairs: dict[str, list[_Outcome]], text: str) -> Iterator[_Outcome]:
