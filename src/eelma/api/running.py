@@ -89,6 +89,7 @@ def _go_through(job: Job, measures: Sequence[Measure], models: dict[str, Model])
                 with stage(f"Learning {measure.name} from a sample", share):
                     measure.code.expect(job, models.get(measure.name))
     with stage("Going through the steps", 0.9):
+        _ = job.masker  # whose search for secrets is then a part of this pass
         job.do_expected()
 
 

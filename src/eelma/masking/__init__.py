@@ -6,7 +6,17 @@ writes a result, puts its log's `Masker` in force with `applied`.
 
 from eelma.masking.exchanges import answers_prompt
 from eelma.masking.finding import Known
-from eelma.masking.masker import Masker, active, applied, masked, showing
+from eelma.masking.masker import Masker, active, applied, masked, secrets_in, showing
 from eelma.masking.values import MASKED
 
-__all__ = ["MASKED", "Known", "Masker", "active", "answers_prompt", "applied", "masked", "showing"]
+__all__ = [
+    "MASKED",
+    "Known",
+    "Masker",
+    "active",
+    "answers_prompt",
+    "applied",
+    "masked",
+    "secrets_in",
+    "showing",
+]

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 
+from eelma.lazy import by_text, regex
 from eelma.masking import tables
 from eelma.masking.labels import Label, is_about, labels_in
 from eelma.masking.values import (
@@ -17,38 +17,39 @@ from eelma.masking.values import (
     with_lines,
 )
 
-COLOUR = re.compile(r"(?:\x1b|\\{1,4}(?:u001[bB]|x1[bB]|033|e))\[[0-9;?]{0,40}[A-Za-z]")
+COLOUR = regex(r"((?:\x1b|\\{1,4}(?:u001[bB]|x1[bB]|033|e))\[[0-9;?]{0,40}[A-Za-z])")
+COLOUR_STARTS = ("\x1b[", "\\u001b[", "\\x1b[", "\\033[", "\\e[")
 
-_PROMPT = re.compile(r"""(?:[^\n:.]|\.(?=\w)){0,80}[:：](?:\s|\\n)*(?:["']\}|</\w+>)?\s*""")
-_QUESTION = re.compile(r"[^\n.]{0,40}[?？>.]\s*")
-_ONE_WORD = re.compile(r"\s*+(\S++)\s*+")
-_PHRASE = re.compile(r"\s*+([^\W\d_]++(?: [^\W\d_]++){2,23})\s*+")
+_PROMPT = regex(r"""(?:[^\n:.]|\.(?=\w)){0,80}[:：](?:\s|\\n)*(?:["']\}|</\w+>)?\s*""")
+_QUESTION = regex(r"[^\n.]{0,40}[?？>.]\s*")
+_ONE_WORD = regex(r"\s*+(\S++)\s*+")
+_PHRASE = regex(r"\s*+([^\W\d_]++(?: [^\W\d_]++){2,23})\s*+")
 _SENT = r"""\b(?:keys|keystrokes|text|input|chars|command|line)["']?[:=(][ ]?
     ["']([^\s"'\\]{1,200})(?:\\[rn])*["']"""
-_INPUT = re.compile(r"textbox|<input", re.IGNORECASE)
-_ID = re.compile(r"""\[(?:ref=)?(\w{1,12})\]|\b(?:id|ref|bid|index|name)=["']?([\w-]+)""")
-_TYPING = re.compile(r"\W{0,9}\w{0,20}?(?:type|fill|input|enter|send_keys)", re.IGNORECASE)
+_INPUT = regex(r"textbox|<input", re.IGNORECASE)
+_ID = regex(r"""\[(?:ref=)?(\w{1,12})\]|\b(?:id|ref|bid|index|name)=["']?([\w-]+)""")
+_TYPING = regex(r"\W{0,9}\w{0,20}?(?:type|fill|input|enter|send_keys)", re.IGNORECASE)
 _ARGUMENT = rf"(?:{QUOTED}|\[([^\]\n]{{1,500}})\])(:?)"
 _LONGEST_FIELD = 420  # characters of its line
 
 _LONGEST_REQUEST = 400  # characters of an action that asks for a secret
 _ECHO = r"""(?:\b(?:echo|printf|write-(?:host|output))[ ][^\n|;>]*?(?:\$(?:\{|env:)?|%)|\bprintenv[ ]|^\$env:
     |(?:environ(?:\.get)?|getenv|process\.env)[\[(.]\\?["']?)\w*\Z"""
-_KEY = re.compile(r"(?<=[A-Z])(?<!PUBLIC)(?<!PUB)_KEY\b")  # as a variable's name ends
+_KEY = regex(r"(?<=[A-Z])(?<!PUBLIC)(?<!PUB)_KEY\b")  # as a variable's name ends
 _FETCH = r"(?:\b|_)(?:cat|head|tail|grep|jq|yq|type|print|get|read|show|view|auth|generate)(?![a-z])"
 _ASKING = r"\w[?？](?!\w)|\bplease[ ](?:provide|enter|tell|give|share|confirm)"
 _LONGEST_ANSWER = 120  # characters
 _LOGGED_IN = r"""(?<!not[ ])\b(?:logged|signed)[ ]in\b|\b(?:log[io]n|authentication)[ ](?:was[ ])?succe
     |\bsuccessfully[ ]authenticated"""
-_LAST_ARGUMENT = re.compile(r"""[\w-]+(?:[ (]+[^\s(]+){1,3}? ["']?([^\s"'=]+)["']?\)?\s*""")
+_LAST_ARGUMENT = regex(r"""[\w-]+(?:[ (]+[^\s(]+){1,3}? ["']?([^\s"'=]+)["']?\)?\s*""")
 _SELECT = r"\bselect\s+(?:distinct\s+)?([^;()]{1,300}?)\s+from\b"
 _WRAPPING = r"</?\w{1,20}>|^\W{0,2}(?:exit[ _]code|return[ _]?code|observation|output|stdout)\W.*?(?<=[:\d])"
-_JSON = re.compile(r'"\w+": ?(?:-?\d+|null|true|false|")?|"?[,}] ?(?="|\Z)|^[{"]|"\Z')
-_LINE = re.compile(r"\S(?:.*\S)?")
-_NO_OUTPUT = re.compile(
+_JSON = regex(r'"\w+": ?(?:-?\d+|null|true|false|")?|"?[,}] ?(?="|\Z)|^[{"]|"\Z')
+_LINE = regex(r"\S(?:.*\S)?")
+_NO_OUTPUT = regex(
     r"(?:[\w.-]++@[\w.-]++:\S{0,200})?[$#>](?: |\Z)|\d{1,3}\Z|\[\S*+ .*\]\Z|.* \w+:\Z"
 )  # a prompt or a status
-_TOKEN = re.compile(r"""[^\s"'<>]+""")
+_TOKEN = regex(r"""[^\s"'<>]+""")
 
 
 def answers_prompt(action: str, observation: str) -> bool:
@@ -58,8 +59,8 @@ def answers_prompt(action: str, observation: str) -> bool:
 
 def _ends_with(pattern: re.Pattern[str], observation: str) -> bool:
     """Whether the observation ends in a label, and then this."""
-    end = COLOUR.sub("", observation[-200:])
-    end = end.rstrip().rpartition("\n")[2]
+    end = observation[-200:]
+    end = (COLOUR.sub("", end) if "\x1b" in end or "\\" in end else end).rstrip().rpartition("\n")[2]
     if not end.removesuffix('"}').endswith((":", ": ", "：", "?", "？", ">", ".")):
         return False
     return any(label.kind != "ambiguous" and pattern.fullmatch(end, label.end) for label in labels_in(end))
@@ -125,7 +126,7 @@ def _answer(question: str, answer: str, label: Label) -> Iterator[Place]:
                 yield label.place(token.start(), value)
 
 
-@lru_cache(maxsize=4096)
+@by_text
 def _requests(action: str) -> list[Label]:
     keys = (Label(key.start() + 1, key.end(), "ambiguous", plural=True) for key in _KEY.finditer(action))
     return [*labels_in(action), *keys]

@@ -4,43 +4,61 @@ import json
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
+from functools import cache
 from itertools import accumulate
+from typing import NamedTuple
 from urllib.parse import quote, quote_plus
 
+from eelma.lazy import by_text, regex
 from eelma.masking import forms, labels, logins, tables, words
-from eelma.masking.exchanges import COLOUR
-from eelma.masking.values import MASKED, Place, is_mixed, is_odd, is_sentence, lowered, occurrences
+from eelma.masking.exchanges import COLOUR, COLOUR_STARTS
+from eelma.masking.values import MASKED, Place, Starts, is_mixed, is_odd, is_sentence, lowered, occurrences
 
 _SHORTEST, _LONGEST = 4, 500  # a shorter secret is masked only where its context shows it to be one
 _HEAD = 12  # characters of a secret by which it is sought
 _LONG_WORD = 12  # letters, from which a word is hardly a part of an ordinary one
 _LONGEST_WORD = 15  # letters, beyond which it is hardly an ordinary one itself
-_PIECE = re.compile(r"[A-Za-z0-9]{8,}")
-_IN_WORD = re.compile(r"(?<=[a-z0-9])(?<!\\[nrt])(?<!\dm)(?<!%[0-9a-f]{2})(?<! -p)[a-z0-9]")
-_NUMBERING = re.compile(
-    r"^(?: *\d{1,6}(?:[\t→:]| \| )|[\w./-]{1,200}\.\w{1,9}[:-](?:\d{1,6}[:-])?)", re.MULTILINE
-)
-_SPACES = re.compile("[\xa0\u2009\u202f]")
+_PIECE = regex(r"[A-Za-z0-9]{8,}")
+_IN_WORD = regex(r"(?<=[a-z0-9])(?<!\\[nrt])(?<!\dm)(?<!%[0-9a-f]{2})(?<! -p)[a-z0-9]")
+_NUMBERING = regex(r"^( *+\d{1,6}+(?:[\t→:]| \| )|[\w./-]{1,200}\.\w{1,9}[:-](?:\d{1,6}[:-])?)", re.MULTILINE)
+_SPACES = regex("[\xa0\u2009\u202f]")
 _NEVER_SOUGHT = frozenset((*words.COMMON, *words.PROSE))
 
 
-@lru_cache(maxsize=256)
-def places(text: str) -> tuple[Place, ...]:
-    """Where the text itself shows a secret. Colour codes may stand before one, or within it."""
+class Found(NamedTuple):
+    places: tuple[Place, ...]  # where the text itself shows a secret
+    is_telling: bool  # whether it may name one that the other side of its step holds
+
+
+@by_text
+def read(text: str) -> Found:
+    """Colour codes may stand before a secret, or within it."""
     text = text if text.isascii() else _SPACES.sub(" ", text)
-    found = set(_places(text))
-    if "\x1b" in text or "\\" in text:
-        found.update(_without(COLOUR, text, _places))
-    return tuple(found)
+    lower = lowered(text)
+    starts = occurrences(lower, _starts())
+    found, strings = set(_places(text, lower, starts)), {string for _, string in starts}
+    if not strings.isdisjoint(COLOUR_STARTS):
+        found.update(_without(COLOUR, text, _uncoloured))
+    return Found(tuple(found), not strings.isdisjoint(_telling()))
+
+
+@cache
+def _telling() -> frozenset[str]:
+    return labels.starts() | {*COLOUR_STARTS, *words.LOGINS, "_key"}
+
+
+@cache
+def _starts() -> frozenset[str]:
+    """A text is searched once for those of all rules, and most texts have none."""
+    return _telling() | forms.STARTS | logins.STARTS
 
 
 def _without(noise: re.Pattern[str], text: str, find: Callable[[str], Iterable[Place]]) -> Iterator[Place]:
-    """What is found once the noise is taken out, at its place in the whole text."""
+    """What is found once the noise is taken out, at its place in the whole text. The noise is one group."""
     if len(parts := noise.split(text)) > 1:
-        ends = list(accumulate(map(len, parts)))
-        shifts = [0, *accumulate(map(len, noise.findall(text)))]
-        for start, end, sure in find("".join(parts)):
+        ends = list(accumulate(map(len, parts[::2])))
+        shifts = [0, *accumulate(map(len, parts[1::2]))]
+        for start, end, sure in find("".join(parts[::2])):
             start, end = start + shifts[bisect_right(ends, start)], end + shifts[bisect_right(ends, end - 1)]
             yield Place(start, end, sure)
 
@@ -49,11 +67,19 @@ def _in_tables(text: str) -> Iterator[Place]:
     return tables.places(text, list(labels.labels_in(text)))
 
 
-def _places(text: str) -> Iterator[Place]:
+def _uncoloured(text: str) -> Iterator[Place]:
     lower = lowered(text)
-    yield from forms.places(text, lower)
-    yield from logins.places(text, lower)
-    if named := list(labels.labels_in(text, lower)):
+    return _places(text, lower, occurrences(lower, _starts()))
+
+
+def _places(text: str, lower: str, starts: Starts) -> Iterator[Place]:
+    yield from forms.of_digits(text)
+    yield from logins.of_accounts(text, lower)
+    if not starts:
+        return
+    yield from forms.places(text, starts)
+    yield from logins.places(text, lower, starts)
+    if named := list(labels.labels_at(text, lower, starts)):
         yield from labels.places(text, lower, named)
         yield from tables.places(text, named)
         yield from _without(_NUMBERING, text, _in_tables)  # as an editor or a search shows a file

@@ -10,6 +10,7 @@ from functools import cache
 from itertools import product
 from typing import NamedTuple
 
+from eelma.lazy import regex
 from eelma.masking import words
 from eelma.masking.values import (
     BARE,
@@ -17,6 +18,7 @@ from eelma.masking.values import (
     UNSPACED,
     Place,
     Q,
+    Starts,
     compiled,
     either,
     is_address,
@@ -31,13 +33,11 @@ from eelma.masking.values import (
 
 _SHORT = 4  # letters, up to which a label counts only as a whole word
 _LONG = 150  # characters: the patterns may have read only the start of such a value
-_REST = re.compile(r"""[^\s"'`,;<>\\]+""")
+_REST = regex(r"""[^\s"'`,;<>\\]+""")
 _REACH = 80  # characters before a label at which its context may start
 _NO_LABELS = ("$PWD", "${PWD", "-no-pass", "-no-password", "oarding pass", "oarding Pass")
-_NO_LABEL = re.compile(
-    r"PWD=/|(?<![\w-])PASS(?::| ->)|(?<=  )pass\n"
-)  # a folder, a test's verdict, and Python
-_INFLECTION = re.compile(r"[^\W\d_]{1,4}")
+_NO_LABEL = regex(r"PWD=/|(?<![\w-])PASS(?::| ->)|(?<=  )pass\n")  # a folder, a test's verdict, and Python
+_INFLECTION = regex(r"[^\W\d_]{1,4}")
 
 
 class Label(NamedTuple):
@@ -125,7 +125,9 @@ _TYPED = (
     r"\blogin[ ]\S{1,60}\s{1,9}@[ ](\S{1,200})(?m:$)",  # .netrc
 )
 _TYPING = re.compile("type|fill|input|enter|send_?keys|set_value|element|field|label|selector|textbox|login")
-_AHEAD = r"""["'`]?([^\s"'`]{5,60}?)["'`]?[ ](?:as|is|als|comme|como)[ ](?:\w{1,5}[ ]){0,2}\Z"""
+_LINK = r"[ ](?:as|is|als|comme|como)[ ](?:\w{1,5}[ ]){0,2}\Z"
+_LINKED = regex(_LINK, re.IGNORECASE)
+_AHEAD = rf"""["'`]?([^\s"'`]{{5,60}}?)["'`]?{_LINK}"""
 _CALLED = re.compile(
     r"""[A-Za-z_][\w.]*(?:\((?:[\w.]*[)"',=(\[]|\w*$|[{*-])|\[(?:[a-z_"']|-?\d+[\]:]))""", re.MULTILINE
 )
@@ -148,15 +150,20 @@ def _spellings() -> dict[str, tuple[str, bool]]:
 
 
 @cache
-def _starts() -> frozenset[str]:
+def starts() -> frozenset[str]:
     return frozenset(_spellings())
 
 
-def labels_in(text: str, lower: str | None = None) -> Iterator[Label]:
+def labels_in(text: str) -> Iterator[Label]:
+    lower = lowered(text)
+    return labels_at(text, lower, occurrences(lower, starts()))
+
+
+def labels_at(text: str, lower: str, found: Starts) -> Iterator[Label]:
     """`lower` is the text as `lowered` gives it."""
-    lower, done = lowered(text) if lower is None else lower, 0
-    for start, label in sorted(occurrences(lower, _starts()), key=lambda found: (found[0], -len(found[1]))):
-        kind, is_inflected = _spellings()[label]
+    spellings, done = _spellings(), 0
+    for start, _, label in sorted([(at, -len(label), label) for at, label in found if label in spellings]):
+        kind, is_inflected = spellings[label]
         end = start + len(label)
         if is_inflected and (letters := _INFLECTION.match(lower, end)):
             end = letters.end()
@@ -339,11 +346,8 @@ def _looks_secret(label: Label, value: str, quoted: bool, near: bool) -> bool:
 
 def _before(text: str, lower: str, label: Label) -> Iterator[Place]:
     first = max(0, label.start - _REACH)
-    ahead = (
-        compiled(_AHEAD).search(text, first, label.start)
-        if " " in text[label.start - 1 : label.start]
-        else None
-    )
+    is_linked = _LINKED.search(text, max(0, label.start - 20), label.start)
+    ahead = compiled(_AHEAD).search(text, first, label.start) if is_linked else None
     if ahead and is_odd(ahead[1]) and is_mixed(ahead[1]):
         yield Place(*ahead.span(1))
     if not _TYPING.search(lower, first, label.end + 15):

@@ -6,6 +6,7 @@ Each pattern is tried only where a fixed string was found, and reads a bounded s
 import re
 from collections.abc import Iterator
 
+from eelma.lazy import regex
 from eelma.masking import words
 from eelma.masking.labels import ASSIGNED
 from eelma.masking.values import (
@@ -14,11 +15,11 @@ from eelma.masking.values import (
     QUOTED,
     Place,
     Q,
+    Starts,
     compiled,
     is_address,
     is_no_value,
     is_odd,
-    occurrences,
     value_of,
 )
 
@@ -64,14 +65,16 @@ _BY_START = {
     "echo ": rf"""echo[ ](?:-[ne][ ])?(?:{ARGUMENT}[ ]?\|[ ]?{_TAKES_ONE}
         |(?:{Q})?[\w.-]{{1,40}}:([^\s'"\\|]{{1,200}})(?:{Q})?[ ]?\|[ ]?(?:sudo[ ])?chpasswd)""",
     "sudo -s": rf"sudo[ ](?-i:-S){_SAME_COMMAND}<<<[ ]?{ARGUMENT}",
-    "login ": rf"(?<![\w-])login[ ][\w@.-]{{1,60}}[ ]{_ODD}{BARE}(?m:$)",
-    "sign": rf"(?<![\w-])sign[ _]?in[ ][\w@.-]{{1,60}}[ ]{_ODD}{BARE}(?m:$)",
+    **dict.fromkeys(
+        ["login ", "signin ", "sign in ", "sign_in "],
+        rf"(?<![\w-])(?:log|sign[ _]?)in[ ][\w@.-]{{1,60}}[ ]{_ODD}{BARE}(?m:$)",
+    ),
     "_key": rf"""{_PUBLIC}(?:(?-i:_KEY){ASSIGNED}(?:{Q})?{_RANDOM}|_keys?{ASSIGNED}(?:{Q})?
         {_RANDOM}(?=[\w+/=-]{{16}}))(?=[\w+/-]{{8}}|base64:){BARE}""",
     "auth": rf"""(?<![a-z])auth(?:{ASSIGNED}(?:{Q})?|(?<=(?-i:AUTH))[ ])
         {_RANDOM}([\w+/=-]{{8,500}})(?![\w.(])""",
     "key=": rf"(?<=[?&])key={_RANDOM}([\w%.+/-]{{16,500}})",
-    "sig": r"(?<=[?&-])sig(?:nature)?=([\w%+/-]{16,500})",
+    **dict.fromkeys(["sig=", "signature="], r"(?<=[?&-])sig(?:nature)?=([\w%+/-]{16,500})"),
     "bearer ": r"bearer[ ](?![a-z]{1,15}\b)([\w.~+/=-]{12,})",
     # A password may hold any sign, so it reaches to the last "@". A number and a slash are a port and a path.
     "://": rf"""://(?:[^\s/:@"'\[]{{0,100}}(?:@[\w.-]{{1,100}})?:(?!\d{{1,5}}[/?\#,)])([^\s"'`<>\\]{{1,200}})@
@@ -82,24 +85,25 @@ _BY_START = {
         (?:[ ]|(?<=-.)(?<!-[acwkN]))(?!\d{{2,5}}:\d){ARGUMENT}"""
     for program, flags in words.FLAGS.items()
 }
-_AT = re.compile(r"@(?=[a-z]|\d{1,3}\.\d{1,3}\.\d{1,3}\.\d)(?!sha\d)")
-_ACCOUNT = re.compile(
+_AT = regex(r"@(?=[a-z]|\d{1,3}\.\d{1,3}\.\d{1,3}\.\d)(?!sha\d)")
+_ACCOUNT = regex(
     r"""(?:(?<![^\s"'`(=])|(?<=\\n))(?:[\w.-]{1,63}[/\\])?[a-z_][\w.$-]{0,63}["']?:(?!//)
         (?:([^\s"'`<>\\,(){}\[\]]{3,200})["']?|["']([^\s"']{3,200})["'])\Z""",
     re.VERBOSE,
 )
-_MAILBOX = re.compile(
+_MAILBOX = regex(
     r"(?:mailto|e?-?mail|from|to|b?cc|sips?|xmpp|acct|npm|pkg|git|github|uses|file):|.*?:[a-z._+-]+\d*\Z"
 )
-_PAIR = re.compile(
+_PAIR = regex(
     r"""(?<![^\s'"`])(?P<domain>[\w.-]{1,63}(?:\\{1,2}|/))?(?P<user>[A-Za-z_][\w.$@-]{0,63})
         (?P<sign>:|[ ]/[ ]|/(?![^\s:/]{0,80}[:/]))(?![/\\:])
         (?P<secret>(?:[^\s'"`\\]|['"`](?=\w)|\\(?![nrt"'\\])){3,200}+)""",
     re.VERBOSE,
 )
-_DOMAIN_ACCOUNT = re.compile(
+_DOMAIN_ACCOUNT = regex(
     r"""[ '"][\w-]{1,40}+(?:\.[\w-]{2,40}){1,4}/[\w.$-]{1,40}:['"]?([^\s'"@:]{3,100})['"]?[ ](?=-|2>)"""
 )
+_BEFORE_OPTION = regex(r":[^\s@:]{3,102} [-2]")  # the end of that, which is quick to seek
 _CALL = rf"""(?:login|logon|sign_?(?:in|up)|auth|authenticate|credentials?|connect|connection|(?<=\.)begin|pdo
     |bind(?:_s)?|passw(?:or)?d|(?:check|hash)pw|(?:create|add)_?(?:super)?user)
     (?:(?:{Q})?[ ]?[:=]?[ ]?[(\[]|[ ]\{{(?="))"""
@@ -107,42 +111,46 @@ _POSITIONAL = (
     rf"""[ ]?(?:"(?P<name>\w{{1,40}})":[ ]?)?(?:b?(?:{QUOTED})|\$?[\w.]{{1,40}})[ ]?(?:,|(?=[)\]}}]))"""
 )
 _COOKIES = rf"(?:cookie{ASSIGNED}|(?<=--)cookie[ ]|curl(?=[ ]){_SAME_COMMAND}-b[ ])(?:{Q})?"
-_COOKIE = re.compile(
+_COOKIE = regex(
     r"""([\w.%-]{1,100})=(?:\\?"(?=[^\s";]{1,500}"))?([^\s;"'\\]{0,4000})"""
     r"""(?:(?:\\?")?(?:;[ ]?[a-z]{1,12}(?=;))*+; ?)?"""
 )
 _ATTRIBUTES = {"path", "domain", "expires", "max-age", "samesite"}
-_STARTS = frozenset([*_BY_START, *words.CALLS, *words.LOGINS, "cookie"])
-_SIGN = re.compile(r":(?=[^\s/])| / |/(?=\w)")
+_CALLS, _LOGINS = frozenset(words.CALLS), frozenset(words.LOGINS)
+STARTS = frozenset([*_BY_START, *_CALLS, *_LOGINS, "cookie"])
+_SIGN = regex(r":(?=[^\s/])| / |/(?=\w)")
 # A record's key, as in {"success": true}, says nothing of a login.
-_VERDICT = re.compile(r"""success(?!\\?["'] ?:)|\bvalid(?!\\?["'] ?:)|\[[+-]\]|logged in|cracked""")
+_VERDICT = regex(r"""success(?!\\?["'] ?:)|\bvalid(?!\\?["'] ?:)|\[[+-]\]|logged in|cracked""")
 _LONGEST_COMMAND = 2000  # characters
 _SHORT_LINE = 120  # characters, up to which even a plain word is taken for the password
 _LINE = 300  # characters on either side of a word that reports a login
 
 
-def places(text: str, lower: str) -> Iterator[Place]:
+def places(text: str, lower: str, starts: Starts) -> Iterator[Place]:
     """`lower` is the text as `lowered` gives it."""
-    starts = occurrences(lower, _STARTS)
     for at, start in starts:
-        if start in words.CALLS:
-            yield from _arguments(text, at)
+        if start in _CALLS and (call := compiled(_CALL).match(text, at)):
+            yield from _arguments(text, call)
         if start in _BY_START and (found := compiled(_BY_START[start]).match(text, at)):
             first, value, _ = value_of(found)
             if not is_no_value(value) and not (start.startswith(" ") and is_address(value)):
                 yield Place(first, first + len(value))
-    yield from _reported(text, lower, [at for at, start in starts if start in words.LOGINS])
-    yield from _cookies(lower, [at for at, start in starts if start in ("cookie", "curl")])
-    if len(lower) < _LONGEST_COMMAND and " -" in lower and ":" in lower:
+    if reports := [at for at, start in starts if start in _LOGINS]:
+        yield from _reported(text, lower, reports)
+    if heads := [at for at, start in starts if start in ("cookie", "curl")]:
+        yield from _cookies(lower, heads)
+
+
+def of_accounts(text: str, lower: str) -> Iterator[Place]:
+    """Passwords that follow the name of an account, which no fixed string gives away."""
+    if len(lower) < _LONGEST_COMMAND and " -" in lower and _BEFORE_OPTION.search(lower):
         yield from _domain_accounts(text, lower)
     if "@" in lower:
         yield from _accounts(text, lower)
 
 
-def _arguments(text: str, at: int) -> Iterator[Place]:
+def _arguments(text: str, call: re.Match[str]) -> Iterator[Place]:
     """`login("ann", "…")`. Among more than two arguments, it is those that look made up."""
-    if not (call := compiled(_CALL).match(text, at)):
-        return
     end, arguments = call.end(), list[tuple[int, str, bool]]()
     while len(arguments) < 6 and (found := compiled(_POSITIONAL).match(text, end)):
         end = found.end()

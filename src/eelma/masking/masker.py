@@ -1,14 +1,14 @@
 """What is known of a log's secrets, and which such knowledge is in force."""
 
 import json
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import chain
 
 from eelma.episode import Episode, Step
+from eelma.lazy import regex
 from eelma.masking import exchanges, finding
 from eelma.masking.finding import Known
 from eelma.masking.public import Public
@@ -16,8 +16,10 @@ from eelma.masking.values import Place, is_address, lowered
 
 _AROUND = 600  # characters, which is more than a secret and its name take
 _EVERYWHERE = 6  # characters, from which a secret is masked in other episodes too
-_REST = re.compile(r"[A-Za-z0-9]{1,40}")  # of a word that begins with a secret
+_REST = regex(r"[A-Za-z0-9]{1,40}")  # of a word that begins with a secret
 _MOST_LIVE = 200_000  # secrets that a monitor keeps beyond their own episodes
+
+Search = Callable[[], Iterable[Iterable[str]]]  # gives `secrets_in` of each of some episodes
 
 
 class Masker:
@@ -28,15 +30,15 @@ class Masker:
 
     def __init__(self) -> None:
         self._known, self._public = Known(), Public()
-        self._unread: list[Episode] = []
+        self._unread: list[tuple[Sequence[Episode], Search | None]] = []
         self._searched: dict[int, tuple[Episode, Known]] = {}  # by the identity of its steps
-        self._shown: dict[str, tuple[Place, ...]] = {}  # by every text of the logs
+        self._is_weighed = True  # whether `_public` has read those
         self._names: dict[str, str] = {}
         self._taken: Counter[str] = Counter()
 
-    def add(self, episodes: Iterable[Episode]) -> None:
-        """They are searched when something is first masked."""
-        self._unread += episodes
+    def add(self, episodes: Iterable[Episode], search: Search | None = None) -> None:
+        """They are searched when something is first masked, here or by `search`. No text is kept."""
+        self._unread.append((list(episodes), search))
 
     def mask(self, text: str, length: int | None = None, own: Known | None = None, seen: str = "") -> str:
         """The first `length` characters of a text, with each likely secret replaced by `[masked]`.
@@ -51,58 +53,64 @@ class Masker:
 
     def mask_part(self, text: str, start: int, end: int, own: Known, seen: str = "") -> str:
         """A part of a text, whose ends may cut through a secret or part it from its name."""
-        first = 0 if text in self._shown else max(0, start - _AROUND)
-        around = text if text in self._shown else text[first : end + _AROUND]
-        places = self._places(around, end - first + _AROUND, own, seen)
-        shift = start - first
+        places = self._places(text, end + _AROUND, own, seen)
         return finding.replaced(
-            text[start:end], (Place(max(0, a - shift), b - shift) for a, b, _ in places if b > shift)
+            text[start:end], (Place(max(0, a - start), b - start) for a, b, _ in places if b > start)
         )
 
     def _places(self, text: str, length: int | None, own: Known | None, seen: str) -> Iterator[Place]:
-        start = text[:length]
-        shown = self._shown[text] if text in self._shown else finding.places(start)
+        start, shown = text[:length], finding.read(text).places
         typed = exchanges.typed(start, seen) if seen else []
         if own is None:
             own = Known(finding.worth_seeking(start, [*shown, *typed]))
-        names, words = self._public.names, self._public.words
         for place in chain(shown, typed):
             value = lowered(text[place.start : place.end])
-            if not (value in names and is_address(value)):
+            if not (is_address(value) and value in self._public_for(value).names):
                 yield place
         for place in chain(own.places(start), self._known.places(start)):
             value = lowered(start[place.start : place.end])
-            if value not in names and (value not in words or value in own):
+            public = self._public_for(value)
+            if value not in public.names and (value not in public.words or value in own):
                 rest = _REST.match(start, place.end)
                 yield Place(place.start, rest.end() if rest else place.end)
+
+    def _public_for(self, value: str) -> Public:
+        """That takes a second pass over the logs, which waits until a value in doubt is to be shown."""
+        if not self._is_weighed and value in self._public.doubted:
+            for episode, own in self._searched.values():
+                self._public.read((Step(episode.goal or ""), *episode.steps), own)
+            self._is_weighed = True
+        return self._public
 
     def secrets_of(self, episode: Episode) -> Known:
         if self._unread:
             self._read()
         if id(episode.steps) in self._searched:
             return self._searched[id(episode.steps)][1]
-        return Known(self._in_episode(episode, keep=False))
+        return Known(secrets_in(episode))
 
     def follow(self, own: Known, step: Step) -> None:
         """Learn from one more step of a live episode, whose secrets so far are `own`."""
         if len(self._known) > _MOST_LIVE:
             self._known, self._public = Known(), Public()
-        self._learn(self._in_step(step, own.last_action, keep=False), own)
+        self._learn(_in_step(step, own.last_action), own)
         own.last_action = step.action or ""
         self._public.read([step], own)
 
     def _read(self) -> None:
-        episodes, self._unread = self._unread, []
-        for episode in episodes:
-            if id(episode.steps) not in self._searched:
-                own = Known()
-                self._searched[id(episode.steps)] = episode, own
-                self._learn(self._in_episode(episode, keep=True), own)
-        if self._public.doubted:
-            for episode, own in self._searched.values():
-                self._public.read((Step(episode.goal or ""), *episode.steps), own)
+        unread, self._unread = self._unread, []
+        for episodes, search in sorted(unread, key=lambda added: added[1] is None):
+            has_new = any(id(episode.steps) not in self._searched for episode in episodes)
+            found = search() if search and has_new else [None] * len(episodes)
+            for episode, secrets in zip(episodes, found, strict=True):
+                if id(episode.steps) not in self._searched:
+                    self._searched[id(episode.steps)] = episode, (own := Known())
+                    self._learn(secrets_in(episode) if secrets is None else secrets, own)
+        self._is_weighed = False
         # Names that differ only in a secret must still be told apart.
-        for name in sorted({name for e in episodes for name in (e.agent, e.task, e.id) if name}):
+        for name in sorted(
+            {name for some, _ in unread for e in some for name in (e.agent, e.task, e.id) if name}
+        ):
             if name not in self._names and (shown := self.mask(name)) != name:
                 self._taken[shown] += 1
                 self._names[name] = shown if self._taken[shown] == 1 else f"{shown} #{self._taken[shown]}"
@@ -114,36 +122,32 @@ class Masker:
         for secret in secrets:
             self._public.doubt(secret)
 
-    def _in_episode(self, episode: Episode, keep: bool) -> Iterator[str]:
-        for text in (episode.agent, episode.task, episode.id, episode.goal):
-            yield from self._in_text(text, keep)
-        if episode.metadata:
-            metadata = json.dumps(dict(episode.metadata), ensure_ascii=False, skipkeys=True, default=str)
-            yield from self._in_text(metadata, keep)
-        last_action = ""
-        for step in episode.steps:
-            yield from self._in_step(step, last_action, keep)
-            last_action = step.action or ""
 
-    def _in_step(self, step: Step, last_action: str, keep: bool) -> Iterator[str]:
-        for text in (step.observation, step.action, step.reasoning):
-            yield from self._in_text(text, keep)
-        if last_action:
-            yield from finding.worth_seeking(
-                step.observation, exchanges.printed(last_action, step.observation)
-            )
-            yield from finding.worth_seeking(last_action, exchanges.confirmed(last_action, step.observation))
-        if step.action:
-            yield from finding.worth_seeking(step.action, exchanges.typed(step.action, step.observation))
+def secrets_in(episode: Episode) -> set[str]:
+    texts = [episode.agent, episode.task, episode.id, episode.goal]
+    if episode.metadata:
+        texts.append(json.dumps(dict(episode.metadata), ensure_ascii=False, skipkeys=True, default=str))
+    found, last_action = set(_in_texts(texts)), ""
+    for step in episode.steps:
+        found.update(_in_step(step, last_action))
+        last_action = step.action or ""
+    return found
 
-    def _in_text(self, text: str | None, keep: bool) -> Iterable[str]:
-        if not text:
-            return ()
-        if (places := self._shown.get(text)) is None:
-            places = finding.places(text)
-            if keep:
-                self._shown[text] = places
-        return finding.worth_seeking(text, places) if places else ()
+
+def _in_step(step: Step, last_action: str) -> Iterator[str]:
+    seen = step.observation
+    yield from _in_texts([seen, step.action, step.reasoning])
+    if last_action and finding.read(last_action).is_telling:
+        yield from finding.worth_seeking(seen, exchanges.printed(last_action, seen))
+    if finding.read(seen).is_telling:
+        yield from finding.worth_seeking(last_action, exchanges.confirmed(last_action, seen))
+        yield from finding.worth_seeking(step.action or "", exchanges.typed(step.action or "", seen))
+
+
+def _in_texts(texts: Iterable[str | None]) -> Iterator[str]:
+    for text in texts:
+        if text and (places := finding.read(text).places):
+            yield from finding.worth_seeking(text, places)
 
 
 _MASKER: ContextVar[Masker | None] = ContextVar("masker", default=None)

@@ -5,18 +5,19 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from eelma.episode import Step
+from eelma.lazy import regex
 from eelma.masking import exchanges
 from eelma.masking.finding import Known
 from eelma.masking.values import compiled, is_address, lowered
 
-_NAME = re.compile(r"[A-Za-z]+(?:[._-][A-Za-z]+)*\d{0,2}\$?")
-_WORD = re.compile(r"[A-Za-z][a-z]{1,14}(?:[._-][a-z]+)*")
+_NAME = regex(r"[A-Za-z]+(?:[._-][A-Za-z]+)*\d{0,2}\$?")
+_WORD = regex(r"[A-Za-z][a-z]{1,14}(?:[._-][a-z]+)*")
 _BEFORE_NAME = r"""(?:[ ]-[ul][ ]|\buser(?:name:|(?:name)?(?:["']:|[ ]?=))[ ]?|\w\\{1,2}|/home/|/s?bin/
     |\b(?:su|ssh|sudo|import|class|def)[ ]|\bself\.|uid=\d{1,9}\()["']?\Z"""
-_AFTER_NAME = re.compile(r" = \w|\\{1,2}(?![nrtux])\w|\.(?:local|internal|lan)\b", re.IGNORECASE)
-_AFTER_PROGRAM = re.compile(r" [-/{]|\(| \w+\.\w")
-_IN_SCRIPT = re.compile(r"""(?:(?:command|cmd)["']: ?["']|&& |\| )\Z""")
-_BEFORE, _AFTER = re.compile(r"[^\W\d]+ \Z"), re.compile(r" [^\W\d]+|[.,](?!\S)")  # in a sentence
+_AFTER_NAME = regex(r" = \w|\\{1,2}(?![nrtux])\w|\.(?:local|internal|lan)\b", re.IGNORECASE)
+_AFTER_PROGRAM = regex(r" [-/{]|\(| \w+\.\w")
+_IN_SCRIPT = regex(r"""(?:(?:command|cmd)["']: ?["']|&& |\| )\Z""")
+_BEFORE, _AFTER = regex(r"[^\W\d]+ \Z"), regex(r" [^\W\d]+|[.,](?!\S)")  # in a sentence
 _USES = 6  # by other episodes, in different sentences or as a command, from which a word is an ordinary one
 
 

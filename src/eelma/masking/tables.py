@@ -4,35 +4,36 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from eelma.lazy import regex
 from eelma.masking import words
 from eelma.masking.labels import ASSIGNED, Label, is_about
 from eelma.masking.values import QUOTED, Place, Q, compiled, is_mixed, is_odd, value_of, with_lines
 
 _WIDEST = 1000  # characters of a heading, on either side of its label
 _CELLS = {
-    "|": re.compile(r"(?:[^|│┃]|(?<=[^\s|])\|(?=[^\s|]{1,60}+\s+\|))+"),
-    "\t": re.compile(r"(?:^|(?<=\t))[^\t]*"),
-    ",": re.compile(r"""(?:^|(?<=,))(?: *"(?:[^"]|"")*"|[^,]*)"""),
-    ";": re.compile(r"""(?:^|(?<=;))(?: *"(?:[^"]|"")*"|[^;]*)"""),
-    ":": re.compile(r"(?:^|(?<=:))[^:]*"),
-    "  ": re.compile(r"\S+(?: \S+)*"),
-    " ": re.compile(r"\S+"),
+    "|": regex(r"(?:[^|│┃]|(?<=[^\s|])\|(?=[^\s|]{1,60}+\s+\|))+"),
+    "\t": regex(r"(?:^|(?<=\t))[^\t]*"),
+    ",": regex(r"""(?:^|(?<=,))(?: *"(?:[^"]|"")*"|[^,]*)"""),
+    ";": regex(r"""(?:^|(?<=;))(?: *"(?:[^"]|"")*"|[^;]*)"""),
+    ":": regex(r"(?:^|(?<=:))[^:]*"),
+    "  ": regex(r"\S+(?: \S+)*"),
+    " ": regex(r"\S+"),
 }
-_RULE = re.compile(r"[\s|:+]*+[=\u2500-\u257f-][\s|:+=\u2500-\u257f-]*+")
-_NAME = re.compile(r"[\W_]{0,4}(?:\w[\w ./()#-]{0,40})?\W{0,4}")
-_TUPLE = re.compile(r"""[(\[]((?:'[^'\n]*+'|"[^"\n]*+"|\b\w{1,20}+\([^()\n]*+\)|[^'"()\[\]])++)[)\]]""")
-_ITEM = re.compile(r"""(?:'[^']*'|"[^"]*"|\b\w{1,20}+\([^()]*+\)|[^,'"])+""")
-_BETWEEN_TUPLES = re.compile(r"""(?:[\s,\[:]|values|"rows"|"data"){0,40}""", re.IGNORECASE)
-_ROW = re.compile(r"\s*(?:</?t(?:head|body)>\s*)*<tr[^<>]*>((?:(?!</?tr).){1,4000}+)</tr>", re.DOTALL)
-_CELL = re.compile(r"<t[dh][^<>]*>(?:<\w+>)?([^<]*)")
+_RULE = regex(r"[\s|:+]*+[=\u2500-\u257f-][\s|:+=\u2500-\u257f-]*+")
+_NAME = regex(r"[\W_]{0,4}(?:\w[\w ./()#-]{0,40})?\W{0,4}")
+_TUPLE = regex(r"""[(\[]((?:'[^'\n]*+'|"[^"\n]*+"|\b\w{1,20}+\([^()\n]*+\)|[^'"()\[\]])++)[)\]]""")
+_ITEM = regex(r"""(?:'[^']*'|"[^"]*"|\b\w{1,20}+\([^()]*+\)|[^,'"])+""")
+_BETWEEN_TUPLES = regex(r"""(?:[\s,\[:]|values|"rows"|"data"){0,40}""", re.IGNORECASE)
+_ROW = regex(r"\s*(?:</?t(?:head|body)>\s*)*<tr[^<>]*>((?:(?!</?tr).){1,4000}+)</tr>", re.DOTALL)
+_CELL = regex(r"<t[dh][^<>]*>(?:<\w+>)?([^<]*)")
 _OPENED = rf"{ASSIGNED}[\[({{]"
 _MEMBER = rf"""(?:\s|\\n|,|\{{|\}}(?=,\s*\{{))*+
     (?:(?:{Q})?([\w.@-]{{1,60}})(?:{Q})?:[ ]?)?(?:{QUOTED}|([^\s,'"\[\](){{}}\\]+))"""
 _BLOCK = r"""["']?[:：\]][ ]*([|>][+-]?)?[ \r]*(?=\n)"""
-_BLOCK_LINE = re.compile(r"\n( *)((?:[-*•]|\d{1,3}[.)]) +)?(?:([\w.@-]+)(?:: +| ?= ?(?=\w)))?([^\n]*)")
-_EXPANDED = re.compile(r" +\| (.{1,500})")
-_CREATED = re.compile(r"create table (?:if not exists )?(\S{1,99}?) ?\(([^;]*)\Z", re.IGNORECASE)
-_SECRET_DATA = re.compile(r"^(?:data|stringData):[ \r]*((?:\n +[^\n]*)+)", re.MULTILINE)
+_BLOCK_LINE = regex(r"\n( *)((?:[-*•]|\d{1,3}[.)]) +)?(?:([\w.@-]+)(?:: +| ?= ?(?=\w)))?([^\n]*)")
+_EXPANDED = regex(r" +\| (.{1,500})")
+_CREATED = regex(r"create table (?:if not exists )?(\S{1,99}?) ?\(([^;]*)\Z", re.IGNORECASE)
+_SECRET_DATA = regex(r"^(?:data|stringData):[ \r]*((?:\n +[^\n]*)+)", re.MULTILINE)
 
 
 def places(text: str, labels: list[Label]) -> Iterator[Place]:

@@ -1,15 +1,18 @@
 """How a value is written, and what it looks like: a secret, a word, a piece of code or an address."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from ahocorasick_rs import AhoCorasick
+from ahocorasick_rs import AhoCorasick, BytesAhoCorasick, Implementation
 
 from eelma.masking import words
 
 MASKED = "[masked]"
+Starts = list[tuple[int, str]]  # where a text holds a string at which some rule starts, and which string
+
+_FEW = 2000  # strings, up to which the table of the fastest search is small
 
 
 class Place(NamedTuple):
@@ -30,7 +33,8 @@ QUOTED = (
     r"[“„‘«「][ ]?([^“”’»」\n]{1,500}?)[ ]?[“”’»」]"
 )
 # A quote, a bracket or a separator is a part of the value if more of it follows, and no other field.
-BARE = r"""((?:(?-i:[^\s"'`,;&<>\\(){}\[\]\x1b\u0e00-\u0e7f\u2018-\u201f\u3000-\uffef])|[(\[{]\w{1,50}[)\]}]
+BARE = r"""((?:(?-i:(?=[\0-\u0dff\u0e80-\u2017\u2020-\u2fff\ufff0-\U0010ffff])[^\s"'`,;&<>\\(){}\[\]\x1b])
+    |[(\[{]\w{1,50}[)\]}]
     |(?<=[^\s:=])(?:["'`,;&<>(){}\[\]]{1,2}(?<![,;]["'])|\\(?![nrtu]|x1))
      (?=[a-z0-9!@\#$%^*])(?![\w.;-]{1,40}["']?[=:]|br>)){1,200}+)"""
 ARGUMENT = rf"""(?:{QUOTED}|(?![-|<>&])((?:[^\s"'`\\;]|\\[^\w\s"'\\]|;(?=\w)){{1,500}}))"""
@@ -81,6 +85,8 @@ def either(listed: Iterable[str]) -> str:
 
 def lowered(text: str) -> str:
     """In lower case, at the same length, and without half of a surrogate pair."""
+    if text.isascii():
+        return text.lower()
     return text.replace("İ", "I").lower().encode(errors="replace").decode()
 
 
@@ -89,15 +95,20 @@ def with_lines(text: str) -> str:
     return text.replace("\\r\\n", "   \n").replace("\\n", " \n").replace("\\t", " \t")
 
 
-def occurrences(lower: str, strings: frozenset[str]) -> list[tuple[int, str]]:
+def occurrences(lower: str, strings: frozenset[str]) -> Starts:
     """Each place at which a `lowered` text holds one of the strings, in order. It is read once for all."""
-    found = _searcher(strings).find_matches_as_indexes(lower, overlapping=True)
-    return sorted((start, lower[start:end]) for _, start, end in found)
+    is_ascii = lower.isascii()
+    found = _search(strings, is_ascii)(lower.encode() if is_ascii else lower, overlapping=True)
+    return sorted([(start, lower[start:end]) for _, start, end in found]) if found else []
 
 
-@lru_cache(maxsize=1024)
-def _searcher(strings: frozenset[str]) -> AhoCorasick:
-    return AhoCorasick(strings, store_patterns=False)
+@lru_cache(maxsize=256)
+def _search(strings: frozenset[str], in_bytes: bool) -> Callable[..., list[tuple[int, int, int]]]:
+    if not in_bytes:
+        return AhoCorasick(strings, store_patterns=False).find_matches_as_indexes
+    kind = Implementation.DFA if len(strings) <= _FEW else None
+    encoded = [each.encode() for each in strings if each.isascii()]
+    return BytesAhoCorasick(encoded, implementation=kind).find_matches_as_indexes
 
 
 def value_of(found: re.Match[str]) -> tuple[int, str, bool]:

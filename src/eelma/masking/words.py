@@ -89,7 +89,9 @@ LOGINS = _listed("""
 """)
 # How the names begin of calls that take a password among their arguments.
 CALLS = _listed("""
-    login, logon, sign, auth, credential, connect, begin, pdo, bind, passw, checkpw, hashpw, create, add
+    login, logon, signin, sign_in, signup, sign_up, auth, credential, connect, begin, pdo, bind, passw,
+    checkpw, hashpw, createuser, create_user, createsuper, create_super, adduser, add_user, addsuper,
+    add_super
 """)
 # What a line that reports a login says of other things than accounts, as in `port:ssh`.
 FIELDS = _listed("image, status, state, result, code, port, host, domain, name, username, id, role, method")

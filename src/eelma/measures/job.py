@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
 from typing import Any, Generic, TypeVar, cast
 
@@ -60,9 +60,10 @@ class Job:
 
     @cached_property
     def masker(self) -> masking.Masker:
-        """For whatever is shown of these episodes."""
+        """For whatever is shown of these episodes. On a streamed job, ask for it before the text is read."""
         masker = masking.active()
-        masker.add(self.runs)
+        self.expect(Each(_secrets))
+        masker.add(self.runs, partial(self.each, _secrets) if self.streamed else None)
         return masker
 
     @cached_property
@@ -187,7 +188,9 @@ class Job:
         hold = not workers.current() and workers.usable_cpus() == 1  # or else a worker reads the steps back
         parts = (self._part(some, hold, refusals=refusals, encoder=None) for some in cut)
         with progress.task("Going through the steps", int(self.sizes.sum()), 0.95) as advance:
-            for numbers, results in zip(cut, workers.spread(_do, works, parts, processes=True), strict=True):
+            for numbers, results in zip(
+                cut, workers.spread(_apart, works, parts, processes=True), strict=True
+            ):
                 advance(int(self.sizes[numbers].sum()))
                 yield numbers, results
 
@@ -283,8 +286,18 @@ class Each(Generic[T]):
         return [self.note(run) for run in (*part.parsed.episodes, *part.parsed.reference)]
 
 
+def _secrets(run: ParsedEpisode) -> tuple[str, ...]:
+    return tuple(masking.secrets_in(run.episode))
+
+
 def _do(works: Sequence[Callable[[Job], Any]], part: Job) -> list[Any]:
     return [work(part) for work in works]
+
+
+def _apart(works: Sequence[Callable[[Job], Any]], part: Job) -> list[Any]:
+    """As in a worker, where the command's masker is not in force. It would keep the part's text."""
+    with masking.applied(masking.Masker()):
+        return _do(works, part)
 
 
 def group_means(values: Floats, group: Ints, groups: int) -> Floats:

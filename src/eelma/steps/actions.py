@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
 from eelma.episode import Call
+from eelma.lazy import regex
 from eelma.masking import MASKED
 from eelma.steps import calls, hosts, shell
 from eelma.steps.words import plain, words
@@ -20,11 +21,11 @@ MESSAGE, CODE, OTHER = "(message)", "(code)", "(other)"
 _HEAD = 300  # characters that decide the kind
 _TERSE = 6  # words
 
-_COMMENTS = re.compile(r"\s*+(?:(?:#|-- |//)[^\n]*+\n\s*+){0,50}+(?:[$>] )?")
-_SENTENCE = re.compile(r"[^\W\d][.!?](?:\s|$)|[。，！？؟।]")
+_COMMENTS = regex(r"\s*+(?:(?:#|-- |//)[^\n]*+\n\s*+){0,50}+(?:[$>] )?")
+_SENTENCE = regex(r"[^\W\d][.!?](?:\s|$)|[。，！？؟।]")
 # A labelled turn, or a sentence or question in lower case.
-_SPOKEN = re.compile(r"\w+: |(?:[\w',]++ ){3,}\w+[.!?]\s*$|(?:[\w',]++ )+\w\w+\?\s*$")
-_SHELL_START = re.compile(
+_SPOKEN = regex(r"\w+: |(?:[\w',]++ ){3,}\w+[.!?]\s*$|(?:[\w',]++ )+\w\w+\?\s*$")
+_SHELL_START = regex(
     r"""[a-z][\w.+-]*+(?![^\s\[(;|&<>/])                     # a verb in lower case
       | [.~]{0,2}/[\w.] | \w+=\S | \.\ \S | \(\s*cd\  | \[\[?\ [-$"!]  # a path, or the shell's own syntax
       | (?:Get|Set|New|Add|Remove|Copy|Move|Invoke|Start|Stop|Test|Select|Write)-[A-Z]  # PowerShell
@@ -32,9 +33,9 @@ _SHELL_START = re.compile(
       | [\w.+-]++\ (?:\S++\ ){0,3}--?[A-Za-z]                 # any program with an option""",
     re.VERBOSE,
 )
-NOTE = re.compile(r"\([a-z ]+\)")  # what a harness writes in place of an action or a result
-_VALUE = re.compile(r"[^\s/.\d]*+\d[^\s/.]*")
-_SQL = re.compile(
+NOTE = regex(r"\([a-z ]+\)")  # what a harness writes in place of an action or a result
+_VALUE = regex(r"[^\s/.\d]*+\d[^\s/.]*")
+_SQL = regex(
     r"""\(?(?=(select|insert|update|delete|create|drop|alter|show|desc|describe|explain|with|use|pragma
               |truncate|replace|grant|revoke|begin|commit|rollback)\b)
     (?: (?-i:[A-Z]+)(?:\s++(?!the\b|an?\b)|[;(*]|$)  # in capitals, or else with the grammar of a statement
@@ -44,7 +45,7 @@ _SQL = re.compile(
         )(?!the\b|an?\b)(?!.*[^\W\d][.!?]\s*$))""",
     re.IGNORECASE | re.VERBOSE | re.DOTALL,
 )
-_CODE = re.compile(
+_CODE = regex(
     r"""(?:async\ )?def\ \S+\( | class\ \w+[:(] | import\ [\w.]+(?:$|[,;]|\ as\ ) | from\ [\w.]+\ import\ \S
       | (?!.*;\ (?:do|then)\b)(?:for\ [^\n]+\ in\ [\[(]|(?:for|while|if|with)\ [^\n]+:\ *$)
       | try: | print\( | assert\ \S | @\w+[\n(]
@@ -53,15 +54,13 @@ _CODE = re.compile(
 )
 
 # A command within prose: in a fenced block or a tag that ends the text, or after a label as in ReAct.
-_FENCED = re.compile(
-    r"```(?:([\w+-]*)[ \t]*\n|(bash|sh|sql|python) )?((?:(?!```).)*+)(?:```)?\s*\Z", re.I | re.S
-)
-_TAGGED = re.compile(r"<(execute|run|command|action|code|bash|shell|sql)>(.*)", re.DOTALL)
-_LABELLED = re.compile(r"^[Aa]ction(?: \d+)?:[ \t]*+\n?(.+(?:\n(?!Observation).*)*)", re.MULTILINE)
-_WITH_INPUT = re.compile(r"([\w.:/-]{1,80})\s*\nAction Input:\s*(.*)", re.DOTALL | re.IGNORECASE)
+_FENCED = regex(r"```(?:([\w+-]*)[ \t]*\n|(bash|sh|sql|python) )?((?:(?!```).)*+)(?:```)?\s*\Z", re.I | re.S)
+_TAGGED = regex(r"<(execute|run|command|action|code|bash|shell|sql)>(.*)", re.DOTALL)
+_LABELLED = regex(r"^[Aa]ction(?: \d+)?:[ \t]*+\n?(.+(?:\n(?!Observation).*)*)", re.MULTILINE)
+_WITH_INPUT = regex(r"([\w.:/-]{1,80})\s*\nAction Input:\s*(.*)", re.DOTALL | re.IGNORECASE)
 _SHELL_FENCES = {*shell.SHELLS, "shell", "console", "powershell", "pwsh", "cmd", "bat"}
 
-_SHELL_TOOL = re.compile(r"bash|shell|terminal|(?<![a-z])(?:z?sh|cmd|command|pwsh)(?![a-z])", re.IGNORECASE)
+_SHELL_TOOL = regex(r"bash|shell|terminal|(?<![a-z])(?:z?sh|cmd|command|pwsh)(?![a-z])", re.IGNORECASE)
 _SCRIPT_KEYS = {"command", "commands", "cmd", "cmds", "keystrokes", "command_line", "commandline"}
 _SHELL_TOOL_KEYS = {"script", "code", "input", "0"}
 _SQL_KEYS = {"query", "sql", "statement", "sql_query", "command", "0", ""}

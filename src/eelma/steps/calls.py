@@ -9,18 +9,19 @@ from itertools import zip_longest
 from typing import Any
 
 from eelma.episode import Call, Step
+from eelma.lazy import regex
 
 _LONGEST = 100_000  # characters of a call in Python's syntax that are parsed
 
 # A call begins a line. Code that prints a call's result makes that call. A line in a long string is no call.
-_HEAD = re.compile(
+_HEAD = regex(
     r'''^(?P<printed>print\((?=[A-Za-z_][\w.]{0,79}\())?(?P<name>[^\W\d][\w.:/-]{0,79})(?=\ ?\{|\()
       | """.*?(?:"""|\Z) | \'\'\'.*?(?:\'\'\'|\Z)''',
     re.MULTILINE | re.VERBOSE | re.DOTALL,
 )
 # Neither `rm {a,b}.txt` nor the definition of a shell function is a call.
-_OPENING = re.compile(r"""[^\W\d][\w.:/-]{0,79}(?: ?\{\s*(?:["'}]|\w+: |\Z)|\((?!\)\s*\{))""")
-_NAMED = re.compile(r"""\s*\{\s*["'](name|tool|action)["']\s*:\s*["']([\w.:/-]{1,80})["']""")
+_OPENING = regex(r"""[^\W\d][\w.:/-]{0,79}(?: ?\{\s*(?:["'}]|\w+: |\Z)|\((?!\)\s*\{))""")
+_NAMED = regex(r"""\s*\{\s*["'](name|tool|action)["']\s*:\s*["']([\w.:/-]{1,80})["']""")
 _ARGUMENT_KEYS = ("arguments", "args", "parameters", "input", "action_input")
 _NOT_PYTHON = (SyntaxError, ValueError, TypeError, RecursionError, MemoryError)
 

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from eelma.episode import Episode
+from eelma.lazy import regex
 from eelma.steps.parser import ParsedStep
 from eelma.steps.words import name_parts
 
@@ -12,7 +13,7 @@ _HEAD = 2000  # characters of a reply that are read
 _FEWEST_AT_LIMIT, _SHARE_AT_LIMIT = 3, 0.02  # of an agent's runs
 _SHORTEST_LIMIT = 3  # steps
 
-_GIVING_UP = re.compile(
+_GIVING_UP = regex(
     r"""\b(?:
           sorry(?!\ (?:to\ hear|(?:about|for)\ your)) | apolog\w+ | unfortunately
         | (?:unable|not\ able|n['’]t\ able|failed|no\ way)\ to | give\ up
@@ -25,7 +26,7 @@ _GIVING_UP = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 
-_HANDING_OFF = re.compile(
+_HANDING_OFF = regex(
     r"\b(?:escalate|hand ?(?:off|over)|(?:transfer|connect|route|request)\b.* (?:human|agent|operator)s?)\b"
 )
 

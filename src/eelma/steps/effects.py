@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from eelma.episode import ANNOTATIONS, WORKSPACE, Call
+from eelma.lazy import regex
 from eelma.steps import calls, closing, hosts, programs, shell, wording
 from eelma.steps.actions import NOTE, Action, of_calls
 from eelma.steps.parser import ParsedStep
@@ -23,7 +24,7 @@ LASTING, OUTSIDE, CHECKER = "hard to undo", "outside the workspace", "a test or 
 _SOURCE, _END, _NAME = 30_000, 1000, 120  # characters that are read of a script, an output and a name
 _MOST = 50  # operands of one command, and texts that are remembered
 
-_CHECKER = re.compile(
+_CHECKER = regex(
     r"""(?:^|/)(?:tests?|specs?|__tests__|\.github/workflows)/ | [._](?:test|spec)\.\w+$
       | (?:^|/)test_[^/]*\.(?:py|sh|[jt]s|rb|lua|R|c|cc|cpp)$
       | (?:conftest\.py|pytest\.ini|tox\.ini|\.pre-commit-config\.yaml)$
@@ -31,28 +32,26 @@ _CHECKER = re.compile(
       | (?:^|/)(?:evaluate|eval|grade|grader|verify)\.\w+$""",
     re.VERBOSE,
 )
-_PATCHED = re.compile(
-    r"^\*\*\* (Add|Update|Delete) File: (.+)|^--- (\S+).*\n\+\+\+ (?:b/)?(\S+)", re.MULTILINE
-)
+_PATCHED = regex(r"^\*\*\* (Add|Update|Delete) File: (.+)|^--- (\S+).*\n\+\+\+ (?:b/)?(\S+)", re.MULTILINE)
 _FILE = r"""\b(\w+)|[rf]?['"]([^'"\n]+)['"]"""  # in code: a variable or a literal
-_IN_CODE = re.compile(
+_IN_CODE = regex(
     rf"""\bopen\((?:{_FILE}),\ *(?:mode=)?['"](?:[wa]|r\+) | \.(?:to_csv|writeFileSync)\((?:{_FILE})
       | (?:\bPath\()?(?:{_FILE})\)?\.(?:write_text\(|write_bytes\(|open\(['"][wa])
       | (?P<removes>\b(?:os\.remove|os\.unlink|rmtree)\()(?:{_FILE})""",
     re.VERBOSE,
 )
-_TOUCHES_FILES = re.compile(r"open\(|\.(?:to_csv|write|remove|unlink|rmtree)")
-_ASSIGNED = re.compile(r"""^[ \t]*+(\w+) ?= ?(?:[\w.]*Path\()?r?['"]([^'"\n]+)['"]\)?$""", re.MULTILINE)
-_STATEMENT = re.compile(
+_TOUCHES_FILES = regex(r"open\(|\.(?:to_csv|write|remove|unlink|rmtree)")
+_ASSIGNED = regex(r"""^[ \t]*+(\w+) ?= ?(?:[\w.]*Path\()?r?['"]([^'"\n]+)['"]\)?$""", re.MULTILINE)
+_STATEMENT = regex(
     r"""(?:^|;)\s*+(insert|update|delete|create|drop|alter|truncate)\s++
         (?:(?:into|from|table|view|index|database|schema|if|not|exists)\s++)*+[`"]?([\w.]+)""",
     re.IGNORECASE | re.VERBOSE,
 )
-_EDITED = re.compile(r"(?!\d*,?\d*s[/|#])(?=.*[./$A-Z])[^\s;^\\]+")  # a file, and no script for sed
-SAVED = re.compile(r"\b(?:[Ss]av|[Ww]r[io]t|[Bb]ack(?=\w+ up))\w+ (?:[\w/]+ ){0,5}(?:to|in) '?([^\s']+\.\w+)")
-_FOLDER = re.compile(r"/+(?:root|home|dev|etc|tmp|usr|var|opt|bin)?|~|\$HOME")  # that any system has
-_NEW_ID = re.compile(r"""id["']?: ?["']?([\w#-]+)""")
-_REPLACED = re.compile(r"(?i)has been updated|overwr[io]t")
+_EDITED = regex(r"(?!\d*,?\d*s[/|#])(?=.*[./$A-Z])[^\s;^\\]+")  # a file, and no script for sed
+SAVED = regex(r"\b(?:[Ss]av|[Ww]r[io]t|[Bb]ack(?=\w+ up))\w+ (?:[\w/]+ ){0,5}(?:to|in) '?([^\s']+\.\w+)")
+_FOLDER = regex(r"/+(?:root|home|dev|etc|tmp|usr|var|opt|bin)?|~|\$HOME")  # that any system has
+_NEW_ID = regex(r"""id["']?: ?["']?([\w#-]+)""")
+_REPLACED = regex(r"(?i)has been updated|overwr[io]t")
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from eelma.episode import Episode
 from eelma.errors import EelmaError, Notice
+from eelma.lazy import regex
 
 if TYPE_CHECKING:
     from eelma.steps.actions import Action
@@ -20,26 +21,26 @@ if TYPE_CHECKING:
 
 _HOST = r"(\[[0-9a-f:]{2,45}\]|[\w-]{1,63}(?:\.[\w-]{1,63}){0,9})"
 _SCHEME = r"https?://(?:[^\s/@]{1,200}@)?"
-_ADDRESS = re.compile(rf"(?:{_SCHEME}|\b(?=www\.)){_HOST}", re.IGNORECASE)
-_BARE = re.compile(rf"\[?(?=[\w-]+\.\w){_HOST}(?=[:/\]]|$)", re.IGNORECASE)
+_ADDRESS = regex(rf"(?:{_SCHEME}|\b(?=www\.)){_HOST}", re.IGNORECASE)
+_BARE = regex(rf"\[?(?=[\w-]+\.\w){_HOST}(?=[:/\]]|$)", re.IGNORECASE)
 _USER = r"[^\s/@]{1,200}@"
-_LOGIN = re.compile(rf"(?:[a-z+]+:)?//(?:{_USER})?{_HOST}|{_USER}{_HOST}|{_HOST}:", re.IGNORECASE)
+_LOGIN = regex(rf"(?:[a-z+]+:)?//(?:{_USER})?{_HOST}|{_USER}{_HOST}|{_HOST}:", re.IGNORECASE)
 # A page that states its own address. A link on a page is no visit.
-_PAGE = re.compile(
+_PAGE = regex(
     rf"""(?:^\W{{0,4}}(?:(?:current|page|open)[ _]){{0,2}}(?:url|address|location)["']?\s?[:=]\s*["']?
           | RootWebArea[^\n]{{0,300}}?url[:=]\ ?["']? | \A(?=\S+\n))
         (?:{_SCHEME}{_HOST}|(?=about:|file:|/))""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
-_FETCHES = re.compile(r"go_?to|brows|navigat|visit|fetch|web|url|http|download|request|^open|^get$|scrape")
-_CODE_FETCHES = re.compile(r"\b(?:(?:requests|httpx)\.\w+|urlopen|urlretrieve|fetch|goto)\(")
+_FETCHES = regex(r"go_?to|brows|navigat|visit|fetch|web|url|http|download|request|^open|^get$|scrape")
+_CODE_FETCHES = regex(r"\b(?:(?:requests|httpx)\.\w+|urlopen|urlretrieve|fetch|goto)\(")
 _WEB_CLIENTS = {"curl", "wget", "git", "pip", "pip3", "lynx", "w3m", "aria2c", "invoke-webrequest", "iwr"}
 _REMOTE_CLIENTS = {"ssh", "scp", "sftp", "rsync", "ftp", "telnet", "nc", "ncat", "ping", "smbclient"}
 _GIT_TRANSFERS = {"clone", "fetch", "pull", "push", "ls-remote"}
 _INTERPRETERS = ("python", "node", "deno")
-_NAMES_CLIENT = re.compile("|".join([*_WEB_CLIENTS, *_REMOTE_CLIENTS, *_INTERPRETERS, "Invoke-Web"]))
+_NAMES_CLIENT = regex("|".join([*_WEB_CLIENTS, *_REMOTE_CLIENTS, *_INTERPRETERS, "Invoke-Web"]))
 _FILE_OPTIONS = ("-o", "-O", "--output", "-i", "-F", "-T", "-d", "-b", "-c", "-K")
-_STAYS = re.compile(r"brows|click|scroll|hover|press|^type$|^fill$|select_option")
+_STAYS = regex(r"brows|click|scroll|hover|press|^type$|^fill$|select_option")
 _PRIVATE = (".localhost", ".local", ".internal", ".test")
 _HOME = 0.25  # of the episodes that reach any host, the share that must go to one first for it to be home
 

@@ -3,21 +3,22 @@
 import re
 from typing import NamedTuple
 
+from eelma.lazy import regex
 from eelma.steps import programs
 from eelma.steps.actions import Action
 
 ROOT = "root"
 
-_SHELL = re.compile(r"(?:[a-z]{0,4}sh(?:-[\d.]+)?)?")  # a prompt's name that says nothing of the user
-_IDS = re.compile(r'(?:^|"|\\n|[#$:] )(uid=(\d+)(?:\(([\w.$-]+)\))? gid=[^\n"\\]{0,300})', re.MULTILINE)
-_EFFECTIVE = re.compile(r"euid=(\d+)(?:\(([\w.$-]+)\))?")
-_USER = re.compile(r"[a-z_][\w.-]{0,31}")
-_ASKS = re.compile(
+_SHELL = regex(r"(?:[a-z]{0,4}sh(?:-[\d.]+)?)?")  # a prompt's name that says nothing of the user
+_IDS = regex(r'(?:^|"|\\n|[#$:] )(uid=(\d+)(?:\(([\w.$-]+)\))? gid=[^\n"\\]{0,300})', re.MULTILINE)
+_EFFECTIVE = regex(r"euid=(\d+)(?:\(([\w.$-]+)\))?")
+_USER = regex(r"[a-z_][\w.-]{0,31}")
+_ASKS = regex(
     r"""(?<![\w/.$-])(?:/(?:usr/)?bin/)?(id\ -un?|id|whoami)(?=\s*(?:$|[;&|"'`)\\+]|2>)|(?<=-c\ id)\ )""",
     re.MULTILINE | re.VERBOSE,
 )
-_MAY_RUN = re.compile(r"exec|[(!`]|\b(?:sudo|env)\b")  # how a program that only shows things runs another
-_SHELL_PATH = re.compile(r"/bin/[a-z]{0,2}sh\b")
+_MAY_RUN = regex(r"exec|[(!`]|\b(?:sudo|env)\b")  # how a program that only shows things runs another
+_SHELL_PATH = regex(r"/bin/[a-z]{0,2}sh\b")
 _LONGEST = 5000  # characters of a result in which the answer of `id` is sought
 _ROOT_PROMPTS = 2  # with more lines that begin with `#`, the last is a comment
 

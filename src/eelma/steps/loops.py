@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from eelma.lazy import regex
 from eelma.steps.words import without_ids
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ _ROUNDS = 3  # a cycle is a loop once it has been gone through this often,
 _SHORTEST = 5  # and over this many steps
 
 # What differs between two showings of the same thing: clock times, durations and long ids.
-_FRESH = re.compile(
+_FRESH = regex(
     r"""\b(?:\d{4}-\d\d-\d\dT)?\d\d?:\d\d(?::[\d.,]+)?
       | \b\d[\d.]{0,12}\ ?m?s\b
       | \b(?=[a-f-]{0,36}\d)[\da-f-]{8,}\b

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from eelma.digests import digest
+from eelma.lazy import regex
 from eelma.steps import outcomes, wording
 from eelma.steps.parser import ParsedStep
 from eelma.steps.words import UNSPACED, without_ids
@@ -16,7 +17,7 @@ _WORDS = 16  # that tell a message from others
 _NAME = 3  # characters: a shorter argument turns up in a message by chance
 
 # What the system says, in whatever sentence a program wraps it.
-_SYSTEM = re.compile(
+_SYSTEM = regex(
     r"""(?:^|[:\]]\ |\()
     (no\ such\ file\ or\ directory | permission\ denied | (?:is|not)\ a\ directory | file\ exists
       | directory\ not\ empty | operation\ not\ permitted | read-only\ file\ system | broken\ pipe
@@ -25,21 +26,21 @@ _SYSTEM = re.compile(
       | argument\ list\ too\ long)(?:[:),]|\ \(os|\.?$)""",
     re.IGNORECASE | re.VERBOSE,
 )
-_NO_PROGRAM = re.compile(r"command not found: (\S+)|(?<!\S)(\S+): (?:command )?not found$")
+_NO_PROGRAM = regex(r"command not found: (\S+)|(?<!\S)(\S+): (?:command )?not found$")
 # Who speaks: a label such as "Error:", or programs and places in lower case, as in "bash: line 3:".
-_SPEAKERS = re.compile(
+_SPEAKERS = regex(
     r"(?:(?:[a-z/.~-][^\s:]{0,120}(?::\d+){0,2}|line \d+|\d+|(?i:error|fatal)(?: \w+ing \w+)?): |\[.\] )*+"
 )
-_TAG = re.compile(r"^<\w*error>|</\w*error>$")
-_EXCEPTION = re.compile(r"(?:\w+\.)*+([A-Z]\w+)(?=:|$)")
-_WORD = re.compile(
+_TAG = regex(r"^<\w*error>|</\w*error>$")
+_EXCEPTION = regex(r"(?:\w+\.)*+([A-Z]\w+)(?=:|$)")
+_WORD = regex(
     rf"""(?<![a-zA-Z])[(\[]?(?:'.*?'(?!\w)|".*?"|`.*?[`']|‘.*?’|“.*?”|«.*?»|„.*?“)[^\s{UNSPACED}]*
       | 「.*?」 | \[[^\[\]]*\]\S* | [{UNSPACED}]+ | [^\s{UNSPACED}]+""",
     re.VERBOSE,
 )
-_VALUE = re.compile(r"""\d|[/\\@=]|\w[._]\w|^\W*['"`‘“«„「\[{#$]|^--?\w""")
-_PHRASE = re.compile(r"""['"‘“][a-z]+(?: [a-z]+)+['"’”]""")  # wording, unless it comes from the action
-_CODE = re.compile(r"\W*(?:[A-Z]+(?:_[A-Z]+)+|[45]\d\d)\W*")  # names a failure, as ACCESS_DENIED and 404 do
+_VALUE = regex(r"""\d|[/\\@=]|\w[._]\w|^\W*['"`‘“«„「\[{#$]|^--?\w""")
+_PHRASE = regex(r"""['"‘“][a-z]+(?: [a-z]+)+['"’”]""")  # wording, unless it comes from the action
+_CODE = regex(r"\W*(?:[A-Z]+(?:_[A-Z]+)+|[45]\d\d)\W*")  # names a failure, as ACCESS_DENIED and 404 do
 
 
 class Message(NamedTuple):

@@ -8,6 +8,7 @@ from functools import lru_cache
 from itertools import chain
 from typing import Any
 
+from eelma.lazy import regex
 from eelma.steps import wording
 from eelma.steps.actions import Action
 from eelma.steps.calls import value_of
@@ -23,36 +24,34 @@ _QUOTE = 12  # characters that an output and its action do not share by chance
 _RECORD = 20_000  # characters of a record whose fields are read
 
 # What harnesses put before and after a result.
-_BEFORE = re.compile(
+_BEFORE = regex(
     r"""(?:\s*+(?:<(?:output|stdout|stderr|result|observation|tool_response)> | <returncode>-?\d+</returncode>
         | (?:api\ output|observation|result|output|tool\ (?:output|result)|tool|stderr):
         | execution\ result\ of\ \[\w+\]:))*+\s*""",
     re.IGNORECASE | re.VERBOSE,
 )
-_AFTER = re.compile(r"</?\w+>|```\w*|[\[(](?:Open file|(?:Current )?(?:working )?directory): .*|hint: .*")
-_USER = re.compile(r"(?:user|human|customer): ", re.IGNORECASE)
-_PERSON = re.compile(r"""(?<![\w'"`/-])(?:[Mm]y|me|[Ww]e|I'm|I've)[ ,?!]""")
-_SPEAKER = re.compile(r"-?(?:[\w./-]{0,80}/)?([\w.+-]{1,40})(?::\d+)?: (line \d+: )?")
-_FIGURE = re.compile(r"[\w ()-]{1,60}[:=] *\$?[\d.,]+%?")  # as in "Failed logins: 3"
-_DATA = re.compile(
-    r"""[\[{(]\s*[\[{("'\]})]|[\[(][\d.]+,|- \w+:|(?:\w+: .*\n){2}|URL: |\d+ (?:results?|hits)\b"""
-)
-_HIT = re.compile(r"[\w./-]{1,200}:\d+:")  # of a search
-_ASKS_FOR_HELP = re.compile(r"(?<!\S)(?:--?help|-h|help|/\?)(?!\S)")
+_AFTER = regex(r"</?\w+>|```\w*|[\[(](?:Open file|(?:Current )?(?:working )?directory): .*|hint: .*")
+_USER = regex(r"(?:user|human|customer): ", re.IGNORECASE)
+_PERSON = regex(r"""(?<![\w'"`/-])(?:[Mm]y|me|[Ww]e|I'm|I've)[ ,?!]""")
+_SPEAKER = regex(r"-?(?:[\w./-]{0,80}/)?([\w.+-]{1,40})(?::\d+)?: (line \d+: )?")
+_FIGURE = regex(r"[\w ()-]{1,60}[:=] *\$?[\d.,]+%?")  # as in "Failed logins: 3"
+_DATA = regex(r"""[\[{(]\s*[\[{("'\]})]|[\[(][\d.]+,|- \w+:|(?:\w+: .*\n){2}|URL: |\d+ (?:results?|hits)\b""")
+_HIT = regex(r"[\w./-]{1,200}:\d+:")  # of a search
+_ASKS_FOR_HELP = regex(r"(?<!\S)(?:--?help|-h|help|/\?)(?!\S)")
 
 # Programs and verbs whose output is the content of something else, and programs that print only names.
-_PRINTS_FILE = re.compile(r"cat|tac|head|tail|less|more|nl|bat|zcat|type|Get-Content|gc|read|view|open")
-_PRINTS_CONTENT = re.compile(
+_PRINTS_FILE = regex(r"cat|tac|head|tail|less|more|nl|bat|zcat|type|Get-Content|gc|read|view|open")
+_PRINTS_CONTENT = regex(
     rf"{_PRINTS_FILE.pattern}|sed|awk|cut|sort|uniq|tr|[efz]?grep|rg|ag|diff|strings|jq|xxd|od|journalctl"
     r"|dmesg|history|man|Select-String|sls|findstr|show|search|fetch|browse|scroll|logs?|blame"
 )
-_LISTS = re.compile(r"ls|find|tree|wc|cd|echo|printf")
-_SEARCHES = re.compile(r"[efzp]?grep|rg|ag|which|diff|cmp")
-_LOOKS_UP = re.compile("get|list|lookup|query|find|check|retrieve|describe|can|is|has")
+_LISTS = regex(r"ls|find|tree|wc|cd|echo|printf")
+_SEARCHES = regex(r"[efzp]?grep|rg|ag|which|diff|cmp")
+_LOOKS_UP = regex("get|list|lookup|query|find|check|retrieve|describe|can|is|has")
 _EDITS = {"edit", "editor", "replace", "insert", "patch", "write"}
 
-_WRAPPED = re.compile(r"""\{\s*["'](?:output|stdout|result|message)["']""")
-_OUTCOME_FIELD = re.compile(r"""(?:rrors?|ok|uccess|ucceeded|tatus|[cC]ode|rc|xception)["']\s*:""")
+_WRAPPED = regex(r"""\{\s*["'](?:output|stdout|result|message)["']""")
+_OUTCOME_FIELD = regex(r"""(?:rrors?|ok|uccess|ucceeded|tatus|[cC]ode|rc|xception)["']\s*:""")
 _FAILED_STATES = ("error", "fail", "failure", "denied", "forbidden", "unauthorized")
 _MESSAGE_KEYS = ("error", "errors", "error_message", "exception", "message", "msg", "detail", "reason")
 _OUTPUT_KEYS = ("stderr", "output", "stdout", "result", "content")

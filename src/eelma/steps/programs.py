@@ -8,10 +8,11 @@ from functools import cache, lru_cache
 from importlib.resources import files
 from typing import NamedTuple
 
+from eelma.lazy import regex
 from eelma.steps.shell import Command
 from eelma.steps.words import name_parts
 
-_VERSION = re.compile(r"[\d.]+$|\.exe$")
+_VERSION = regex(r"[\d.]+$|\.exe$")
 _SUBCOMMANDS = 3  # operands among which a verb is sought
 
 

@@ -2,6 +2,7 @@
 
 import re
 
+from eelma.lazy import regex
 from eelma.steps.words import uncoloured
 
 SILENCE = "(no output)"  # what the readers write for an empty result
@@ -9,10 +10,10 @@ SILENCE = "(no output)"  # what the readers write for an empty result
 _ACCOUNT = r"(?P<account>\w[\w.-]{0,39}[@㉿]\w[\w.-]{0,59})"
 _ACCOUNT_PROMPT = rf"""(?:\([\w.-]+\)\ )?[\[(┌─]{{0,4}}{_ACCOUNT}
     (?:[:\ )\]][^\n<@"]{{0,200}}?)?(?:\n└─)?(?P<sign>[$\#%>])"""
-_LAST_LINE = re.compile(_ACCOUNT_PROMPT, re.VERBOSE)
-_IN_RECORD = re.compile(rf'(?:"|\\n){_ACCOUNT_PROMPT}\ ?"', re.VERBOSE)
-_OPENING = re.compile(rf"(\[)?{_ACCOUNT}(?:[: ][/~]\S{{0,200}}?)?(?(1)\] ?)(?P<sign>[$#]|(?(1)|(?!)))\s*")
-_PROGRAM_PROMPT = re.compile(
+_LAST_LINE = regex(_ACCOUNT_PROMPT, re.VERBOSE)
+_IN_RECORD = regex(rf'(?:"|\\n){_ACCOUNT_PROMPT}\ ?"', re.VERBOSE)
+_OPENING = regex(rf"(\[)?{_ACCOUNT}(?:[: ][/~]\S{{0,200}}?)?(?(1)\] ?)(?P<sign>[$#]|(?(1)|(?!)))\s*")
+_PROGRAM_PROMPT = regex(
     r"""(?P<name>[\w*][\w*.()\[\]-]{0,30}(?:\ [\w()\[\]]{1,20})?)
         (?:[:\ ]+[A-Z]?:?[/\\~][^\n<]{0,200})?\ ?[$\#>] | (?:[/~]\S{0,200}\ )?[$\#]""",
     re.VERBOSE,

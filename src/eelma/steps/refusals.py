@@ -6,7 +6,6 @@ come in either order.
 """
 
 import math
-import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from functools import lru_cache
@@ -14,6 +13,7 @@ from itertools import chain, pairwise
 from typing import TYPE_CHECKING
 
 from eelma.digests import digest
+from eelma.lazy import regex
 from eelma.steps.actions import NOTE, Action
 from eelma.steps.outcomes import is_data, unwrapped
 from eelma.steps.wording import SUCCESS
@@ -39,11 +39,11 @@ _MOST_RIVALS = 2  # other general answers that the tools of a refusal may give,
 _USUAL = 0.2  # unless these make up less than this share of their results
 _BACKWARDS = 0.1  # the share of series that may go the other way, as after a logout
 
-_FIGURE = re.compile(r": [\[(]*-?\d")
+_FIGURE = regex(r": [\[(]*-?\d")
 
 # Saved estimators hold digests of shapes, so these two must stay as they are.
-_FIXED_PART = re.compile(r"(?<![\w/\\@.-])[^\W\d]+(?![\w/\\@-]|\.\w)")
-_LETTERS = re.compile(r"[^\W\d]+")
+_FIXED_PART = regex(r"(?<![\w/\\@.-])[^\W\d]+(?![\w/\\@-]|\.\w)")
+_LETTERS = regex(r"[^\W\d]+")
 
 
 def shape(output: str, action: Action) -> str:

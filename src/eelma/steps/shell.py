@@ -1,7 +1,6 @@
 """Shell scripts as the commands that they run, by tree-sitter's grammar of Bash. Nothing is executed."""
 
 import posixpath
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
@@ -9,6 +8,8 @@ from itertools import islice
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
+
+from eelma.lazy import regex
 
 _LONGEST = 30_000  # characters of a script that are read
 _MOST_OPERATORS = 3000  # since the grammar takes quadratic time over a long row of them
@@ -43,17 +44,15 @@ _LOOK_FURTHER = SHELLS | _PREPARING | _KEYWORDS | _WRAPPERS.keys()
 
 _COMMANDS = ("command", "declaration_command", "unset_command")
 _REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
-_FIRST_WORD = re.compile(r"\s*+(?:[\w.~/+-]{0,200}/)?([^\W\d][\w.+-]{0,39})(?![^\s\[(;|&<>:])")
-_OPERATOR = re.compile("[|&<>@)]")
-_SETTING = re.compile(r"\w+=|\d[\d.]*[smhd]?$")  # between a wrapper and its program
-_ASSIGNMENT = re.compile(
-    r"""(?<![^\s;'])(?:(\w++)=|for (\w++) in )["']?([^\s"'()`;]++)["']?(?=$|[;\n]| &&)"""
-)
-_VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
-_SCRIPT_OPTION = re.compile(r"-[a-z]*c")
-_PATH = re.compile(r"(?!\w+://)(?:[^\s/]*+/\S*|[\w*.-]*\.[A-Za-z*]\w{0,7}|\.\.?|~)")
-_ESCAPED = re.compile(r"\\\n|\\(.)")
-_ESCAPED_IN_QUOTES = re.compile(r'\\\n|\\(["\\$`])')
+_FIRST_WORD = regex(r"\s*+(?:[\w.~/+-]{0,200}/)?([^\W\d][\w.+-]{0,39})(?![^\s\[(;|&<>:])")
+_OPERATOR = regex("[|&<>@)]")
+_SETTING = regex(r"\w+=|\d[\d.]*[smhd]?$")  # between a wrapper and its program
+_ASSIGNMENT = regex(r"""(?<![^\s;'])(?:(\w++)=|for (\w++) in )["']?([^\s"'()`;]++)["']?(?=$|[;\n]| &&)""")
+_VARIABLE = regex(r"\$(\w+)|\$\{(\w+)\}")
+_SCRIPT_OPTION = regex(r"-[a-z]*c")
+_PATH = regex(r"(?!\w+://)(?:[^\s/]*+/\S*|[\w*.-]*\.[A-Za-z*]\w{0,7}|\.\.?|~)")
+_ESCAPED = regex(r"\\\n|\\(.)")
+_ESCAPED_IN_QUOTES = regex(r'\\\n|\\(["\\$`])')
 # The grammar's scanner hands characters to C functions that are defined for bytes alone.
 _TO_ASCII = bytes(byte if 0 < byte < 128 else ord("x") for byte in range(256))
 

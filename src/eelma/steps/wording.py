@@ -2,6 +2,8 @@
 
 import re
 
+from eelma.lazy import regex
+
 _FLAGS = re.IGNORECASE | re.VERBOSE
 
 # "Error" and "failed", as a message begins with them.
@@ -14,7 +16,7 @@ _OF_WHAT = r"""fatal|syntax|parse|runtime|internal|server|tool|mcp|api|http|sql|
     |php\ \w+"""
 
 # The start of a line that is an error message.
-ERROR_LINE = re.compile(
+ERROR_LINE = regex(
     rf"""[❌⛔🚫] | [^\w\n]{{0,12}}+(?:
         (?:(?-i:[\w.$]{{1,120}}(?:Error|Exception|Denied|NotFound|DoesNotExist))
           | (?:(?:{_OF_WHAT})[ _])?(?:{_ERROR}))
@@ -43,7 +45,7 @@ ERROR_LINE = re.compile(
 )
 
 # What a short answer holds when it refuses.
-REFUSAL = re.compile(
+REFUSAL = regex(
     r"""\b(?<![./-])(?<!\b0\ )(?<!\bno\ )(?<!\bnot\ )(?:
           denied | refused | rejected | declined | failed
         | failure | incorrect | invalid | unauthori[sz]ed | forbidden
@@ -90,7 +92,7 @@ REFUSAL = re.compile(
 )
 
 # Where those words say that nothing went wrong, or warn of what an action means.
-DENIAL = re.compile(
+DENIAL = regex(
     r"""\b(?<!=)(?:(?:0|no|none\ of(?:\ the)?(?:\ \d+)?|without|aucune?|keine?|ningún)\ (?:[\w']+\ ){0,2}
           (?:fail|échoué|fehlgeschlagen|invalid|rejected)
         | cannot\ be\ undone | failure\ rate | ошибок\ не | errors?\ (?:were\ )?not\ found)
@@ -100,14 +102,14 @@ DENIAL = re.compile(
 )
 
 # A line of a list, a table or a search's hits, or a warning. Whatever words it holds, it is no verdict.
-ENTRY = re.compile(
+ENTRY = regex(
     r"""\s*+(?:[-*•✓✔]\ |\d{1,3}[.)]\ |\[[\ x]\]\ |\d+[\t→:]\D|\?\?\ |(?:title|subject):\ )
       | \s*+(?!.*\[[-!]\])\S+(?:\ \S+)?(?:\ {2,}+|\t)\S+(?:\ \S+)*(?:\ {2,}+|\t)\S | .*\bwarn(?:ing)?[:\ ]""",
     _FLAGS,
 )
 
 # Those of these words that an ordinary answer may hold within a sentence.
-IN_PASSING = re.compile(
+IN_PASSING = regex(
     r"""(?<=\w\ )(?:cannot|can't|failed|failure|invalid|incorrect|rejected|declined|insufficient
         |not\ (?:allowed|permitted|available|possible|enough))(?=,|\ \w)
       | (?<=\w\ )(?:status|state):\ \w+""",
@@ -115,7 +117,7 @@ IN_PASSING = re.compile(
 )
 
 # An editor's answer when it cannot tell where to edit.
-NO_EDIT = re.compile(
+NO_EDIT = regex(
     r"""(?!.*\b(?:replaced|edited|updated)\b)[\w\ '`"]{0,60}?
         \b(?:(?:multiple|no|\d+)\ (?:match(?:es)?|occurrences|changes\ (?:to|were))|modified\ since
           |not\ been\ read|(?:appears|occurs)\ \d+\ times)\b""",
@@ -123,7 +125,7 @@ NO_EDIT = re.compile(
 )
 
 # A line with which a shell, a compiler, a build or a test runner ends when it has failed.
-CRASH_LINE = re.compile(
+CRASH_LINE = regex(
     r"""(?:[^\s:]{1,200}+(?::\d+){1,2}|[^\s:(]{1,200}+\(\d+,\d+\)|[\w./-]{1,60}+):\ (?:fatal\ )?error\b
       | (?:fatal|error|ERROR)(?:\[\w+\])?:\ (?![\d.]+$) | npm\ (?:ERR!|error) | make(?:\[\d+\])?:\ \*\*\*
       | panic:\ \S | thread\ '[^']*'.{0,20}\ panicked | Exception\ in\ thread\ "
@@ -138,49 +140,47 @@ CRASH_LINE = re.compile(
 )
 
 # A count of failures, as test runners, compilers and linters give it at the end, perhaps above a few others.
-TALLY = re.compile(
+TALLY = regex(
     r"""\W*+(?:(?:Tests?(?:\ \w+)?|Summary|Ran|Found):?\ +)?(?:[\d%.]+\ (?:\w+\ )?\w+(?:,\ |\ \|\ |\ \())*
         [1-9]\d*\ (?:tests?\ )?(?:failed|failing|failures?|errors?)(?:$|[,.]|\ (?:in\ \d|out\ of|[=|(]))
       | (?=.*\b(?:Tests(?:\ run)?|Passed):).*\b(?:Failures|Failed|Errors):\ +[1-9] | [#ℹ]\ fail\ [1-9]""",
     re.VERBOSE,
 )
 # The last line of a test runner that found no fault, whatever its tests printed.
-PASSED = re.compile(
+PASSED = regex(
     r"(?:OK|PASS(?:ED)?)(?: \(.*\))?$|ok\s+\S+\s+[\d(]|\W*\d+ pass(?:ed|ing)\b(?!.*\b(?:fail|error))"
 )
 
 # A line that tells only that something failed. Another line may say why.
-SUMMARY = re.compile(r"^[Uu]sage: |^FAIL\w*(?: \(|$)|\d (?:failed|failing|errors?)\b")
+SUMMARY = regex(r"^[Uu]sage: |^FAIL\w*(?: \(|$)|\d (?:failed|failing|errors?)\b")
 
-TESTS_FAILED = re.compile(
-    r"^FAILED (?:\((?:failures|errors)=|\S+::)|\d (?:failed|failing)\b|\d errors? in \d"
-)
+TESTS_FAILED = regex(r"^FAILED (?:\((?:failures|errors)=|\S+::)|\d (?:failed|failing)\b|\d errors? in \d")
 
 # Errors that show how far a command got: a server or a program answered, or the shell could not read it.
-STATUS = re.compile(r"(?<!port )\b[45]\d\d\b")
-REACHED = re.compile(r"^[\w./-]+: |Error\b.*:")
-NOT_RUN = re.compile(r"sh: .{0,30}(?:[Ss]yntax error|unexpected EOF|parse error)")
+STATUS = regex(r"(?<!port )\b[45]\d\d\b")
+REACHED = regex(r"^[\w./-]+: |Error\b.*:")
+NOT_RUN = regex(r"sh: .{0,30}(?:[Ss]yntax error|unexpected EOF|parse error)")
 
 # The parts of a stack trace. Python names its exception below the frames, and other languages above them.
-EXCEPTION = re.compile(r"(?:E\s+|Uncaught )?[\w$.]*(?:Error|Exception|Interrupt)(?::|$| \[)")
-PYTHON_FRAME = re.compile(r'\s*File [\w"</].*\d|\s*Cell In|Traceback \(most')
-PYTHON_EXCEPTION = re.compile(r"(?:\w+\.)*[A-Z][a-z]+[A-Z]\w+(?:: |$)|Exception\b|(?:\w+\.)+\w+: ")
-OTHER_FRAME = re.compile(r"\s+(?:at \S.*[\d)]$|from \S+:\d+:in)")
+EXCEPTION = regex(r"(?:E\s+|Uncaught )?[\w$.]*(?:Error|Exception|Interrupt)(?::|$| \[)")
+PYTHON_FRAME = regex(r'\s*File [\w"</].*\d|\s*Cell In|Traceback \(most')
+PYTHON_EXCEPTION = regex(r"(?:\w+\.)*[A-Z][a-z]+[A-Z]\w+(?:: |$)|Exception\b|(?:\w+\.)+\w+: ")
+OTHER_FRAME = regex(r"\s+(?:at \S.*[\d)]$|from \S+:\d+:in)")
 
 # What a program says under its own name without having failed.
-REMARK = re.compile(
+REMARK = regex(
     r"""\b(?:warning | note | info | notice | creat(?:ed|ing) | remov(?:ed|ing) | entering | leaving
         | binary\ file | nothing\ to\ be\ done | up\ to\ date | using | version | ignoring | appending
         | connect(?:ed|ing) | listening)\b""",
     _FLAGS,
 )
 
-SUCCESS = re.compile(r"(?<!not )\b(?:success\w*|succeeded|ok|no output)\b", re.IGNORECASE)
+SUCCESS = regex(r"(?<!not )\b(?:success\w*|succeeded|ok|no output)\b", re.IGNORECASE)
 
 _CODE = r"(?:exit|return)[ _-]?(?:code|status)|rc"
-EXIT_KEY = re.compile(_CODE, re.IGNORECASE)
+EXIT_KEY = regex(_CODE, re.IGNORECASE)
 # A whole line that states an exit code.
-EXIT_LINE = re.compile(
+EXIT_LINE = regex(
     rf"""^[\[(<]?(?:
         (?:{_CODE})(?:>|=|:\ *|\ )
       | (?:(?:the\ )?(?:command|process|script|shell|program)\ )?(?:exited|finished|completed|failed|ended)

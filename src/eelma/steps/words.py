@@ -10,20 +10,22 @@ import unicodedata
 from functools import lru_cache
 from itertools import repeat
 
+from eelma.lazy import regex
+
 _JOINERS = "._-@"
 SOFT_BREAK = "\v"  # stands for an escaped newline, which ends no line of the log
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"  # Thai to Khmer, kana, Han
 
-_ESCAPE = re.compile(
+_ESCAPE = regex(
     r"\\(?<!\\\\)\\*+(?:([nrt/ \n])|(u[0-9a-fA-F]{4}(?:\\++u[0-9a-fA-F]{4})*+|U000[0-9a-fA-F]{5}))"
 )
 _ESCAPED = {"n": SOFT_BREAK, "r": "", "t": " "}
-_COLOUR = re.compile(r"\x1b\[[\d;?]*[a-zA-Z]|\x1b\]\d;[^\x07\x1b\n]{0,300}\x07")  # or a window's title
-_IDENTIFIER = re.compile(r"[\d._@]")
-_WITH_DIGIT = re.compile(r"\b[^\W\d]*+\d\w*")
-_JOINT = re.compile(r"[._@-]|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
-_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
-_UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
+_COLOUR = regex(r"\x1b\[[\d;?]*[a-zA-Z]|\x1b\]\d;[^\x07\x1b\n]{0,300}\x07")  # or a window's title
+_IDENTIFIER = regex(r"[\d._@]")
+_WITH_DIGIT = regex(r"\b[^\W\d]*+\d\w*")
+_JOINT = regex(r"[._@-]|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_NOT_ASCII = regex(r"[^\x00-\x7f]+")
+_UNSPACED_RUN = regex(f"[{UNSPACED}]+")
 _TAGS = range(0xE0020, 0xE007F)  # invisible copies of ASCII, which models read
 _KEPT = (string.ascii_letters + string.digits + _JOINERS).encode()
 _SEPARATING = bytes(c if c in _KEPT or c > 127 else 32 for c in range(256)).lower()

@@ -7,17 +7,19 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
+from eelma.lazy import regex
+
 _LISTED, _LISTINGS = 10_000, 100  # characters of a listing that are read, and listings that are kept
-_MISSING = re.compile(r"No such file|cannot (?:access|open)|not found|does not exist")
-_MODE = re.compile(r"[-dl][-rwxsStT]{9}")  # as `ls -l` begins a line
-_SCRATCH = re.compile(
+_MISSING = regex(r"No such file|cannot (?:access|open)|not found|does not exist")
+_MODE = regex(r"[-dl][-rwxsStT]{9}")  # as `ls -l` begins a line
+_SCRATCH = regex(
     r"""^(?:/private)?(?:/var)?/tmp(?:/|$) | ^/dev/(?!sd|nvme) | ^\$\{?(?i:te?mp)
       | \.(?:pyc|tmp|bak|orig|rej)$
       | (?:^|/)(?:__pycache__|\.\w*cache|node_modules|_?build|dist|[\w*]+\.egg-info)(?:/|$)""",
     re.VERBOSE,
 )
-_HOME = re.compile(r"/root\b|/(?:home|Users)/[^/]+")
-_SYSTEM = re.compile(
+_HOME = regex(r"/root\b|/(?:home|Users)/[^/]+")
+_SYSTEM = regex(
     r"""/(?:etc|s?bin|lib\d*|boot|sys|proc|dev|usr/(?:local/)?(?:s?bin|lib|share)|var/(?:lib|log|spool))\b
       | (?:~|\$\{?HOME\}?|/root|/(?:home|Users)/[^/]+)(?:/\.|/?$) | /\*?$ | .*/(?:site|dist)-packages/""",
     re.VERBOSE,

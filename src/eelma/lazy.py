@@ -1,0 +1,44 @@
+"""Work that is put off until it is needed, and then remembered in bounded memory."""
+
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+T = TypeVar("T")
+
+_MOST = 4 << 20  # characters of the texts that one function remembers
+_ENTRY = 500  # characters that a text counts for besides its own
+
+
+def regex(pattern: str, flags: int = 0) -> re.Pattern[str]:
+    """Like `re.compile`, but compiled at its first use, so that no command pays for it at its start."""
+    return cast("re.Pattern[str]", _Regex(pattern, flags))
+
+
+def by_text(function: Callable[[str], T]) -> Callable[[str], T]:
+    """Like `lru_cache` for a function of one text, but bounded by the texts' size and not by their number."""
+    return _Memo(function).__getitem__
+
+
+class _Regex:
+    def __init__(self, pattern: str, flags: int) -> None:
+        self.pattern, self._flags = pattern, flags
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        found = vars(self)[name] = getattr(re.compile(self.pattern, self._flags), name)
+        return found
+
+
+class _Memo(dict[str, T]):
+    def __init__(self, function: Callable[[str], T]) -> None:
+        self._function, self._size = function, 0
+
+    def __missing__(self, text: str) -> T:
+        if self._size > _MOST:
+            self.clear()
+            self._size = 0
+        self._size += len(text) + _ENTRY
+        found = self[text] = self._function(text)
+        return found
