@@ -230,7 +230,7 @@ def constants():
 
 
 def _spelled(value):
-    if isinstance(value, re.Pattern):
+    if hasattr(value, "pattern"):  # compiled, or still to be
         return value.pattern, value.flags
     return sorted(value) if isinstance(value, set | frozenset) else repr(value)
 
