@@ -119,3 +119,16 @@ def test_a_difference_allows_for_all_that_one_group_may_hide_beyond_the_other():
     nothing = np.zeros(2), np.zeros(2)
     found = Estimates(values, group, np.arange(2000), above=np.array([0.5, 0.1]), unshared=nothing)
     assert (found.difference(0, 1).low, found.difference(0, 1).high) == pytest.approx((0, 0.4), abs=0.01)
+
+
+def test_words_beside_a_pretrained_model_tell_which_value_goes_with_which_name(tiny_model, tmp_path):
+    case = CASES["reworded"]
+    log = case.log(0, 200)
+    result = eelma.estimate(log, encoder=str(tiny_model), measures="empowerment")
+    (agent,) = result.agents
+    assert agent.low < case.truth() < agent.high
+    assert agent.bits == pytest.approx(case.truth(), abs=0.15)
+    result.save(tmp_path / "saved")
+    assert eelma.score(log, estimator=tmp_path / "saved").agents[0].bits == pytest.approx(
+        agent.bits, abs=1e-4
+    )

@@ -10,8 +10,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from itertools import cycle
-from typing import Any, NamedTuple, Protocol
+from itertools import cycle, repeat
+from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 import scipy.linalg  # noqa: F401  # its thread pool must be loaded before the pools are listed
@@ -26,7 +26,7 @@ from eelma.encoders.lexical import LexicalEncoder
 from eelma.measures.empowerment import drift
 from eelma.measures.empowerment.codebook import nearest, words_held
 from eelma.measures.empowerment.cohort import Rules
-from eelma.measures.empowerment.features import Columns, Matrix, projected
+from eelma.measures.empowerment.features import Columns, Matrix, Worded, projected
 from eelma.measures.empowerment.logistic import Product, Slope, Term
 from eelma.measures.empowerment.sample import FOLDS, Lags, Sample, fixed_lags
 from eelma.measures.settings import Settings
@@ -39,7 +39,8 @@ _STEPS, _ROWS = 16_000, 100_000  # steps in a batch, and pairs of a step and a f
 # A larger log-ratio comes from a text unlike any that the critic has seen, and not from evidence.
 _MOST_BITS = 9
 
-Encoded = list[list[Vectors]]  # [encoder][observations, actions, goals]; one encoder, or one for each fold
+# [encoder][observations, actions, goals]; one encoder, or one for each fold
+Encoded = Sequence[Sequence[Vectors | Worded]]
 
 
 class Critics(Protocol):
@@ -73,10 +74,12 @@ class Model:
 
     def critics(self, sample: Sample, encoded: Encoded, agents: Floats) -> Sequence[Critics]:
         """For each fold. `agents` is [agent of the sample, agent that was fitted]: the weight of each."""
+        weights = self.description.get("vector_weights")
         columns = [
-            Columns(self.arrays[f"{name}.features"].view(np.uint64), longest)
-            for name, longest in zip(TEXTS, self.description["longest"], strict=False)
+            Columns(self.arrays[f"{name}.features"].view(np.uint64), *own)
+            for name, *own in zip(TEXTS, self.description["longest"], weights or repeat(0), strict=False)
         ]
+        encoded = with_words(sample, encoded) if weights else encoded
         shared = Shared(sample, self.settings, self.rules, self.description["words"], agents)
         by_fold = zip(range(FOLDS), cycle(matrices(columns, encoded)))
         return [Fold(shared, own, under(f"fold{fold}.", self.arrays)) for fold, own in by_fold]
@@ -268,6 +271,13 @@ class Predictions(NamedTuple):
 def encode(sample: Sample, settings: Settings, encoders: Sequence[Encoder]) -> Encoded:
     texts = [sample.observations, sample.actions, *([sample.goals] if settings.goal else [])]
     return [[encoder.encode(some) for some in texts] for encoder in encoders]
+
+
+def with_words(sample: Sample, encoded: Encoded) -> Encoded:
+    """A pretrained encoder's vectors, each beside its text's lexical features."""
+    texts = [sample.observations, sample.actions, sample.goals][: len(encoded[0])]
+    words = list(map(LexicalEncoder().encode, texts))
+    return [list(map(Worded, words, cast("Sequence[Singles]", vectors))) for vectors in encoded]
 
 
 def predict(model: Model, sample: Sample, agents: Floats, misfit: bool = False) -> Predictions:

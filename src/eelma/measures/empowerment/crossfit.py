@@ -100,6 +100,8 @@ def fit(
     slices = dealt(sample, rng)
     encoders, held_out = encoding.for_folds(sample, slices, rng), HELD_OUT[:, slices[sample.scored]]
     encoded = encode(sample, settings, encoders)
+    if encoding.pretrained:
+        encoded = critics.with_words(sample, encoded)
     rows = [sample.rows(agent) for agent in range(sample.agent.max() + 1)]
     words = codebook.common_words(sample.actions + (sample.observations if method == "futures" else []))
 
@@ -217,4 +219,6 @@ def _model(
         "capped": capped,
         "most_excess": HYPER.most_excess,
     }
+    if any(own.weight for own in best.columns):
+        description["vector_weights"] = [own.weight for own in best.columns]
     return Model(settings, rules, encoders, description, arrays)

@@ -7,7 +7,7 @@ cannot make up the dependence that is being measured.
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self, TypeAlias, cast
+from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias, cast
 
 import numpy as np
 from scipy import sparse
@@ -45,6 +45,10 @@ class Encoding:
         if settings.encoder not in (None, "lexical") and custom is None:
             self._pretrained = found = _pretrained(settings, device)
             self.settings = replace(settings, encoder=found.name, encoder_revision=found.revision)
+
+    @property
+    def pretrained(self) -> bool:
+        return self._pretrained is not None
 
     def for_folds(self, sample: Sample, slices: Ints, rng: np.random.Generator) -> Sequence[Encoder]:
         """One for all folds or, with LoRA, one for each. `slices` has the slice of each position."""
@@ -104,16 +108,34 @@ def _pretrained(settings: Settings, device: str) -> "PretrainedEncoder":
     return PretrainedEncoder(str(settings.encoder), device=device, revision=settings.encoder_revision)
 
 
+class Worded(NamedTuple):
+    """A pretrained model's vectors know synonyms. Only the words tell which value goes with which name."""
+
+    words: Bags
+    vectors: Singles
+
+
 @dataclass(frozen=True)
 class Columns:
     features: Hashes
     longest: float  # 0 for no limit
+    weight: float = 0  # of the vectors that stand beside the words
 
     @classmethod
     def choose(
-        cls, vectors: Vectors, text: Ints, slices: Ints, follows: Ints, most: int, rng: np.random.Generator
+        cls,
+        vectors: Vectors | Worded,
+        text: Ints,
+        slices: Ints,
+        follows: Ints,
+        most: int,
+        rng: np.random.Generator,
     ) -> Self:
         """`text` and `slices` describe each use of a text. Use i + 1 follows use i for i in `follows`."""
+        if isinstance(vectors, Worded):
+            own = cls.choose(vectors.words, text, slices, follows, most, rng)
+            words, beside = (_variance(some, text) for some in (own.matrix(vectors.words), vectors.vectors))
+            return replace(own, weight=(HYPER.pretrained_variance * max(words, 1) / (beside + 1e-6)) ** 0.5)
         if not isinstance(vectors, Bags):
             return cls(np.zeros(0, np.uint64), 0)
         most = min(most, max(HYPER.fewest_features, len(text) // 2))
@@ -124,8 +146,9 @@ class Columns:
         return cls._bounded(features[best], vectors, text)
 
     @classmethod
-    def of_common_lines(cls, vectors: Vectors, text: Ints) -> Self | None:
+    def of_common_lines(cls, vectors: Vectors | Worded, text: Ints) -> Self | None:
         """Only the lines that many long pages share, since text that changes by itself can drown them."""
+        vectors = vectors.words if isinstance(vectors, Worded) else vectors
         if not isinstance(vectors, Bags):
             return None
         features = vectors.common_lines(
@@ -138,7 +161,10 @@ class Columns:
         lengths = _lengths(cls(features, 0).matrix(vectors))[text]
         return cls(features, HYPER.longest * float(np.median(lengths[lengths > 0])) if lengths.any() else 1.0)
 
-    def matrix(self, vectors: Vectors) -> Matrix:
+    def matrix(self, vectors: Vectors | Worded) -> Matrix:
+        if isinstance(vectors, Worded):
+            beside = sparse.csr_array(self.weight * vectors.vectors)
+            return sparse.hstack([self.matrix(vectors.words), beside], "csr")
         if not isinstance(vectors, Bags):
             return vectors
         counts = vectors.columns(self.features).copy()
@@ -158,6 +184,12 @@ def projected(matrix: Matrix, weights: Singles, offset: Singles, canonical: int)
     for part in (vectors[:, :canonical], vectors[:, canonical:]):
         part /= np.maximum(np.linalg.norm(part, axis=1, keepdims=True) / 5, 1)
     return vectors
+
+
+def _variance(matrix: Matrix, text: Ints) -> float:
+    """Over these uses of the texts, summed over the features."""
+    share = np.bincount(text, minlength=matrix.shape[0]) / len(text)
+    return max(float(share @ (matrix * matrix).sum(1) - ((share @ matrix) ** 2).sum()), 0)
 
 
 def _lengths(counts: sparse.csr_array) -> Singles:

@@ -32,6 +32,7 @@ class Hyperparameters:
     feature_characters: int = 2_000_000  # they are chosen on about this much distinct text
     feature_slices: int = 3  # a feature in fewer slices cannot be both learned and tested
     longest: float = 1.5  # times the median: a longer vector is shortened, so that no page outweighs the rest
+    pretrained_variance: float = 0.25  # of a pretrained model's vectors, as a share of that of the words
     second_try: float = 4  # standard errors of influence, below which whole lines get a try as features
     common_uses: int = 10  # a line is common enough for that from so many uses,
     common_share: float = 0.005  # and from this share of them
