@@ -25,9 +25,10 @@ from eelma.episode import CHANCE
 from eelma.measures.job import Job, ordered
 from eelma.measures.success import prior
 from eelma.measures.success.agreement import ASPECTS
-from eelma.measures.success.measure import prior_of
+from eelma.measures.success.measure import survey
 from eelma.measures.success.prior import Prior, Weights
 from eelma.measures.success.signals import SIGNALS
+from eelma.measures.success.survey import Held
 from eelma.stats.rewards import failed, rewards
 
 GRADES = 5000  # with --scale
@@ -39,14 +40,14 @@ PENALTY = 0.04  # on the squared weights of standardised signals, for each pair
 class Suite:
     name: str
     family: str
-    prior: Prior
+    held: Held
     agent: np.ndarray
     failed: np.ndarray
 
     @classmethod
     def of(cls, name: str, family: str, episodes: list[eelma.Episode]) -> "Suite":
         job = Job(ordered(episodes))
-        return cls(name, family, prior_of(job)[0], job.agent, failed(rewards(job.episodes)))
+        return cls(name, family, survey(job, None).hold(job), job.agent, failed(rewards(job.episodes)))
 
     def mixed_agents(self) -> list[np.ndarray]:
         groups = (np.flatnonzero(self.agent == agent) for agent in np.unique(self.agent))
@@ -54,6 +55,10 @@ class Suite:
 
     def auc(self, risk: np.ndarray) -> float:
         return float(np.mean([roc_auc_score(self.failed[runs], risk[runs]) for runs in self.mixed_agents()]))
+
+    def agreements(self, weights: Weights) -> np.ndarray:
+        prior = Prior(self.held.notes(weights.signals), weights, self.held.runs.__getitem__)
+        return prior.values[:, len(SIGNALS) :]
 
     def gaps(self, values: np.ndarray) -> np.ndarray:
         """A failed run's values less those of a good run, for random pairs within each agent."""
@@ -75,22 +80,22 @@ def ranking_weights(suites: list[Suite], values: list[np.ndarray], penalty: floa
 
 def fit(suites: list[Suite]) -> Weights:
     """First the signals, and then what agreement adds to their sum."""
-    signals = ranking_weights(suites, [suite.prior.signals for suite in suites], PENALTY)
+    signals = ranking_weights(suites, [suite.held.signals for suite in suites], PENALTY)
     first = Weights(signals, np.zeros(len(ASPECTS)), np.zeros(len(ASPECTS)))
-    with_others = [suite for suite in suites if suite.prior.agreements(first).any()]
-    values = [np.column_stack([s.prior.signals @ signals, s.prior.agreements(first)]) for s in with_others]
+    with_others = [suite for suite in suites if suite.agreements(first).any()]
+    values = [np.column_stack([s.held.signals @ signals, s.agreements(first)]) for s in with_others]
     alone, *agreement = ranking_weights(with_others, values, PENALTY)
     return Weights(signals, np.array(agreement) / alone, np.mean([own.mean(0)[1:] for own in values], 0))
 
 
 def risk(suite: Suite, weights: Weights) -> np.ndarray:
-    return suite.prior.signals @ weights.signals + suite.prior.agreements(weights) @ weights.agreement
+    return suite.held.signals @ weights.signals + suite.agreements(weights) @ weights.agreement
 
 
 def traffic(suite: Suite) -> list[Suite]:
     """The two agents whose outcomes are most mixed, each alone, with one run of each task and no task ids."""
     logs = defaultdict(dict)
-    for run, task in zip(suite.prior.runs, suite.prior.task.tolist(), strict=True):
+    for run, task in zip(suite.held.runs, suite.held.task.tolist(), strict=True):
         logs[run.episode.agent].setdefault(task, replace(run.episode, task=None))
     alone = [list(log.values()) for log in logs.values()]
     alone.sort(key=lambda log: (len(log) < 40, abs(failed(rewards(log)).mean() - 0.5)))
@@ -158,7 +163,7 @@ def main() -> None:
     for suite in suites:
         row = []
         for logs in ([suite], traffic(suite)):
-            row.append(np.mean([log.auc(log.prior.signals[:, 0]) for log in logs]))
+            row.append(np.mean([log.auc(log.held.signals[:, 0]) for log in logs]))
             for weights in (without[suite.family], everything):
                 row.append(np.mean([log.auc(risk(log, weights)) for log in logs]))
         rows.append(row)

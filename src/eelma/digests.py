@@ -5,15 +5,18 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 
+def hashed(word: str) -> bytes:
+    return hashlib.blake2b(word.encode(errors="surrogatepass"), digest_size=8).digest()
+
+
 @lru_cache(maxsize=1 << 16)
 def digest(word: str) -> str:
-    return hashlib.blake2b(word.encode(errors="surrogatepass"), digest_size=8).hexdigest()
+    return hashed(word).hex()
 
 
 def fingerprint(value: object) -> int:
     """A signed 64-bit number, by which a saved estimator knows an episode or a task again."""
-    hashed = hashlib.blake2b(repr(value).encode(), digest_size=8).digest()
-    return int.from_bytes(hashed, "little", signed=True)
+    return int.from_bytes(hashed(repr(value)), "little", signed=True)
 
 
 def alias(agent: str) -> str:

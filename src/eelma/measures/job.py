@@ -9,6 +9,7 @@ from itertools import groupby
 from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from eelma import masking, progress, spool, workers
 from eelma.episode import Episode
@@ -73,6 +74,11 @@ class Job:
             return parse_log(self.episodes, self.reference, self.refusals)
         refusals = self.sample.parsed.refusals if self.refusals is None else self.refusals
         return ParsedLog(OnDemand(self.episodes, refusals), OnDemand(self.reference, refusals), refusals)
+
+    @property
+    def parsed_runs(self) -> list[ParsedEpisode]:
+        """The `runs` of a job that is held."""
+        return [*self.parsed.episodes, *self.parsed.reference]
 
     @cached_property
     def runs(self) -> list[Episode]:
@@ -156,6 +162,12 @@ class Job:
         found = list(self._pass(works)) if works else []
         for place, work in enumerate(works):
             self._done[work] = [(numbers, results[place]) for numbers, results in found]
+
+    @staticmethod
+    def joined(parts: Sequence[tuple[Ints, Sequence[NDArray[Any]]]]) -> list[NDArray[Any]]:
+        """From some arrays for each part, which have a row for each of its runs, the same for the job."""
+        order = np.argsort(np.concatenate([numbers for numbers, _ in parts]))
+        return [np.concatenate(same)[order] for same in zip(*(arrays for _, arrays in parts), strict=True)]
 
     def expect(self, *works: Callable[["Job"], Any]) -> None:
         """Have these done along with the next work, so that the text is read and parsed once for all."""
@@ -283,7 +295,7 @@ class Each(Generic[T]):
     note: Callable[[ParsedEpisode], T]
 
     def __call__(self, part: Job) -> list[T]:
-        return [self.note(run) for run in (*part.parsed.episodes, *part.parsed.reference)]
+        return list(map(self.note, part.parsed_runs))
 
 
 def _secrets(run: ParsedEpisode) -> tuple[str, ...]:

@@ -59,6 +59,11 @@ def numbered(keys: Iterable[Hashable]) -> Ints:
     return np.array([numbers.setdefault(key, len(numbers) - 1) for key in keys], np.int64)
 
 
+def recur(task: Ints) -> bool:
+    """Whether any task has two runs."""
+    return bool(np.bincount(task[task >= 0]).max(initial=0) > 1)
+
+
 def _recurring(task: Ints) -> float:
     """The share of episodes whose task has another run. One task for all is as good as none."""
     if task.max(initial=0) == 0:

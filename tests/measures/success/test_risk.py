@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import eelma
-from eelma import Episode, Step
+from eelma import Episode, Step, spool
 from eelma.episode import CHANCE
 
 
@@ -156,3 +156,29 @@ def test_grades_that_were_added_to_a_result_are_saved_with_it(tmp_path):
     success(ungraded).with_rewards({episode.id: episode.reward for episode in log}).save(tmp_path)
     scored = eelma.score(traffic, estimator=tmp_path)
     assert ((risks(scored) > 0.5) == [not episode.reward for episode in new]).all()
+
+
+def crowd():
+    """Five agents run 60 tasks, and a fifth of the runs were drawn and graded."""
+    rng, log = Random(0), []
+    for number in range(300):
+        ending = rng.choice(["solves"] * (1 + number % 5) + ["cancels", "miscounts", "errs"])
+        graded = {"reward": float(ending == "solves"), "metadata": {CHANCE: 0.2}}
+        log.append(run(number // 5, ending, f"a{number % 5}", **graded if rng.random() < 0.2 else {}))
+    return log
+
+
+def test_a_streamed_log_gets_the_risks_and_rates_of_a_held_one(monkeypatch, tmp_path):
+    held = success(crowd())
+    held.save(tmp_path)
+    scored = eelma.score(crowd()[::2], estimator=tmp_path)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    monkeypatch.setattr(spool, "MOST_HELD", 60_000)
+    streamed = success(crowd())
+    assert streamed.analysis.job.streamed
+    assert risks(streamed) == pytest.approx(risks(held), abs=0.02)
+    assert [reasons(streamed, n)[:1] for n in range(300)] == [reasons(held, n)[:1] for n in range(300)]
+    for own, other in zip(streamed.success.agents, held.success.agents, strict=True):
+        assert own.graded == other.graded
+        assert (own.low, own.rate, own.high) == pytest.approx((other.low, other.rate, other.high), abs=0.005)
+    assert risks(eelma.score(crowd()[::2], estimator=tmp_path)) == pytest.approx(risks(scored), abs=0.02)

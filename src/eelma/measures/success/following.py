@@ -14,6 +14,7 @@ from eelma.measures.job import task_of
 from eelma.measures.success.measure import Model, scored
 from eelma.measures.success.prior import Prior
 from eelma.measures.success.signals import Run
+from eelma.measures.success.survey import Held
 from eelma.steps import ParsedEpisode, ParsedStep
 
 _STANDING_OUT = 0.5  # above the usual risk without grades: about what one signal adds
@@ -74,8 +75,10 @@ class Tracker:
         model, episode = self._model, replace(self._episode, steps=self._steps)
         limit = model.limits.get(episode.agent) or model.limits.get(alias(episode.agent))
         run = Run(ParsedEpisode(episode, self._settled, last), limit, model.talk)
-        prior = Prior([run], np.array([0 if task_of(episode) else -1]), model.weights)
-        found = scored(prior, np.array([np.nan]), model)
+        held = Held.alone(run, 0 if task_of(episode) else -1)
+        prior = Prior(held.notes(model.weights.signals), model.weights, lambda _: run)
+        words = [(np.arange(1), held.words())] if model.regression else []
+        found = scored(prior, words, held.task, np.array([np.nan]), model)
         risk = float(found.risk[0])
         if model.regression:
             outlook = f"The episode has ended, with a {risk:.0%} chance that it failed"

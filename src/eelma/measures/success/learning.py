@@ -1,36 +1,31 @@
 """Learning from grades: a ridge regression of reward, which starts from the risk without grades.
 
-Its features are hashed words, some of them paired with the run's task, so that a grade carries over to the
-runs of that task which ended alike. It is a Gaussian process with a linear kernel, solved in linear time.
+Its features are the signals and the hashed words. It is a Gaussian process with a linear kernel, solved in
+linear time.
 """
 
-from dataclasses import dataclass
-from itertools import pairwise
-from typing import NamedTuple, Self
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import lsqr
 from scipy.special import expit
 
-from eelma.measures.job import group_means, task_of
-from eelma.measures.success.agreement import Bags, Keys
-from eelma.measures.success.prior import Prior
-from eelma.measures.success.signals import Run, words_of
-from eelma.stats.arrays import Flags, Floats, Ints
+from eelma.measures.bags import Keys, places
+from eelma.measures.job import group_means
+from eelma.measures.success.words import Entries, Words
+from eelma.stats.arrays import TINY, Flags, Floats, Ints
 from eelma.stats.solvers import minimise
 
 
 @dataclass(frozen=True)
 class Settings:
-    """The variances are of each kind of feature's effect, as shares of the noise in one grade."""
+    """The variances are shares of the noise in one grade."""
 
     risk: float = 0.05  # of the slope on the risk without grades
     signals: float = 0.01  # of each signal's own slope
-    agent: float = 0.03
-    task: float = 0.1
-    anywhere: float = 0.3  # of the order of tools, the words of the calls, and the final answer
-    in_task: float = 0.4  # of each aspect in which runs of one task are alike
     correlation: float = 0.45  # of risk with failure, until the grades say otherwise
     folds: int = 20
     most_grades: int = 5000  # that are learned from, which bounds the time
@@ -38,50 +33,10 @@ class Settings:
 
 SETTINGS = Settings()
 
-_MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, so that multiplying by it loses nothing of a hash
-
 
 class Features(NamedTuple):
-    """The sparse part has an entry for each word of each run."""
-
     dense: Floats  # [run, feature]; the first is the risk that learning starts from
-    fingerprint: Keys  # of each run
-    run: Ints
-    key: Keys
-    value: Floats
-
-    @classmethod
-    def of(cls, prior: Prior, risk: Floats) -> Self:
-        runs = prior.runs
-        first = dict(zip(prior.task.tolist()[::-1], runs[::-1], strict=True))  # for a name that lasts
-        tasks = Bags(
-            [task_of(first[task].episode) or ""] if task >= 0 else [] for task in prior.task.tolist()
-        )
-        task_key = np.zeros(len(runs), np.uint64)
-        task_key[tasks.run] = tasks.keys
-        tools = Bags(map(_tools, runs))
-        calls = Bags(words_of(step.action.text for step in run.worked[-8:]) for run in runs)
-        groups = [
-            (Bags([run.episode.agent] for run in runs), SETTINGS.agent, False),
-            (tasks, SETTINGS.task, False),
-            *((bags, SETTINGS.anywhere, False) for bags in (tools, calls, prior.bags["final answer"])),
-            *((bags, SETTINGS.in_task, True) for bags in (tools, *prior.bags.values())),
-        ]
-        entries = []
-        for number, (bags, variance, in_task) in enumerate(groups):
-            key, value = bags.keys * _MIXER + np.uint64(number), np.sqrt(variance / bags.sizes[bags.run])
-            if in_task:
-                key, value = key * _MIXER + task_key[bags.run], value * (prior.task[bags.run] >= 0)
-            entries.append((bags.run, key, value))
-        run, key, value = map(np.concatenate, zip(*entries, strict=True))
-        fingerprint = np.zeros(len(runs), np.uint64)
-        np.add.at(fingerprint, run, key * (key >> np.uint64(32)))
-        return cls(np.column_stack([risk, prior.values]), fingerprint, run, key, value)
-
-
-def _tools(run: Run) -> set[str]:
-    names = [f"{step.action.program}{' failed' if step.failed else ''}" for step in run.steps]
-    return {*names, *(f"{first} then {second}" for first, second in pairwise([*names, "(end)"]))}
+    words: Sequence[tuple[Ints, Words]]  # for each part, beside the numbers of its runs
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,13 +53,23 @@ class Regression:
 
     def predict(self, features: Features) -> Floats:
         """A run that taught it is predicted as when held out, or its error would pass for smaller."""
-        place, known = _places(features.fingerprint, self.taught)
-        predicted = _design(features, self.centre, self.scale, self.keys) @ self.weights
-        predicted[known] -= self.leaks[place[known]]
-        return np.asarray(predicted)
+        predicted, fingerprints = self.by_words(features, np.ones(len(features.dense), bool))
+        place, known = places(fingerprints, self.taught)
+        return predicted + self.dense_part(features.dense) - known * self.leaks[place]
+
+    def by_words(self, features: Features, wanted: Flags) -> tuple[Floats, Keys]:
+        """What the constant and the words add to the predictions of the `wanted` runs. Also fingerprints."""
+        found, fingerprints = np.full(len(wanted), self.weights[0]), np.zeros(len(wanted), np.uint64)
+        weights = self.weights[1 + len(self.scale) :]
+        for numbers, words in features.words:
+            entries = words.entries(np.arange(len(numbers)), wanted[numbers])
+            column, known = places(entries.key, self.keys)
+            found[numbers] += np.bincount(entries.run, entries.value * weights[column] * known, len(numbers))
+            fingerprints[numbers] = entries.fingerprints(len(numbers))
+        return found, fingerprints
 
     def dense_part(self, dense: Floats) -> Floats:
-        """What the signals add to a prediction. The rest comes from the words."""
+        """What the signals add to a prediction."""
         return np.asarray((dense - self.centre) * self.scale @ self.weights[1 : 1 + len(self.scale)])
 
     def chance_of_failure(self, predicted: Floats) -> Floats:
@@ -117,49 +82,53 @@ def learn(
     """The regression, and each run's predicted reward. No run's prediction has seen its own grade."""
     rng, graded = np.random.default_rng(seed), ~np.isnan(reward)
     taught = rng.permutation(np.flatnonzero(graded))[: SETTINGS.most_grades]
-    keys = np.unique(features.key[np.isin(features.run, taught)])
+    row = np.full(len(reward), -1)  # of each run among the taught ones
+    row[taught] = np.arange(len(taught))
+    entries = Entries.joined(words.entries(row[own], row[own] >= 0) for own, words in features.words)
     centre, spread = features.dense.mean(0), features.dense.std(0)
     variances = np.append(SETTINGS.risk, np.full(len(centre) - 1, SETTINGS.signals))
     scale = np.sqrt(variances) / np.where(spread > 1e-9, spread, np.inf)
-    design = _design(features, centre, scale, keys)
+    dense = np.column_stack([np.ones(len(taught)), (features.dense[taught] - centre) * scale])
+    keys, words, unmerged = _merged(entries, len(taught))
+    design, grades = sparse.hstack([sparse.csr_array(dense), words], "csr"), reward[taught]
 
-    def fit(rows: Ints) -> Floats:
+    def fit(rows: Flags) -> Floats:
         start = np.zeros(design.shape[1])
-        if not len(rows):
+        if not rows.any():
             return start
         # Equal grades say nothing of the slope, and the order of the risk should still stand.
         start[:2] = (
-            reward[rows].mean(),
-            -SETTINGS.correlation * max(reward[rows].std(), 0.01) / SETTINGS.risk**0.5,
+            grades[rows].mean(),
+            -SETTINGS.correlation * max(grades[rows].std(), 0.01) / SETTINGS.risk**0.5,
         )
         own = design[rows]
-        return np.asarray(start + lsqr(own, reward[rows] - own @ start, damp=1, atol=1e-5, btol=1e-5)[0])
+        return np.asarray(start + lsqr(own, grades[rows] - own @ start, damp=1, atol=1e-5, btol=1e-5)[0])
 
-    weights = fit(taught)
-    predicted = design @ weights
-    fold = _folds(taught, task, graded)
+    fold, held_out = _folds(taught, task, graded), np.zeros(len(taught))
     for number in np.unique(fold):
-        held_out = taught[fold == number]
-        predicted[held_out] = design[held_out] @ fit(taught[fold != number])
-    fingerprints, which = np.unique(features.fingerprint[taught], return_inverse=True)
-    leaks = group_means(design[taught] @ weights - predicted[taught], which, len(fingerprints))
-    calibration = _calibration(predicted, graded, failed)
-    return Regression(centre, scale, keys, weights, calibration, fingerprints, leaks), predicted
+        held_out[fold == number] = design[fold == number] @ fit(fold != number)
+    weights = fit(fold >= 0)
+    fingerprints, which = np.unique(entries.fingerprints(len(taught)), return_inverse=True)
+    leaks = group_means(design @ weights - held_out, which, len(fingerprints))
+    weights = np.append(weights[: dense.shape[1]], unmerged @ weights[dense.shape[1] :])
+    regression = Regression(centre, scale, keys, weights, np.zeros(2), fingerprints, leaks)
+    predicted = regression.by_words(features, row < 0)[0] + regression.dense_part(features.dense)
+    predicted[taught] = held_out
+    return replace(regression, calibration=_calibration(predicted, graded, failed)), predicted
 
 
-def _places(wanted: Keys, keys: Keys) -> tuple[Ints, Flags]:
-    """Where each stands among the sorted keys, and whether it is one of them."""
-    place = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
-    return place, keys[place] == wanted
+def _merged(entries: Entries, runs: int) -> tuple[Keys, sparse.csr_array, sparse.csr_array]:
+    """The keys, the words as [run, column], and [key, column], which takes weights back to the keys.
 
-
-def _design(features: Features, centre: Floats, scale: Floats, keys: Keys) -> sparse.csr_array:
-    dense = np.column_stack([np.ones(len(features.dense)), (features.dense - centre) * scale])
-    column, known = _places(features.key, keys)
-    words = sparse.csr_array(
-        (features.value[known], (features.run[known], column[known])), (len(dense), len(keys))
-    )
-    return sparse.csr_array(sparse.hstack([sparse.csr_array(dense), words]))
+    Most words stand in one run alone. One column of their joint length does for all those of a run.
+    """
+    keys, key, counts = np.unique(entries.key, return_inverse=True, return_counts=True)
+    lone = counts[key] == 1
+    lengths = np.sqrt(np.bincount(entries.run, lone * entries.value**2, runs)).clip(TINY)
+    column, share = runs + np.cumsum(counts > 1) - 1, np.ones(len(keys))
+    column[key[lone]], share[key[lone]] = entries.run[lone], (entries.value / lengths[entries.run])[lone]
+    merging = sparse.csr_array((share, column, np.arange(len(keys) + 1)))
+    return keys, sparse.csr_array((entries.value, (entries.run, key)), (runs, len(keys))) @ merging, merging
 
 
 def _folds(taught: Ints, task: Ints, graded: Flags) -> Ints:

@@ -15,7 +15,9 @@ from eelma.measures.settings import Settings
 from eelma.measures.success.learning import Features, Regression, learn
 from eelma.measures.success.prior import Prior, Weights, shipped
 from eelma.measures.success.rates import Rates
-from eelma.measures.success.signals import SIGNALS, Run
+from eelma.measures.success.signals import SIGNALS
+from eelma.measures.success.survey import Notes, Rules, Survey
+from eelma.measures.success.words import Words
 from eelma.stats.arrays import Floats, Ints
 from eelma.stats.comparisons import Difference
 from eelma.stats.rewards import failed, rewards, scale
@@ -69,18 +71,22 @@ class Scored:
         return self.regression.chance_of_failure(self.predicted) if self.regression else self.unaided
 
 
-def scored(prior: Prior, reward: Floats, saved: Model | None, seed: int = 0) -> Scored:
+def scored(
+    prior: Prior,
+    words: Sequence[tuple[Ints, Words]],
+    task: Ints,
+    reward: Floats,
+    saved: Model | None,
+    seed: int = 0,
+) -> Scored:
     """What was saved is the starting point, and the runs' own grades add to it."""
     regression, start = saved.regression if saved else None, prior.risk
-    predicted = np.zeros(len(start))
-    learns = np.count_nonzero(~np.isnan(reward)) >= _FEWEST_GRADES
-    if regression or learns:
-        features = Features.of(prior, start)
-        if regression:
-            predicted = regression.predict(features)
-            features.dense[:, 0] = -predicted
-        if learns:
-            regression, predicted = learn(features, reward, prior.task, failed(reward), seed)
+    features, predicted = Features(np.column_stack([start, prior.values]), words), np.zeros(len(start))
+    if regression:
+        predicted = regression.predict(features)
+        features.dense[:, 0] = -predicted
+    if _can_learn(reward):
+        regression, predicted = learn(features, reward, task, failed(reward), seed)
     resembles = np.zeros(len(start), bool)
     has_saved_grades = saved and saved.regression
     if regression and (has_saved_grades or failed(reward).any()):
@@ -97,37 +103,53 @@ def scored(prior: Prior, reward: Floats, saved: Model | None, seed: int = 0) -> 
     return Scored(saved, regression, reward, predicted, start, reasons)
 
 
-def prior_of(job: Job, saved: Model | None = None) -> tuple[Prior, Mapping[str, int], bool]:
-    """For the episodes and then the reference. Also the limits on steps, and whether replies are talk."""
-    parsed = [*job.parsed.episodes, *job.parsed.reference]
+def _can_learn(reward: Floats) -> bool:
+    return np.count_nonzero(~np.isnan(reward)) >= _FEWEST_GRADES
+
+
+def survey(job: Job, saved: Model | None) -> Survey:
     limits = {**(saved.limits if saved else {}), **step_limits(job.runs)}
-    talk = saved.talk if saved else any(step.kind != "reply" for each in parsed for step in each.scored)
-    runs = [Run(each, limits.get(each.episode.agent), talk) for each in parsed]
-    return Prior(runs, job.task_with_reference, saved.weights if saved else shipped()), limits, talk
+    talk = (
+        saved.talk if saved else any(s.kind != "reply" for run in job.sample.parsed_runs for s in run.scored)
+    )
+    regresses = bool(saved and saved.regression) or _can_learn(rewards(job.runs))
+    return Survey.of(job, Rules(limits, talk), (saved.weights if saved else shipped()).signals, regresses)
 
 
-def _rewards(job: Job) -> Floats:
-    return rewards([*job.episodes, *job.reference])
+def expect(job: Job, model: Model | None) -> None:
+    job.expect(job.once(survey, model))
+
+
+def _surveyed(job: Job, saved: Model | None) -> tuple[Prior, Scored]:
+    work = job.once(survey, saved)
+    parts = job.in_parts(work)
+    notes = Notes(*job.joined([(numbers, own) for numbers, (own, _) in parts]))
+    words = [(numbers, own) for numbers, (_, own) in parts if own]
+    # Reasons are asked only for episodes.
+    prior = Prior(
+        notes, saved.weights if saved else shipped(), lambda n: work.rules.read(job.parsed.episodes[n])
+    )
+    return prior, scored(prior, words, job.task_with_reference, rewards(job.runs), saved, job.settings.seed)
 
 
 def fit(job: Job) -> tuple[Model, Findings]:
-    prior, limits, talk = prior_of(job)
-    found = scored(prior, _rewards(job), None, job.settings.seed)
+    prior, found = _surveyed(job, None)
     # A run that is scored by itself gets this log's mean agreement.
     weights = prior.weights._replace(usual_agreement=prior.values[:, len(SIGNALS) :].mean(0))
-    values = np.hstack([prior.signals, np.tile(weights.usual_agreement, (len(prior.runs), 1))])
+    values = prior.values.copy()
+    values[:, len(SIGNALS) :] = weights.usual_agreement
     alone = values @ weights.joined
     if regression := found.regression:
         lost = regression.dense_part(np.column_stack([prior.risk, prior.values]))
         gained = regression.dense_part(np.column_stack([alone, values]))
         alone = regression.chance_of_failure(found.predicted - lost + gained)
-    steps = sum(len(run.episode.scored()) for run in prior.runs)
-    model = Model(limits, talk, steps, weights, prior.usual, -np.sort(-alone), regression)
+    steps = sum(len(run.scored()) for run in job.runs)
+    model = Model(*job.once(survey, None).rules, steps, weights, prior.usual, -np.sort(-alone), regression)
     return model, _findings(job, found)
 
 
 def score(model: Model | None, job: Job) -> Findings:
-    return _findings(job, scored(prior_of(job, model)[0], _rewards(job), model, job.settings.seed))
+    return _findings(job, _surveyed(job, model)[1])
 
 
 def regroup(found: Findings, regrouping: Regrouping) -> Findings:
@@ -135,11 +157,11 @@ def regroup(found: Findings, regrouping: Regrouping) -> Findings:
     old, order = found.detail, regrouping.with_reference
     assert isinstance(old, Scored)
     job = regrouping.after
-    if np.array_equal(old.reward[order], _rewards(job), equal_nan=True):
+    if np.array_equal(old.reward[order], rewards(job.runs), equal_nan=True):
         moved = {name: getattr(old, name)[order] for name in ("reward", "predicted", "unaided")}
         anew = replace(old, **moved, reasons=lambda n: old.reasons(int(order[n])))
     else:
-        anew = scored(prior_of(job, old.saved)[0], _rewards(job), old.saved, job.settings.seed)
+        anew = _surveyed(job, old.saved)[1]
     return _findings(job, anew, regrouping.before.agent[regrouping.episodes])
 
 

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from eelma import masking
 from eelma.errors import counted
 from eelma.steps import ParsedEpisode, ParsedStep
 from eelma.steps.closing import giving_up
-from eelma.steps.words import is_identifier, plain, words
+from eelma.steps.words import is_identifier, plain, split
 
 _HEAD = 3000  # characters of a text that are read
 _CLOSE = 150  # characters at the end of a reply, in which a question mark makes it a question
@@ -31,30 +32,52 @@ class Run:
         self.at_limit = len(self.steps) == limit
         self.calls = [step for step in parsed.scored if not (talk and step.kind == "reply")]
         self.worked = [step for step in self.calls if not step.failed]
-        self.replies = [step.action.text for step in self.steps if step.kind == "reply"]
-        self.apologies = list(filter(None, map(giving_up, self.replies)))
         self.failures = len(self.calls) - len(self.worked)
         self.last_failures = len(list(takewhile(lambda step: step.failed, reversed(self.calls))))
         self.repeats = len(self.calls) - len({step.action.text for step in self.calls})
-        self.empty = sum(not any(map(str.isalnum, step.output[:_HEAD])) for step in self.calls)
-        self.tools = len({step.action.program for step in self.calls})
-        self.characters = sum(len(step.action.text) for step in self.steps)
-        self.asks = any(map(_is_question, self.steps[-2:]))
 
-        goal = words_of([self.episode.goal or ""])
-        values = {word for word in goal if is_identifier(word) or word.isdigit()}
-        self.unused = sorted(values - words_of(step.action.text for step in self.calls)) if values else []
-        self.values = len(values)
+    @cached_property
+    def apologies(self) -> list[str]:
+        return list(
+            filter(None, (giving_up(step.action.text) for step in self.steps if step.kind == "reply"))
+        )
+
+    @property
+    def empty(self) -> int:
+        return sum(not any(map(str.isalnum, step.output[:_HEAD])) for step in self.calls)
+
+    @property
+    def tools(self) -> int:
+        return len({step.action.program for step in self.calls})
+
+    @property
+    def characters(self) -> int:
+        return sum(len(step.action.text) for step in self.steps)
+
+    @cached_property
+    def goal(self) -> set[str]:
+        return set(words_of([self.episode.goal or ""]))
+
+    @cached_property
+    def values(self) -> set[str]:
+        return {word for word in self.goal if word.isdigit() or is_identifier(word)}
+
+    @property
+    def unused(self) -> set[str]:
+        return self.values and self.values.difference(words_of(step.action.text for step in self.calls))
+
+    @property
+    def on_goal(self) -> float:
+        """Long words are the rare ones, in any language."""
         last = words_of(text for step in self.calls[-1:] for text in (step.action.text, step.output))
-        # Long words are the rare ones, in any language.
-        self.on_goal = sum(map(len, goal & last)) / max(1, sum(map(len, goal)))
+        return sum(map(len, self.goal.intersection(last))) / max(1, sum(map(len, self.goal)))
 
     def share(self, count: int) -> float:
         return count / max(1, len(self.calls))
 
 
-def words_of(texts: Iterable[str]) -> set[str]:
-    return words(plain("\n".join(text[:_HEAD] for text in texts)))
+def words_of(texts: Iterable[str]) -> list[str]:
+    return split(plain("\n".join(text[:_HEAD] for text in texts)))
 
 
 def _is_question(step: ParsedStep) -> bool:
@@ -111,8 +134,9 @@ def _last_failures(run: Run, _: float) -> str:
 
 def _unused(run: Run, _: float) -> str:
     goal = run.episode.goal or ""
-    values = [value for value in run.unused if len(value) >= _SHORTEST_VALUE]
-    if not values or not run.calls or len(goal) > _LONGEST_GOAL:
+    if not run.calls or len(goal) > _LONGEST_GOAL:
+        return ""
+    if not (values := [value for value in sorted(run.unused) if len(value) >= _SHORTEST_VALUE]):
         return ""
     # A value is a word of the goal, and so perhaps a mere part of a secret, which masking would not know.
     masker = masking.active()
@@ -160,8 +184,8 @@ SIGNALS: Mapping[str, Signal] = {
         lambda run: math.log1p(len(run.steps)) - math.log1p(run.tools), _few_tools, "length"
     ),
     "characters written": Signal(lambda run: math.log1p(run.characters), _wordy, "length"),
-    "values of the goal unused": Signal(lambda run: len(run.unused) / (1 + run.values), _unused),
+    "values of the goal unused": Signal(lambda run: len(run.unused) / (1 + len(run.values)), _unused),
     "last call on the goal": Signal(lambda run: run.on_goal, lambda *_: ""),
-    "ends with a question": Signal(lambda run: run.asks, _asks),
+    "ends with a question": Signal(lambda run: any(map(_is_question, run.steps[-2:])), _asks),
     "replies that give up": Signal(lambda run: math.log1p(len(run.apologies)), _gives_up),
 }

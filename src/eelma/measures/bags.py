@@ -1,0 +1,72 @@
+"""The set of words of each run, and how common each word is in a job of which only a part is at hand."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import count
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eelma.digests import hashed
+from eelma.measures.job import Job
+from eelma.stats.arrays import Flags, Floats, Ints
+
+Keys = NDArray[np.uint64]
+
+
+class Bags:
+    """There is an *entry* for each distinct word of each run. They stand in the order that was given."""
+
+    def __init__(self, runs: Iterable[Iterable[str]]) -> None:
+        columns: dict[str, int] = defaultdict(count().__next__)
+        bounds, entries = [0], array("i")
+        for words in runs:
+            entries.extend(map(columns.__getitem__, dict.fromkeys(words)))
+            bounds.append(len(entries))
+        self.words, self.sizes = list(columns), np.diff(bounds)
+        self.run = np.repeat(np.arange(len(self.sizes)), self.sizes)  # for each entry
+        self.column = np.array(entries, np.int64)
+
+    @cached_property
+    def keys(self) -> Keys:
+        """For each word, its hash."""
+        return np.frombuffer(b"".join(map(hashed, self.words)), ">u8").astype(np.uint64)
+
+    def by(self, unit: Ints) -> tuple[Ints, Ints]:
+        """The units and columns of the entries, were all runs of each unit one."""
+        cells = np.sort(unit[self.run] * len(self.words) + self.column)
+        return np.divmod(cells[np.diff(cells, prepend=-1) > 0], max(len(self.words), 1))
+
+
+class Census:
+    """How many of a job's *units*, such as its tasks, have each word. `unit` numbers each run's, from 0.
+
+    Those within a part are counted, and the `sample` stands for the others: it gives the words of each
+    sampled run. A held job is all in one part, so there it is not read.
+    """
+
+    def __init__(self, job: Job, unit: Ints, sample: Iterable[Iterable[str]]) -> None:
+        self.units, self._unit, self._sampled = int(unit.max()) + 1, unit, unit[job.sampled]
+        bags = Bags(sample if job.streamed else ())
+        self._holder, self._column = bags.by(self._sampled)
+        self._order = np.argsort(bags.keys)
+        self._keys = bags.keys[self._order]
+
+    def counts(self, part: Job, bags: Bags) -> Floats:
+        """For each word of the part's bags."""
+        unit = self._unit[part.numbers]
+        counts = np.bincount(bags.by(unit)[1]).astype(float)
+        if len(self._keys):
+            others = np.bincount(self._column, ~np.isin(self._holder, unit))[self._order]
+            stand_for = (self.units - len(set(unit))) / max(len(np.setdiff1d(self._sampled, unit)), 1)
+            place, known = places(bags.keys, self._keys)
+            counts += known * others[place] * stand_for
+        return counts
+
+
+def places(wanted: Keys, keys: Keys) -> tuple[Ints, Flags]:
+    """Where each stands among the sorted keys, and whether it is one of them."""
+    place = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+    return place, keys[place] == wanted
