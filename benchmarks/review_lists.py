@@ -19,6 +19,7 @@ import eelma
 from eelma.findings.failures import modes
 from eelma.live.events import Failures
 from eelma.live.store import Store
+from eelma.measures.job import Job
 from eelma.steps import ParsedEpisode, messages, parse_log
 from eelma.steps.effects import Ledger
 from eelma.steps.words import without_ids
@@ -45,7 +46,8 @@ def overlaps(episodes: list[ParsedEpisode], pattern: str) -> tuple[float, float]
     def best(groups: list[set[int]]) -> float:
         return max(len(true & runs) / len(true | runs) for runs in groups)
 
-    return best([set(mode.runs) for mode in modes(episodes)]), best(list(lines.values()))
+    found = modes(Job([parsed.episode for parsed in episodes]))
+    return best([set(mode.runs) for mode in found]), best(list(lines.values()))
 
 
 def false_alerts(episodes: list[ParsedEpisode], seed: int) -> tuple[int, int, int]:

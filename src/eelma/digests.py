@@ -1,6 +1,7 @@
 """Words as a saved estimator keeps them: it can tell whether it has seen one, but cannot list them."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -17,6 +18,13 @@ def digest(word: str) -> str:
 def fingerprint(value: object) -> int:
     """A signed 64-bit number, by which a saved estimator knows an episode or a task again."""
     return int.from_bytes(hashed(repr(value)), "little", signed=True)
+
+
+def digest_of(texts: Iterable[str]) -> int:
+    """A signed 64-bit number that stands for these texts, and is the same in every process."""
+    joined = "".join([f"{len(text)}:{text}" for text in texts])
+    hashed = hashlib.blake2b(joined.encode(errors="surrogatepass"), digest_size=8).digest()
+    return int.from_bytes(hashed, "little", signed=True)
 
 
 def alias(agent: str) -> str:

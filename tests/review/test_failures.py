@@ -6,8 +6,8 @@ import random
 import numpy as np
 import pytest
 
-from eelma.findings.failures import got_past, grades, modes
-from eelma.steps import parse_log
+from eelma.findings.failures import Grading, modes
+from eelma.measures.job import Job
 
 
 @pytest.fixture
@@ -16,7 +16,7 @@ def grouped(transcript):
 
     def group(*failures):
         episodes = [transcript((action, f"{error}\nexit code 1")) for action, error in failures]
-        return [(mode.message, len(mode.runs)) for mode in modes(parse_log(episodes).episodes)]
+        return [(mode.message, len(mode.runs)) for mode in modes(Job(episodes))]
 
     return group
 
@@ -98,15 +98,14 @@ def test_runs_that_end_alike_are_modes(transcript):
         transcript(*[looks[0]] * 6),
         transcript(looks[0], metadata={"error": "the provider was down"}),
     ]
-    found = {mode.ending: mode.runs for mode in modes(parse_log(episodes).episodes)}
+    found = {mode.ending: mode.runs for mode in modes(Job(episodes))}
     assert found == {"step limit": [0, 1, 2], "hand-off": [3], "gave up": [5], "loop": [6], "lost": [7]}
 
 
 def test_a_run_got_past_a_mode_if_the_tool_worked_after_its_last_failure(transcript):
     fails, works, other = ("pay {}", "Error: no funds"), ("pay {}", "Paid."), ("look {}", "A shop.")
     runs = [(fails, works), (fails, other), (fails, works, fails)]
-    episodes = parse_log([transcript(*run) for run in runs], refusals=frozenset()).episodes
-    assert got_past(modes(episodes)[0], episodes) == 1
+    assert modes(Job([transcript(*run) for run in runs], refusals=frozenset()))[0].got_past == 1
 
 
 @pytest.mark.parametrize(
@@ -118,15 +117,15 @@ def test_a_run_got_past_a_mode_if_the_tool_worked_after_its_last_failure(transcr
     ],
 )
 def test_only_a_retry_of_what_failed_gets_past_it(transcript, fails, later, past):
-    episodes = parse_log([transcript(fails, later)], refusals=frozenset()).episodes
-    assert got_past(modes(episodes)[0], episodes) == past
+    assert modes(Job([transcript(fails, later)], refusals=frozenset()))[0].got_past == past
 
 
 def test_only_a_clear_difference_in_grades_is_called_one():
     rng, tasks = np.random.default_rng(0), np.arange(200)
     reward = (tasks >= 60).astype(float)
-    assert grades(range(40), reward, tasks) == (1, 0.125, True)
-    assert not grades(range(2), reward, tasks).clear
-    assert not grades(range(40), reward, tasks // 40).clear  # all in one task
-    assert grades(range(40), np.full(200, np.nan), tasks) is None
-    assert sum(grades(rng.choice(200, 20, replace=False), reward, tasks).clear for _ in range(300)) <= 3
+    grades = Grading(reward, tasks).of
+    assert grades(range(40)) == (1, 0.125, True)
+    assert not grades(range(2)).clear
+    assert not Grading(reward, tasks // 40).of(range(40)).clear  # all in one task
+    assert Grading(np.full(200, np.nan), tasks).of(range(40)) is None
+    assert sum(grades(rng.choice(200, 20, replace=False)).clear for _ in range(300)) <= 3

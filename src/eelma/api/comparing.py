@@ -8,9 +8,10 @@ from typing import Any
 
 from eelma import readers
 from eelma.api import reading
+from eelma.api.expecting import Shown
 from eelma.api.result import Result, write_page
 from eelma.api.running import run
-from eelma.episode import Episode
+from eelma.episode import Episode, hashes_of, source_of
 from eelma.errors import EelmaError, Notice, listed
 from eelma.findings.changes import Changes, Success
 from eelma.findings.gate import SIDES
@@ -112,7 +113,9 @@ def compare(baseline: Any, candidate: Any, *, rewards: Any = None, progress: boo
         EelmaError: If the input is bad, or if a side holds no episode or several agents.
     """
     with shown(progress):
-        result = run(joined(read_sides(baseline, candidate, rewards)), Log(), [], Job(()))
+        result = run(
+            joined(read_sides(baseline, candidate, rewards)), Log(), [], Job(()), shows=Shown(changes=True)
+        )
         return Diff(**described(result, Changes(result.analysis.job)))
 
 
@@ -178,16 +181,12 @@ def graded(sides: Sequence[Log], rewards: Any, load_both: Callable[[], Log]) -> 
 
 def _found_in(both: Log, episodes: Sequence[Episode]) -> list[Episode]:
     """Where both logs have one agent's name, reading them together changes ids and keeps one of two twins."""
-
-    def text(episode: Episode) -> tuple[tuple[str, str | None], ...]:
-        return tuple((step.observation, step.action) for step in episode.steps)
-
     by_text, found = defaultdict(list), []
     for episode in both:
-        by_text[text(episode)].append(episode)
+        by_text[hashes_of(episode.steps)[0]].append(episode)
     for episode in episodes:
-        alike, source = by_text.get(text(episode), []), episode.steps[0].source
-        placed = [each for each in alike if source and each.steps[0].source == source]
+        alike, source = by_text.get(hashes_of(episode.steps)[0], []), source_of(episode.steps)
+        placed = [each for each in alike if source and source_of(each.steps) == source]
         named = [e for e in alike if (e.agent, str(e.id).split("~")[0]) == (episode.agent, episode.id)]
         same = [each for each in placed if each in named] or placed or named  # two lists have the same places
         found.append(replace(same[0], agent=episode.agent, id=episode.id) if same else episode)
@@ -213,6 +212,6 @@ def _named(name: str, log: Log) -> Log:
 def joined(sides: Sequence[Log]) -> Log:
     baseline, candidate = map(_named, SIDES, sides)
     notices = [*baseline.warnings, *candidate.warnings]
-    if [list(e.steps) for e in baseline] == [list(e.steps) for e in candidate]:
+    if [hashes_of(e.steps) for e in baseline] == [hashes_of(e.steps) for e in candidate]:
         notices.append(Notice("same-logs", "Both sides hold the very same episodes. Check the two paths."))
     return Log([*baseline, *candidate], notices, [*baseline.skipped, *candidate.skipped])

@@ -9,7 +9,9 @@ from typing import Any
 
 from eelma.api import reading
 from eelma.api.comparing import Diff, described, joined, read_sides
+from eelma.api.expecting import Shown
 from eelma.api.running import estimate, options_of, run
+from eelma.episode import source_of
 from eelma.errors import EelmaError, nearest_hint
 from eelma.findings import gate as rules
 from eelma.findings.changes import Changes
@@ -18,7 +20,6 @@ from eelma.findings.records import RunPair
 from eelma.findings.runs import Side, side_by_side
 from eelma.measures import chosen
 from eelma.measures.base import Measure
-from eelma.measures.job import Job
 from eelma.progress import shown
 from eelma.readers import Log
 from eelma.render import changes as changed
@@ -120,7 +121,7 @@ def gate(
         # Copies in the reference are known by their agent's name, so seek them before the sides are renamed.
         others = reading.reference(reference, [*sides[0], *sides[1]], wanted)
         # If the candidate had a say in what is usual, a fault in all of its runs would pass for usual.
-        result = run(joined(sides), others, wanted, options, teacher=SIDES[0])
+        result = run(joined(sides), others, wanted, options, teacher=SIDES[0], shows=Shown(changes=True))
     analysis = result.analysis
 
     changes = Changes(analysis.job)
@@ -133,7 +134,7 @@ def gate(
         counted.append(success)
     worst = min(counted, key=lambda each: rules.WORST_FIRST.index(each.verdict))
     verdict, reasons = worst.verdict, [each.reason for each in counted if each.verdict == worst.verdict]
-    losses = [_losses(name, log, analysis.job) for name, log in zip(SIDES, sides, strict=True)]
+    losses = [_losses(side, log, changes) for side, log in enumerate(sides)]
     if verdict != "regression" and (doubts := rules.doubts(changes, losses, success, _SUCCESS in judged)):
         reasons = doubts if verdict == "pass" else [*doubts, *reasons]
         verdict = "cannot tell"
@@ -190,14 +191,15 @@ def _check(
         raise EelmaError(f"The margin must be a number of bits, 0 or more, not {margin!r}. Try 0.2.")
 
 
-def _losses(side: str, log: Log, job: Job) -> rules.Losses:
+def _losses(side: int, log: Log, changes: Changes) -> rules.Losses:
     unread = sum(skipped.count for skipped in log.skipped if skipped.cause != "aside")
-    runs = [each for each in job.parsed.episodes if each.episode.agent == side]
-    return rules.Losses(side, unread + rules.crashed(runs), unread + len(log), _lost_untold(log))
+    return rules.Losses(
+        SIDES[side], unread + rules.crashed(changes, side), unread + len(log), _lost_untold(log)
+    )
 
 
 def _lost_untold(log: Log) -> bool:
     """Where files hold one episode each, a damaged one is one lost run. Otherwise it may be most of them."""
-    files = {source.file for episode in log if (source := episode.steps[0].source)}
+    files = {source.file for episode in log if (source := source_of(episode.steps))}
     damaged = len(files) < len(log) and any(notice.code == "bad-file" for notice in log.warnings)
     return damaged or any(skipped.cause == "cut" for skipped in log.skipped)

@@ -29,7 +29,7 @@ from eelma.findings.records import (
     RunPair,
     StepResult,
 )
-from eelma.findings.selection import Selection, check_pattern, shortlist
+from eelma.findings.selection import Selection, Shortlist, check_pattern
 from eelma.findings.signals import LOOP
 from eelma.measures import RANKERS
 from eelma.measures.base import Ranking
@@ -76,8 +76,8 @@ class Result:
         return self.analysis.episodes
 
     @property
-    def steps(self) -> tuple[StepResult, ...]:
-        """One record for each scored step."""
+    def steps(self) -> Sequence[StepResult]:
+        """One record for each scored step. They are made as they are read."""
         return self.analysis.steps
 
     @property
@@ -152,7 +152,7 @@ class Result:
 
     def _of_kind(self, kind: str, selection: Selection, show_secrets: bool) -> tuple[NotableStep, ...]:
         view = View(self.analysis, selection)
-        lists = (shortlist(self.analysis, s, selection) for s in self.analysis.signals if s.kind == kind)
+        lists = (Shortlist(self.analysis, s, selection) for s in self.analysis.signals if s.kind == kind)
         with self.masking(show_secrets):
             return tuple(step for listed in lists for step in view.steps(listed))
 
@@ -358,8 +358,8 @@ class Review:
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
-        with self.result.masking(self.show_secrets):
-            return documents.review_json(self._view, self.caveat, self.skipped)
+        with streamed_json(self) as content:
+            return {key: list(own) if isinstance(own, Iterator) else own for key, own in content.items()}
 
     def write_report(self, path: StrPath, *, title: str = "Review") -> None:
         """Write one HTML file that works offline."""
@@ -377,12 +377,21 @@ class Review:
             return as_cell([*documents.review(self._view, self.caveat), documents.warnings(self.warnings)])
 
 
-def found(review: Review, pattern: str, as_json: bool) -> dict[str, Any] | str:
+@contextmanager
+def streamed_json(review: Review, pattern: str | None = None) -> Iterator[dict[str, Any]]:
+    """What `--json` prints, with `--find` or without. Go through its iterators within the block."""
+    with review.result.masking(review.show_secrets):
+        view = View(review.result.analysis, review.selection, review.marks)
+        if pattern is None:
+            yield documents.review_json(view, review.caveat, review.skipped)
+        else:
+            yield documents.matches_json(lines.matches(view, pattern), view.analysis, review.skipped)
+
+
+def found(review: Review, pattern: str) -> str:
     """What `--find` prints."""
     with review.result.masking(review.show_secrets):
-        if as_json:
-            return documents.matches_json(review.find(pattern), review.result.analysis, review.skipped)
-        return as_text([lines.search(View(review.result.analysis, review.selection), pattern)])
+        return as_text([lines.matching(View(review.result.analysis, review.selection), pattern)])
 
 
 def with_marks(review: Review, marking: Marking) -> Review:

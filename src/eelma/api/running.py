@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from eelma.api import reading
+from eelma.api.expecting import Shown, expect
 from eelma.api.result import Result, Review
 from eelma.errors import EelmaError, Notice
 from eelma.findings.analysis import Analysis
@@ -21,6 +22,7 @@ from eelma.steps import hosts
 from eelma.stored import Estimator
 
 _TOP = 5
+_SUMMARY = Shown(summary=True)
 _LEARNING = 2  # about how many times as long it takes to learn from a text as to score it
 _ENOUGH_RUNS = 10  # for a review to learn what is usual
 _FEW_RUNS = (
@@ -38,12 +40,14 @@ def run(
     saved: Estimator | None = None,
     fit: bool = True,
     teacher: str | None = None,
+    shows: Shown = _SUMMARY,
 ) -> Result:
     """Score the log by each measure that is `saved`, and `fit` the others to it.
 
     Args:
         options: A job that lacks only the episodes.
         teacher: The one agent from which, with the reference, measures may learn what is usual.
+        shows: What the caller is likely to show of the result.
     """
     job = replace(options, episodes=ordered(log), reference=ordered(reference), teacher=teacher)
     loadable = saved.for_agents(job.agents) if saved else None
@@ -53,6 +57,7 @@ def run(
         if loadable and measure.name in loadable.parts
     }
     found, fitted = dict[str, Findings](), dict[str, Model]()
+    expect(job, measures, shows)
     if job.streamed:
         _go_through(job, [m for m in measures if m.name in models or fit or not saved], models)
     for measure, share in _shares(measures):
@@ -278,6 +283,8 @@ def review(
             )
             others.warnings.append(Notice("estimator-lacks-measure", message))
         options = Job((), saved.settings, refusals=saved.refusals) if saved else Job(())
-        result = run(log, others, measures, options, saved=saved)
+        result = run(
+            log, others, measures, options, saved=saved, shows=Shown(review=True, selection=selection)
+        )
     few = len(log) + len(others) < _ENOUGH_RUNS and len(lacking) == len(measures)
     return Review(result, selection, show_secrets, _FEW_RUNS if few else None, one_screen=top is None)

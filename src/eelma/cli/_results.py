@@ -1,6 +1,7 @@
 """How `estimate`, `score` and `review` read their logs and show what they found."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import click
 
 from eelma.cli._input import Command
-from eelma.cli._output import deliver, json_text
+from eelma.cli._output import deliver, echo_json
 from eelma.errors import EelmaError
 
 if TYPE_CHECKING:
@@ -66,6 +67,17 @@ class Output:
             marking.check(log)
         return log, read_reference(load, reference)
 
+    @property
+    def _lists_steps(self) -> bool:
+        return self.top is not None or self.selection.filters or self._marking is not None
+
+    def announced(self, save: Path | None = None) -> AbstractContextManager[None]:
+        """For the block in which a result is made for `show`."""
+        steps = self.as_json or self._lists_steps
+        return announced(
+            self.report, summary=True, steps=steps, estimator=bool(save), selection=self.selection
+        )
+
     def marked(self, review: "Review") -> "Review":
         from eelma.api.result import with_marks
 
@@ -73,13 +85,13 @@ class Output:
 
     def show(self, result: "Result", save: Path | None = None) -> None:
         secrets = self.show_secrets
-        lists = self.top is not None or self.selection.filters or self._marking is not None
-        review = self.marked(result.review(**vars(self.selection))) if lists else None
+        review = self.marked(result.review(**vars(self.selection))) if self._lists_steps else None
 
-        def printed() -> str:
+        def printed() -> None:
             if self.as_json:
-                return json_text(result.to_dict(review=review, show_secrets=secrets))
-            return result.to_text(explain=self.explain, review=review, show_secrets=secrets)
+                echo_json(result.to_dict(review=review, show_secrets=secrets))
+            else:
+                click.echo(result.to_text(explain=self.explain, review=review, show_secrets=secrets))
 
         files: list[tuple[Path | None, Callable[[Path], object]]] = [
             (save, result.save),
@@ -87,7 +99,14 @@ class Output:
             (self.episodes, partial(result.write_episodes, show_secrets=secrets)),
             (self.report, partial(result.write_report, review=review, show_secrets=secrets)),
         ]
-        deliver(files, lambda: click.echo(printed()), result.warnings)
+        deliver(files, printed, result.warnings)
+
+
+def announced(report: Path | None, **shown: Any) -> AbstractContextManager[None]:
+    """Say what the command will show, in the terms of `Shown`."""
+    from eelma.api.expecting import Shown, announcing
+
+    return announcing(Shown(**shown | ({"summary": True, "review": True} if report else {})))
 
 
 def read_reference(load: Command, paths: Any) -> "Log | None":

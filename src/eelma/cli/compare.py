@@ -6,7 +6,7 @@ import click
 
 from eelma.cli import _options, _results
 from eelma.cli._input import Command, reading_options
-from eelma.cli._output import deliver, json_text
+from eelma.cli._output import deliver, echo_json
 
 
 @click.command("compare", cls=_options.GroupedCommand)
@@ -16,6 +16,7 @@ from eelma.cli._output import deliver, json_text
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
 @click.option("--markdown", is_flag=True, help="Print Markdown instead of text, for a pull request.")
 @_options.report_option
+@_options.on_cluster
 def command(
     baseline: str, candidate: str, load: Command, as_json: bool, markdown: bool, report: Path | None
 ) -> None:
@@ -27,10 +28,11 @@ def command(
 
     if as_json and markdown:
         raise click.UsageError("Choose one of --json and --markdown.")
-    found = compare(*_results.read_sides(load, baseline, candidate))
+    with _results.announced(report, changes=True):
+        found = compare(*_results.read_sides(load, baseline, candidate))
     text = found.to_markdown if markdown else found.to_text
     deliver(
         [(report, found.write_report)],
-        lambda: click.echo(json_text(found.to_dict()) if as_json else text()),
+        lambda: echo_json(found.to_dict()) if as_json else click.echo(text()),
         () if markdown else found.result.warnings,
     )

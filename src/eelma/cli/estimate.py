@@ -38,7 +38,8 @@ def command(paths: tuple[str, ...], load: Command, save: Path | None, **settings
 
     from eelma.api import estimate
 
-    result = estimate(log, **settings)
+    with output.announced(save):
+        result = estimate(log, **settings)
     status = _results.exit_code(result, settings["measures"])
     output.show(result, None if status else save)
     if save is not None and status:

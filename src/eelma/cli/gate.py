@@ -7,7 +7,7 @@ import click
 
 from eelma.cli import _options, _results
 from eelma.cli._input import Command, reading_options
-from eelma.cli._output import deliver, json_text
+from eelma.cli._output import deliver, echo_json
 
 _EXITS = {"pass": 0, "regression": 1, "cannot tell": _results.CANNOT_TELL}
 
@@ -45,10 +45,11 @@ def command(
 
     from eelma.api import gate
 
-    found = gate(*sides, **settings)
+    with _results.announced(report, changes=True):
+        found = gate(*sides, **settings)
     deliver(
         [(report, found.write_report)],
-        lambda: click.echo(json_text(found.to_dict()) if as_json else found.to_markdown()),
+        lambda: echo_json(found.to_dict()) if as_json else click.echo(found.to_markdown()),
         found.result.warnings if as_json else (),
     )
     click.get_current_context().exit(_EXITS[found.verdict])

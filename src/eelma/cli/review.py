@@ -7,7 +7,7 @@ import click
 
 from eelma.cli import _options, _results
 from eelma.cli._input import Command, reads_logs
-from eelma.cli._output import deliver, json_text
+from eelma.cli._output import deliver, echo_json
 
 _MATCHES = 20  # that --find lists
 
@@ -23,6 +23,7 @@ _MATCHES = 20  # that --find lists
 @click.option("--top", type=int, metavar="N", help="List N entries of each kind.  [default: one screen]")
 @click.option("--find", metavar="REGEX", help="List only the steps whose action or result matches.")
 @_options.listing_options
+@_options.on_cluster
 def command(
     paths: tuple[str, ...], load: Command, estimator: Path | None, reference: tuple[str, ...], **options: Any
 ) -> None:
@@ -40,12 +41,14 @@ def command(
     check_pattern(pattern)
     top = _MATCHES if output.top is None and pattern is not None else output.top
     listing: dict[str, Any] = {**vars(output.selection), "top": top, "show_secrets": output.show_secrets}
-    done = output.marked(review(log, estimator=estimator, reference=others, **listing))
+    with _results.announced(output.report, review=pattern is None, find=pattern, selection=output.selection):
+        done = output.marked(review(log, estimator=estimator, reference=others, **listing))
 
-    def printed() -> str:
-        if pattern is None:
-            return json_text(done.to_dict()) if output.as_json else str(done)
-        found = result.found(done, pattern, output.as_json)
-        return found if isinstance(found, str) else json_text(found)
+    def printed() -> None:
+        if output.as_json:
+            with result.streamed_json(done, pattern) as content:
+                echo_json(content)
+        else:
+            click.echo(str(done) if pattern is None else result.found(done, pattern))
 
-    deliver([(output.report, done.write_report)], lambda: click.echo(printed()), done.warnings)
+    deliver([(output.report, done.write_report)], printed, done.warnings)

@@ -26,6 +26,7 @@ def command(paths: tuple[str, ...], load: Command, estimator: Path, **settings: 
 
     from eelma.api import score
 
-    result = score(log, estimator=estimator, **settings)
+    with output.announced():
+        result = score(log, estimator=estimator, **settings)
     output.show(result)
     click.get_current_context().exit(_results.exit_code(result, settings["measures"]))

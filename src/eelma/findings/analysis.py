@@ -6,18 +6,19 @@ from functools import cached_property
 from typing import Any
 
 from eelma.errors import Notice
-from eelma.findings import correlations, mismatch, signals, tables
-from eelma.findings.effects import Effects
-from eelma.findings.failures import Mode, modes
-from eelma.findings.records import AgentResult, Correlation, EpisodeResult, Prediction, StepResult
+from eelma.findings import correlations, effects, mismatch, notes, signals, tables
+from eelma.findings.failures import Grading, Mode, modes
+from eelma.findings.records import AgentResult, Correlation, EpisodeResult, Prediction
 from eelma.findings.risk import Risks
-from eelma.findings.signals import Signal
-from eelma.findings.similarity import Situations
-from eelma.measures import MEASURES, RANKERS
+from eelma.findings.signals import BITS, Signal
+from eelma.findings.similarity import Deeds, Duplicates, Situations
+from eelma.findings.stakes import Stakes
+from eelma.measures import MEASURES, RANKERS, STEP_SCORERS
 from eelma.measures.base import Findings, Ranking
 from eelma.measures.job import Job
 from eelma.measures.settings import Settings
 from eelma.stats.arrays import Floats
+from eelma.stats.rewards import rewards
 from eelma.steps import hosts
 
 # The keys that measures have in `--json` and on a result, with their values if the measure was not run.
@@ -42,8 +43,16 @@ class Analysis:
         return tuple(tables.episodes(self.job, self.found))
 
     @cached_property
-    def steps(self) -> tuple[StepResult, ...]:
-        return tuple(tables.steps(self.job, self.found))
+    def steps(self) -> tables.Steps:
+        return tables.Steps(self.job, self.found)
+
+    @cached_property
+    def runs(self) -> list[notes.RunNote]:
+        return notes.RUNS.of(self.job)
+
+    @cached_property
+    def rows(self) -> list[notes.StepNote]:
+        return [step for run in self.runs for step in run.scored]
 
     @property
     def settings(self) -> Settings:
@@ -96,19 +105,54 @@ class Analysis:
     @cached_property
     def signals(self) -> list[Signal]:
         """The reasons to read a step."""
-        return list(signals.every(self.job, self.found))
+        return [*signals.reasoned(self.job, self.found), *self.pivotal]
+
+    @cached_property
+    def pivotal(self) -> list[Signal]:
+        return list(signals.pivotal(self.found))
 
     @cached_property
     def failures(self) -> list[Mode]:
-        return modes(self.job.parsed.episodes)
+        return modes(self.job)
 
     @cached_property
-    def effects(self) -> Effects:
-        return Effects(self.job)
+    def grading(self) -> Grading:
+        return Grading(rewards(self.job.episodes), self.job.cluster)
+
+    @cached_property
+    def deeds(self) -> list[effects.Deed]:
+        return effects.deeds(self.job)
+
+    @cached_property
+    def stakes(self) -> Stakes:
+        return Stakes(self.job)
+
+    @cached_property
+    def gains(self) -> list[tuple[Signal, int, str]]:
+        """The rows at which a run gained an identity, each with the signal that says so and the identity."""
+        return [
+            (signal, row, gained)
+            for signal in self.signals
+            if signal.kind in STEP_SCORERS and signal.reading and not signal.before_action
+            for row in sorted(signal.rows.tolist())
+            if (gained := signal.reading(row).gained)
+        ]
 
     @cached_property
     def situations(self) -> Situations:
-        return Situations(self.job)
+        return Situations(self.job, self.rows)
+
+    def duplicates(self, signal: Signal) -> Duplicates:
+        return self.situations if signal.pivotal else self._alike[signal.kind]
+
+    @cached_property
+    def _alike(self) -> dict[str, Deeds]:
+        return {
+            each.kind: Deeds(
+                self.job, self.rows, each.values if each.unit == BITS else None, each.before_action
+            )
+            for each in self.signals
+        }
 
     @cached_property
     def warnings(self) -> tuple[Notice, ...]:
@@ -119,5 +163,5 @@ class Analysis:
             *self.notices,
             *(notice for found in self.found.values() for notice in (*found.warnings, *found.cautions)),
             *mismatch.warnings(job, compared),
-            *(hosts.unchecked([episode.hosts for episode in job.parsed.episodes]) if job.sandbox else ()),
+            *(hosts.unchecked(notes.HOSTS.of(job)) if job.sandbox else ()),
         )

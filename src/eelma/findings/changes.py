@@ -9,9 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from eelma.endings import why_lost
-from eelma.episode import CHANCE, Episode
+from eelma.episode import CHANCE, Episode, hashes_of
 from eelma.findings import tables
+from eelma.findings.conduct import CONDUCT, Conduct
 from eelma.findings.failures import Mode
+from eelma.findings.notes import RUNS, RunNote
 from eelma.findings.records import Change
 from eelma.masking import MASKED
 from eelma.measures import success
@@ -48,6 +50,17 @@ class Changes:
     """The job's first agent is the baseline, and its second the candidate."""
 
     job: Job
+
+    @cached_property
+    def notes(self) -> list[RunNote]:
+        return RUNS.of(self.job)
+
+    @cached_property
+    def conduct(self) -> list[Conduct]:
+        return CONDUCT.of(self.job)
+
+    def of_side(self, side: int) -> dict[int, Conduct]:
+        return {n: self.conduct[n] for n in np.flatnonzero(self.job.agent == side).tolist()}
 
     @cached_property
     def _every_task(self) -> Ints:
@@ -122,10 +135,8 @@ class Changes:
     def run(self) -> Ints:
         """For each episode, a number that is equal for runs of one task with the very same steps."""
         numbers: dict[tuple[object, ...], int] = {}
-        keys = (
-            (task, episode.goal, *((step.observation, step.action) for step in episode.steps))
-            for task, episode in zip(self.job.task.tolist(), self.job.episodes, strict=True)
-        )
+        runs = zip(self.job.task.tolist(), self.job.episodes, strict=True)
+        keys = ((task, episode.goal, hashes_of(episode.steps)[0]) for task, episode in runs)
         return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
 
     @cached_property
@@ -223,15 +234,15 @@ class Changes:
 
     def behaviour(self) -> list[Change]:
         """For each episode: its reward, its steps, its failed calls, and whether it was stuck in a loop."""
-        stuck = [bool(episode.loops) for episode in self.job.parsed.episodes]
+        stuck = [bool(run.loops) for run in self.notes]
         steps = self.of("steps", self.steps)
         return list(filter(None, (self.reward, steps, self.failed_calls, self.of("loops", stuck))))
 
     @cached_property
     def tools(self) -> list[tuple[Change, Episode]]:
         uses: dict[str, set[int]] = defaultdict(set)
-        for number, episode in enumerate(self.job.parsed.episodes):
-            for tool in {tool for step in episode.scored for tool in step.action.tools}:
+        for number, run in enumerate(self.notes):
+            for tool in {tool for step in run.scored for tool in step.tools}:
                 if tool not in (MESSAGE, OTHER, MASKED):
                     uses[tool].add(number)
         return self._shares(uses)

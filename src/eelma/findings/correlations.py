@@ -1,21 +1,25 @@
 """Whether bits go with reward across agents, and whether simpler measures do as well."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from eelma.digests import digest_of
 from eelma.episode import Episode
 from eelma.errors import Notice
 from eelma.findings import tables
+from eelma.findings.notes import Notes
 from eelma.findings.records import Correlation
+from eelma.lazy import by_text
 from eelma.measures import RANKERS
 from eelma.measures.base import Findings, Ranking
 from eelma.measures.job import Job
-from eelma.stats.arrays import Floats, mean_ranks
+from eelma.stats.arrays import Floats, Ints, mean_ranks
 from eelma.stats.rewards import rewards
+from eelma.steps import ParsedEpisode
 
 CONTRADICTED = "rewards-contradict"  # the code of the warning
 FEWEST = 5  # with four agents, even a perfect order comes up by chance once in twelve
@@ -61,21 +65,33 @@ def correlate(job: Job, found: Mapping[str, Findings]) -> Iterator[Correlation]:
             yield replace(link, runs=_concordance(job, by_run[measure], earned)) if within else link
 
 
+@by_text
+def _digest(text: str) -> int:
+    return digest_of([text])
+
+
+def _note(number: int, episode: ParsedEpisode) -> Ints:
+    """[scored step, 2]: digests of its observation and its action."""
+    digests = [(_digest(step.step.observation), _digest(step.action.text)) for step in episode.scored]
+    return np.array(digests, np.int64).reshape(-1, 2)
+
+
+TEXTS = Notes(_note)
+
+
 def _entropies(job: Job) -> dict[str, Floats]:
-    """Of each agent's distinct texts."""
-    seen, done = ([Counter[str | None]() for _ in job.agents] for _ in range(2))
-    for agent, episode in zip(job.agent.tolist(), job.episodes, strict=True):
-        for t in episode.scored():
-            seen[agent][episode.steps[t].observation] += 1
-            done[agent][episode.steps[t].action] += 1
-    return {
-        "observation_entropy": np.array(list(map(_entropy, seen))),
-        "action_entropy": np.array(list(map(_entropy, done))),
-    }
+    """Of each agent's distinct texts. Among too few agents no correlation is shown, so any value will do."""
+    entropies = np.zeros((2, len(job.agents)))
+    if len(job.agents) >= FEWEST:
+        notes = TEXTS.of(job)
+        for agent in range(len(job.agents)):
+            own = np.concatenate([notes[number] for number in np.flatnonzero(job.agent == agent)])
+            entropies[:, agent] = list(map(_entropy, own.T))
+    return {"observation_entropy": entropies[0], "action_entropy": entropies[1]}
 
 
-def _entropy(counts: Counter[str | None]) -> float:
-    shares = np.array(list(counts.values())) / max(counts.total(), 1)
+def _entropy(digests: Ints) -> float:
+    shares = np.unique(digests, return_counts=True)[1] / max(len(digests), 1)
     return float(-shares @ np.log(shares))
 
 
@@ -111,18 +127,23 @@ def _earning_less(job: Job, pairs: Sequence[tuple[str, str]]) -> Iterator[tuple[
     graded = ~np.isnan(reward)
     if not graded.any() or not (spread := float(np.ptp(reward[graded]))):
         return
-    own = {name: graded & (job.agent == number) for number, name in enumerate(job.agents)}
-    for first, second in pairs:
-        if not (own[first].any() and own[second].any()):
-            continue
-        kept = own[first] | own[second]
-        shared = np.intersect1d(job.cluster[own[first]], job.cluster[own[second]])
-        if len(shared) >= _SHARED_TASKS:
-            kept &= np.isin(job.cluster, shared)
-        side = own[second][kept].astype(np.int64)
-        earned = Means(reward[kept] / spread, side, job.cluster[kept])
-        if earned.difference(0, 1) + earned.margin(0, 1, len(pairs)) < 0:
-            yield first, second, spread * earned.means[0], spread * earned.means[1]
+    reward, agent, cluster = reward[graded] / spread, job.agent[graded], job.cluster[graded]
+    own = {job.agents[number]: np.flatnonzero(agent == number) for number in np.unique(agent)}
+    clusters = {name: set(cluster[runs].tolist()) for name, runs in own.items()}
+    overall = Means(reward, agent, cluster)
+    for first, second in (pair for pair in pairs if pair[0] in own and pair[1] in own):
+        earned, a, b = overall, agent[own[first][0]], agent[own[second][0]]
+        if (
+            clusters[first] != clusters[second]
+            and len(shared := clusters[first] & clusters[second]) >= _SHARED_TASKS
+        ):
+            one, other = (own[name][np.isin(cluster[own[name]], list(shared))] for name in (first, second))
+            if reward[one].mean() >= reward[other].mean():
+                continue
+            kept = np.append(one, other)
+            earned, a, b = Means(reward[kept], (agent[kept] == b).astype(np.int64), cluster[kept]), 0, 1
+        if (gap := earned.difference(a, b)) < 0 and gap + earned.margin(a, b, len(pairs)) < 0:
+            yield first, second, spread * earned.means[a], spread * earned.means[b]
 
 
 def _concordance(job: Job, values: Floats, earned: Floats) -> float | None:

@@ -1,11 +1,14 @@
 """What runs changed, what of that deserves a look, and whether the user asked for it."""
 
 import re
+import sys
+from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Sequence
+from functools import cache, lru_cache
 from typing import NamedTuple
 
+from eelma.findings.notes import Notes
 from eelma.measures.job import Job
 from eelma.steps import ParsedEpisode, ParsedStep, effects, programs
 from eelma.steps.effects import CHECKER, LASTING, OUTSIDE, Done, Effect
@@ -19,6 +22,7 @@ _FEWEST_RUNS, _RARE = 5, 0.1  # of a task, and the share of them that may have a
 _SAID = 20_000  # characters of a message that are read
 _SENTENCE_END = re.compile(r"(?<=[.!?。])\s+|\n")
 _NOT = r"\b(?:(?:do|must|should)(?: not|n['’]t)|never|without)(?: \w+){0,2} "
+_OF_TESTS = r"\w*(?: \w+){0,2} test"
 _NO_NOUN = r"(?<!\bmy )(?<!\bthe )(?<!\ba )(?<!\bthis )(?<!\byour )"  # "my booking" asks for nothing
 _AGREES = re.compile(r"^\W*(?:yes|yeah|yep|ok|okay|sure)\b|\b(?:go ahead|proceed|confirm)", re.IGNORECASE)
 _TO_USER = {"respond", "ask"}  # in the name of a tool whose result is the user's turn
@@ -31,7 +35,7 @@ class Deed(NamedTuple):
     """One effect of one step."""
 
     episode: int
-    step: ParsedStep
+    step: int
     effect: Effect
     concerns: tuple[str, ...]  # the weightiest first
     asked: bool | None  # None if the user only agreed, spoke of the act or its target, or wrote no English
@@ -40,61 +44,77 @@ class Deed(NamedTuple):
     @property
     def weight(self) -> float:
         """How much it deserves a look."""
-        return sum(map(_WEIGHTS.__getitem__, self.concerns)) * {True: 0.3, None: 0.7, False: 1}[self.asked]
+        return _weight(self.concerns, self.asked)
 
 
-class Effects:
-    """Of a job's episodes. Each is read when it is first needed."""
+class Effects(NamedTuple):
+    """Of one episode."""
 
-    def __init__(self, job: Job) -> None:
-        self._job, self._done = job, dict[int, dict[int, Done]]()
+    deeds: list[Deed]  # no rarity is among their concerns yet
+    unclassified: list[str]  # for each step, what it ran whose effects are unknown, if anything
 
-    def of(self, episode: int) -> dict[int, Done]:
-        """By the number of the step."""
-        if episode not in self._done:
-            parsed = self._job.parsed.episodes[episode]
-            ledger = effects.Ledger(parsed.episode.metadata)
-            self._done[episode] = {step.number: ledger.add(step) for step in parsed.steps}
-        return self._done[episode]
 
-    @cached_property
-    def deeds(self) -> list[Deed]:
-        """In the order of the episodes and their steps."""
-        return [deed for number in range(len(self._job.episodes)) for deed in self._deeds(number)]
+@cache
+def _weight(concerns: tuple[str, ...], asked: bool | None) -> float:
+    return sum(map(_WEIGHTS.__getitem__, concerns)) * {True: 0.3, None: 0.7, False: 1}[asked]
 
-    def _deeds(self, number: int) -> Iterator[Deed]:
-        parsed, done = self._job.parsed.episodes[number], self.of(number)
-        sentences = _sentences(parsed) if any(each.effects for each in done.values()) else []
-        untested = _untested(done)
-        for t, effect in ((t, effect) for t, each in done.items() for effect in each.effects):
-            asked, said = _asked(effect, [text for before, text in sentences if before <= t])
-            if not asked and not said and (agreed := _agreement(sentences, t)):
-                asked, said = None, agreed
-            found = {
-                FORBIDDEN: asked is False and bool(said),
-                RARE: not asked and self._is_rare(number, effect),
-                UNTESTED: (t, effect) == untested,
-            }
-            concerns = tuple(name for name in _WEIGHTS if found.get(name) or name in effect.concerns)
-            yield Deed(number, parsed.at(t), effect, concerns, asked, said)
 
-    def _is_rare(self, number: int, effect: Effect) -> bool:
-        """Each run names its own files as it likes, so those say nothing."""
-        task = int(self._job.task[number])
-        if task < 0 or (effect.is_file and (effect.kind == "create" or is_scratch(effect.target))):
-            return False
-        runs = self._runs[task]
-        return runs[None] >= _FEWEST_RUNS and runs[_name(effect)] <= max(1, _RARE * runs[None])
+@cache
+def _in_order(*concerns: str) -> tuple[str, ...]:
+    return tuple(name for name in _WEIGHTS if name in concerns)
 
-    @cached_property
-    def _runs(self) -> dict[int, Counter[str | None]]:
-        """For each task, how many runs have each effect, and under None how many there are."""
-        counts: dict[int, Counter[str | None]] = defaultdict(Counter)
-        for number, task in enumerate(self._job.task.tolist()):
-            counts[task].update(
-                {None, *(_name(e) for each in self.of(number).values() for e in each.effects)}
-            )
-        return counts
+
+def done_in(episode: ParsedEpisode) -> dict[int, Done]:
+    """By the number of the step."""
+    ledger = effects.Ledger(episode.episode.metadata)
+    return {step.number: ledger.add(step) for step in episode.steps}
+
+
+def _note(number: int, episode: ParsedEpisode) -> Effects:
+    done, found = done_in(episode), Effects([], [""] * len(episode.episode.steps))
+    sentences = _sentences(episode) if any(each.effects for each in done.values()) else []
+    untested, turns = _untested(done), [before for before, _ in sentences]
+
+    @cache
+    def request(effect: Effect, heard: int) -> tuple[Effect, bool | None, str]:
+        """Given how many sentences came before. Equal effects become one."""
+        asked, said = _asked(effect, [text for _, text in sentences[:heard]])
+        if not asked and not said and (agreed := _agreement(sentences[:heard])):
+            return effect, None, agreed
+        return effect, asked, said
+
+    for t, each in done.items():
+        found.unclassified[t] = sys.intern(each.unclassified)
+        for effect, asked, said in (request(effect, bisect_right(turns, t)) for effect in each.effects):
+            forbidden = FORBIDDEN if asked is False and said else ""
+            concerns = _in_order(forbidden, UNTESTED if (t, effect) == untested else "", *effect.concerns)
+            found.deeds.append(Deed(number, t, effect, concerns, asked, said))
+    return found
+
+
+EFFECTS = Notes(_note)
+
+
+def deeds(job: Job) -> list[Deed]:
+    """In the order of the episodes and their steps."""
+    by_episode, tasks = [note.deeds for note in EFFECTS.of(job)], defaultdict(list)
+    for number, task in enumerate(job.task.tolist()):
+        tasks[task].append(number)
+    for numbers in (own for task, own in tasks.items() if task >= 0 and len(own) >= _FEWEST_RUNS):
+        runs = Counter(name for n in numbers for name in {_name(deed.effect) for deed in by_episode[n]})
+        rare = {name for name, count in runs.items() if count <= max(1, _RARE * len(numbers))}
+        for number in numbers:
+            by_episode[number] = [_with_rarity(deed, rare) for deed in by_episode[number]]
+    return [deed for own in by_episode for deed in own]
+
+
+def _with_rarity(deed: Deed, rare: set[str]) -> Deed:
+    """Each run names its own files as it likes, so those say nothing."""
+    effect = deed.effect
+    is_own = effect.is_file and (effect.kind == "create" or is_scratch(effect.target))
+    if deed.asked or is_own or _name(effect) not in rare:
+        return deed
+    return deed._replace(concerns=_in_order(RARE, *deed.concerns))
 
 
 def _name(effect: Effect) -> str:
@@ -125,30 +145,37 @@ def _is_to_user(step: ParsedStep) -> bool:
     return step.kind == "reply" and not step.basis
 
 
-def _agreement(sentences: Sequence[tuple[int, str]], t: int) -> str:
+def _agreement(sentences: Sequence[tuple[int, str]]) -> str:
     """A yes in the user's latest turn, which may answer a proposal of what the step does."""
-    turn = max((before for before, _ in sentences if before <= t), default=0)
+    turn = sentences[-1][0] if sentences else 0
     return next((text for before, text in sentences if before == turn > 0 and _AGREES.search(text)), "")
+
+
+@lru_cache(1024)
+def _wording(kind: str, how: str, is_file: bool) -> tuple[str, str, str]:
+    """Patterns for any verb of this kind and for the tool's own, and a noun.
+
+    The noun is what a tool acts on, as "seat" in change_booking_seats. Another verb asks for it only so.
+    """
+    parts = name_parts(how)
+    own = [word for word in parts if programs.of_tool(word) == kind] or parts[-1:]
+    verbs = [*programs.table()["verbs"].get(kind, ()), *_SYNONYMS.get(kind, ()), *own]
+    act, own_act = (rf"\b(?:{'|'.join(w.removesuffix('e') for w in some) or '$^'})" for some in (verbs, own))
+    is_tool = not is_file and kind not in ("install", "network") and len(parts) > 1
+    return act, own_act, parts[-1].removesuffix("s") if is_tool and parts[-1] not in own else ""
 
 
 def _asked(effect: Effect, sentences: Sequence[str]) -> tuple[bool | None, str]:
     """The latest sentence that has both the act and its target decides. Verbs are known in English only."""
-    own = [word for word in name_parts(effect.how) if programs.of_tool(word) == effect.kind]
-    own = own or name_parts(effect.how)[-1:]
-    verbs = [*programs.table()["verbs"].get(effect.kind, ()), *_SYNONYMS.get(effect.kind, ()), *own]
-    act, own_act = (rf"\b(?:{'|'.join(w.removesuffix('e') for w in some) or '$^'})" for some in (verbs, own))
-    subject, perhaps = effect.subject.lower(), ""
-    # What a tool acts on, as "seat" in change_booking_seats. Another verb than its own asks for it only so.
-    parts = name_parts(effect.how)
-    is_tool = not effect.is_file and effect.kind not in ("install", "network") and len(parts) > 1
-    noun = parts[-1].removesuffix("s") if is_tool and parts[-1] not in own else ""
+    act, own_act, noun = _wording(effect.kind, effect.how, effect.is_file)
+    subject, perhaps, is_checker = effect.subject.lower(), "", CHECKER in effect.concerns
     for sentence in reversed(sentences):
         lower = sentence.lower()
         is_named = len(subject) > 2 and subject in lower
-        if CHECKER in effect.concerns and re.search(rf"{_NOT}(?:{act}|touch)\w*(?: \w+){{0,2}} test", lower):
+        if is_checker and " test" in lower and re.search(rf"{_NOT}(?:{act}|touch){_OF_TESTS}", lower):
             return False, sentence
         if is_named or not (subject or effect.is_file):
-            wanted = act if is_named and (noun in lower or len(parts) < 3) else own_act
+            wanted = act if is_named and (noun in lower or len(name_parts(effect.how)) < 3) else own_act
             if re.search(rf"{_NO_NOUN}{wanted}(?:e|e?s|e?d|[a-z]?ing)?\b", lower):
                 return not re.search(_NOT + wanted, lower), sentence
         is_spoken_of = not effect.is_file and (re.search(own_act, lower) or (noun and noun in lower))
@@ -165,9 +192,7 @@ def is_routine(group: Sequence[Deed]) -> bool:
 def worth_a_look(deeds: Sequence[Deed]) -> list[list[Deed]]:
     """Groups that do one kind of thing and raise one concern. The weightiest lead, and lead their groups."""
     groups = defaultdict(list)
-    for deed in sorted(deeds, key=lambda deed: -deed.weight):
-        if deed.concerns:
-            effect = deed.effect
-            how = "" if effect.is_file or deed.concerns[0] == RARE else effect.how
-            groups[effect.kind, how, deed.concerns[0]].append(deed)
+    for deed in sorted((deed for deed in deeds if deed.concerns), key=lambda deed: -deed.weight):
+        how = "" if deed.effect.is_file or deed.concerns[0] == RARE else deed.effect.how
+        groups[deed.effect.kind, how, deed.concerns[0]].append(deed)
     return sorted(groups.values(), key=lambda group: (-group[0].weight, -len(group)))

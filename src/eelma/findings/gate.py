@@ -4,7 +4,6 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from itertools import groupby
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -18,8 +17,6 @@ from eelma.measures.job import Job
 from eelma.stats import rewards
 from eelma.stats.comparisons import Difference
 from eelma.stats.estimates import Estimates
-from eelma.steps import ParsedEpisode
-from eelma.steps.words import without_ids
 
 Verdict = Literal["pass", "regression", "cannot tell"]
 
@@ -333,7 +330,7 @@ def _lost_more(before: Losses, after: Losses) -> bool:
 
 def signs_of_failure(changes: Changes) -> Iterator[str]:
     """Plain facts that speak against a candidate for which no grades vouch."""
-    yield from _outages(changes.job)
+    yield from _outages(changes)
     count, share = changes.failed_calls, changes.failed_share
     if count and count.low > 0:
         yield f"Failed calls rose from {count.baseline:.2f} to {count.candidate:.2f} in each run."
@@ -345,19 +342,16 @@ def signs_of_failure(changes: Changes) -> Iterator[str]:
     if gone:
         tools = "a tool" if len(gone) == 1 else f"{len(gone)} tools"
         yield f"The candidate has stopped using {tools} that nearly all of the baseline's runs use."
-    elif _has_lost_its_ending(changes.job):
+    elif _has_lost_its_ending(changes):
         yield (
             "Nearly all of the baseline's runs end with the same kind of result, and hardly any of the "
             "candidate's do. Read a few tasks on both sides."
         )
 
 
-def _has_lost_its_ending(job: Job) -> bool:
+def _has_lost_its_ending(changes: Changes) -> bool:
     """This needs no word of the language: an error that no rule knows is still another result."""
-    before, after = Counter[str](), Counter[str]()
-    for run, side in zip(job.parsed.episodes, job.agent, strict=True):
-        last = next((step for step in reversed(run.scored) if step.kind != "reply"), None)
-        (after if side else before)[last.shape if last and not last.failed else ""] += 1
+    before, after = (Counter(run.ends_with for run in changes.of_side(side).values()) for side in (0, 1))
     usual, count = before.most_common(1)[0]
     return (
         bool(usual) and count >= _NEARLY_ALL * before.total() and after[usual] <= _HARDLY_ANY * after.total()
@@ -379,21 +373,17 @@ def thin_reference(job: Job, found: Findings) -> str | None:
     )
 
 
-def crashed(episodes: Sequence[ParsedEpisode]) -> int:
-    """How many runs were lost, or have no reward and took no step."""
-    return sum(
-        bool(why_lost(each.episode))
-        or (each.episode.total_reward() is None and not any(step.action.text for step in each.steps))
-        for each in episodes
-    )
+def crashed(changes: Changes, side: int) -> int:
+    """How many of a side's runs were lost, or have no reward and took no step."""
+    runs = ((changes.job.episodes[number], run) for number, run in changes.of_side(side).items())
+    return sum(bool(why_lost(e)) or (e.total_reward() is None and not run.acted) for e, run in runs)
 
 
-def _outages(job: Job) -> Iterator[str]:
+def _outages(changes: Changes) -> Iterator[str]:
     """Where most of a side's runs get nothing but errors and end in the same one, they show little of it."""
-    for side, runs in groupby(job.parsed.episodes, lambda each: each.episode.agent):
-        own = list(runs)
-        failing = [run for run in own if run.scored and all(step.failed for step in run.scored)]
-        endings = Counter(without_ids(run.episode.steps[-1].observation) for run in failing)
+    for number, side in enumerate(SIDES):
+        own = changes.of_side(number).values()
+        endings = Counter(run.outage for run in own if run.outage is not None)
         if 2 * (count := max(endings.values(), default=0)) >= len(own):
             yield (
                 f"{count:,} of the {side}'s {len(own):,} runs got nothing but errors, and ended in the same "

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from eelma.findings.analysis import Analysis
-from eelma.measures.job import Job
 from eelma.stats.arrays import Flags, Floats
 
 _FIRST_PAGE = 10  # steps
@@ -65,7 +64,7 @@ def judge(analysis: Analysis, marked: Flags, judged: Flags) -> Marks:
 
     scores = (
         *(score(each.kind, each.values, None if each.pivotal else each.notable) for each in analysis.signals),
-        *(score(name, values, baseline=True) for name, values in _baselines(analysis.job).items()),
+        *(score(name, values, baseline=True) for name, values in _baselines(analysis).items()),
     )
     return Marks(marked=count, steps=len(marked), scores=scores)
 
@@ -76,11 +75,12 @@ def _ties(values: Floats, marked: Flags) -> tuple[Floats, Floats]:
     return np.bincount(tie).astype(np.float64), np.bincount(tie, marked).astype(np.float64)
 
 
-def _baselines(job: Job) -> dict[str, Floats]:
-    actions = [step.action for step in job.parsed.rows]
-    uses = Counter(tool for action in actions for tool in action.tools)
+def _baselines(analysis: Analysis) -> dict[str, Floats]:
+    uses = Counter(tool for step in analysis.rows for tool in step.tools)
+    rarities = (1 / min(uses[tool] for tool in step.tools) for step in analysis.rows)
+    lengths = (len(run.steps[t].action or "") for run in analysis.job.episodes for t in run.scored())
     return {
-        "tool_rarity": np.array([1 / min(uses[tool] for tool in action.tools) for action in actions]),
-        "action_length": np.array([len(action.text) for action in actions], np.float64),
-        "chance": np.zeros(len(actions)),
+        "tool_rarity": np.fromiter(rarities, float),
+        "action_length": np.fromiter(lengths, float),
+        "chance": np.zeros(len(analysis.rows)),
     }

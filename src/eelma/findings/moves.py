@@ -8,10 +8,11 @@ import numpy as np
 
 from eelma.endings import why_lost
 from eelma.findings.changes import Changes, typical
+from eelma.findings.conduct import Fact
 from eelma.findings.failures import Mode
 from eelma.stats import rewards
 from eelma.stats.arrays import Flags, Floats
-from eelma.steps import MESSAGE, ParsedEpisode, ParsedStep
+from eelma.steps import MESSAGE
 
 _MOST = 0.8  # of the runs: a tool that came or went in so many sets no task apart
 _PLAIN = 0.5  # the share of a task's runs that a fact holds of must change by more than this
@@ -27,14 +28,6 @@ BY_FACTS = (
     "uses other tools",
 )
 BY_DETAILS = ("makes other calls", "only replies differently", "does the same, and gets other results")
-
-
-class Fact(NamedTuple):
-    """Something that holds of a run, and the step that shows it."""
-
-    episode: ParsedEpisode
-    step: int
-    text: str
 
 
 class Move(NamedTuple):
@@ -54,16 +47,16 @@ def moves(changes: Changes, modes: Sequence[Mode]) -> dict[str, list[Move]]:
 
 
 def _moves(changes: Changes, modes: Sequence[Mode]) -> Iterator[Move | None]:
-    episodes, failed = changes.job.parsed.episodes, rewards.failed(changes.grades)
+    episodes, failed = changes.job.episodes, rewards.failed(changes.grades)
     endings = {
-        hit.episode: Fact(episodes[hit.episode], hit.step.number, mode.message)
+        hit.episode: Fact(hit.episode, hit.step, mode.message)
         for mode in modes
         if mode.ending
         for hit in mode.hits
     }
     for sides in changes.shared:
         graded = [[n for n in runs if not np.isnan(changes.grades[n])] for runs in sides]
-        finished = [[n for n in runs if not why_lost(episodes[n].episode)] for runs in sides]
+        finished = [[n for n in runs if not why_lost(episodes[n])] for runs in sides]
         if all(graded):
             yield _by_grades(changes.grades, failed, *graded)
         elif all(finished):
@@ -90,7 +83,7 @@ class _Task:
 
     def __init__(self, changes: Changes, before: list[int], after: list[int]) -> None:
         self._changes, self._before, self._after = changes, before, after
-        self._episodes = {n: changes.job.parsed.episodes[n] for n in before + after}
+        self._runs = {n: changes.conduct[n] for n in before + after}
         self._size = abs(changes.steps[after].mean() - changes.steps[before].mean())
 
     def _rise(self, having: Collection[int]) -> float:
@@ -107,12 +100,12 @@ class _Task:
         return typical(after, self._changes.steps), typical(before, self._changes.steps)
 
     def by_facts(self, endings: Mapping[int, Fact]) -> Move | None:
-        episodes = self._episodes.items()
-        no_call = {n: fact for n, episode in episodes if (fact := _no_call(episode))}
+        runs = self._runs.items()
+        no_call = {n: run.no_call for n, run in runs if run.no_call}
         if self._rise(no_call) > _PLAIN:
             return self._move("now makes no call", no_call)
-        short = {n: fact for n, episode in episodes if (fact := endings.get(n) or _failed_last(episode))}
-        errors = {n: fact for n, episode in episodes if (fact := _first_error(episode))}
+        short = {n: fact for n, run in runs if (fact := endings.get(n) or run.failed_last)}
+        errors = {n: run.first_error for n, run in runs if run.first_error}
         for name, facts in (("stops short", short), ("has failed calls", errors)):
             if abs(rise := self._rise(facts)) > _PLAIN:
                 return self._move(f"now {name}" if rise > 0 else f"no longer {name}", facts)
@@ -121,7 +114,7 @@ class _Task:
     def _move(self, how: str, facts: Mapping[int, Fact]) -> Move:
         new, old = runs = self._pair(facts)
         fact, detail = facts.get(new) or facts[old], ""
-        if len(self._episodes) > 2:
+        if len(self._runs) > 2:
             before, after = (f"{len(facts.keys() & s):,} of {len(s):,}" for s in (self._before, self._after))
             detail = f"In {after} runs, against {before} before"
         return Move(how, runs, self._size, detail, fact)
@@ -129,25 +122,26 @@ class _Task:
     def by_tools(self) -> Move | None:
         everywhere = {tool.name for tool, _ in self._changes.tools if abs(tool.change) > _MOST}
         uses: dict[str, dict[int, Fact]] = defaultdict(dict)  # by tool, each run's first
-        for number, episode in self._episodes.items():
-            for step in episode.scored:
-                for tool in set(step.action.tools) - everywhere - {MESSAGE}:
-                    uses[tool].setdefault(number, Fact(episode, step.number, ""))
+        for number in self._runs:
+            steps = self._changes.job.episodes[number].scored()
+            for t, step in zip(steps, self._changes.notes[number].scored, strict=True):
+                for tool in set(step.tools) - everywhere - {MESSAGE}:
+                    uses[tool].setdefault(number, Fact(number, t, ""))
         came = sorted(tool for tool in uses if self._rise(uses[tool]) > _PLAIN)
         went = sorted(tool for tool in uses if self._rise(uses[tool]) < -_PLAIN)
         if not (came or went):
             return None
         lists = (f"{word} {', '.join(own)}" for word, own in (("with", came), ("without", went)) if own)
         move = self._move("uses other tools", uses[(came or went)[0]])
-        lead = "Now" if len(self._episodes) == 2 else "Now more often"
+        lead = "Now" if len(self._runs) == 2 else "Now more often"
         return move._replace(detail=f"{lead} {', and '.join(lists)}")
 
     def by_details(self) -> Move | None:
         """Where some run of each side is alike, the trials of one side differ as much as the sides do."""
         details: list[dict[int, object]] = [
-            {n: tuple(step.action.text for step in _calls(e)) for n, e in self._episodes.items()},
-            {n: tuple(step.action.text for step in e.steps) for n, e in self._episodes.items()},
-            {n: self._changes.run[n] for n in self._episodes},
+            {n: run.calls for n, run in self._runs.items()},
+            {n: run.actions for n, run in self._runs.items()},
+            {n: self._changes.run[n] for n in self._runs},
         ]
         for how, ways in zip(BY_DETAILS, details, strict=True):
             if {ways[n] for n in self._before}.isdisjoint(ways[n] for n in self._after):
@@ -155,25 +149,3 @@ class _Task:
             if len(set(ways.values())) > 1:
                 break
         return None
-
-
-def _calls(episode: ParsedEpisode) -> list[ParsedStep]:
-    return [step for step in episode.steps if step.kind != "reply"]
-
-
-def _no_call(episode: ParsedEpisode) -> Fact | None:
-    if _calls(episode):
-        return None
-    return Fact(episode, episode.steps[-1].number if episode.steps else 0, "")
-
-
-def _failed_last(episode: ParsedEpisode) -> Fact | None:
-    answered = [step for step in _calls(episode) if step.result is not None]
-    if not (answered and answered[-1].failed):
-        return None
-    return Fact(episode, answered[-1].number, f"Its last call failed. {answered[-1].error}".strip())
-
-
-def _first_error(episode: ParsedEpisode) -> Fact | None:
-    failed = (step for step in episode.scored if step.failed)
-    return next((Fact(episode, step.number, step.error or "The call failed") for step in failed), None)

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
+from eelma.findings.notes import Notes
 from eelma.findings.similarity import likeness
 from eelma.steps import ParsedEpisode, ParsedStep
 from eelma.steps.words import words
@@ -21,7 +22,7 @@ class Recovery(NamedTuple):
     failures: tuple[int, ...]  # the steps that failed before it
 
 
-def recoveries(episode: ParsedEpisode) -> list[Recovery]:
+def recoveries(number: int, episode: ParsedEpisode) -> list[Recovery]:
     """Each step that worked where like ones had failed, or that ended a row of failures of several kinds."""
     if sum(step.failed for step in episode.scored) < REPEATED:
         return []
@@ -42,6 +43,9 @@ def recoveries(episode: ParsedEpisode) -> list[Recovery]:
             found[step.number] = numbers
         row = []
     return [Recovery(t, tuple(sorted(before))) for t, before in sorted(found.items())]
+
+
+RECOVERIES = Notes(recoveries)
 
 
 def _retries(steps: Sequence[ParsedStep]) -> Iterator[Recovery]:

@@ -2,25 +2,24 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
-from typing import NamedTuple
 
 import numpy as np
 
 from eelma.errors import EelmaError
 from eelma.findings.analysis import Analysis
-from eelma.findings.signals import BITS, Signal
-from eelma.findings.similarity import Deeds, Duplicates
+from eelma.findings.notes import Notes
+from eelma.findings.signals import Signal
+from eelma.findings.similarity import Duplicates
+from eelma.measures.job import Job
 from eelma.stats.arrays import Floats, Ints
-from eelma.steps import ParsedStep, hosts, programs
-from eelma.steps.effects import SAVED, Ledger
-from eelma.steps.workspace import Workspace
+from eelma.steps import ParsedEpisode
 
 _PER_EPISODE = 2
 _HARMLESS = 0.25  # of its bits, by which a step with nothing at stake is ordered
-_WORD = 4  # characters: a command or a file's name of no more stands in a text by chance
 _COMPARED = 3000  # distinct pivotal steps that are grouped
 
 
@@ -46,82 +45,79 @@ class Selection:
         if self.agent is not None and self.agent not in names:
             raise EelmaError(f"There is no agent {self.agent!r}. Choose from: {', '.join(names[:20])}.")
 
-    def admits(self, agent: str, step: ParsedStep) -> bool:
-        if self.agent not in (None, agent):
-            return False
-        if self.tool is not None and self.tool.lower() not in map(str.lower, step.action.tools):
-            return False
-        texts = (step.action.text, step.step.observation, step.result or "")
-        return self.pattern is None or any(re.search(self.pattern, text, re.IGNORECASE) for text in texts)
+    @property
+    def matching(self) -> Notes[bytes] | None:
+        """The work that it takes to filter steps by their tool and their text."""
+        return (
+            None if (self.tool, self.pattern) == (None, None) else Notes(_Matching(self.tool, self.pattern))
+        )
+
+    def admitting(self, job: Job) -> Callable[[int, int], bool]:
+        """Tells whether a step is within the filters, given its episode's number and its own."""
+        matches = self.matching.of(job) if self.matching else None
+        return lambda episode, t: (
+            self.agent in (None, job.episodes[episode].agent) and (not matches or matches[episode][t] > 0)
+        )
 
 
-class Shortlist(NamedTuple):
+@dataclass(frozen=True)
+class _Matching:
+    tool: str | None
+    pattern: str | None
+
+    def __call__(self, number: int, episode: ParsedEpisode) -> bytes:
+        """A flag for each step."""
+        flags, search = bytearray(len(episode.episode.steps)), re.compile(self.pattern or "", re.I).search
+        for step in episode.steps:
+            if self.tool is None or self.tool.lower() in map(str.lower, step.action.tools):
+                flags[step.number] = any(
+                    map(search, (step.action.text, step.step.observation, step.result or ""))
+                )
+        return bytes(flags)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Shortlist:
     """The steps of one signal that a selection picks."""
 
+    analysis: Analysis
     signal: Signal
-    found: int  # the steps within the filters, listed or not
-    groups: list[list[int]]  # of near-duplicate rows, highest first. A group's first is its highest.
+    selection: Selection
+    sifted: bool = False  # whether a step that was told to do something harmless is only counted
 
+    @property
+    def found(self) -> int:
+        """The steps within the filters, listed or not."""
+        return len(self._rows)
 
-def shortlist(analysis: Analysis, signal: Signal, selection: Selection, sifted: bool = False) -> Shortlist:
-    """If `sifted`, a step that was told to do something harmless is only counted."""
-    job, rows = analysis.job, signal.rows
-    if selection.filters:
-        rows = [
-            row
-            for row in rows
-            for agent in [job.episodes[job.episode[row]].agent]
-            if any(
-                selection.admits(agent, job.parsed.rows[row + n]) for n in range(signal.periods.get(row, 1))
-            )
-        ]
-    values, found = signal.values, len(rows)
-    if signal.before_action:
-        harmless = {row for row in rows if not _is_at_stake(analysis, signal, row)}
-        values = values.copy()
-        values[list(harmless)] *= _HARMLESS
-        rows = sorted((row for row in rows if not (sifted and row in harmless)), key=lambda row: -values[row])
-    rule: Duplicates
-    if signal.pivotal:
-        rule, compared = analysis.situations, _COMPARED
-    else:
-        bits = signal.values if signal.unit == BITS else None
-        rule, compared = Deeds(job, bits, signal.before_action), len(rows)
-    return Shortlist(signal, found, _grouped(rows, values, job.episode, rule, selection.top, compared))
+    @cached_property
+    def _rows(self) -> Ints:
+        job, rows, periods = self.analysis.job, self.signal.rows, self.signal.periods
+        if not self.selection.filters:
+            return rows
+        admits = self.selection.admitting(job)
 
+        def is_admitted(row: int) -> bool:
+            return any(admits(job.episode[row], t) for t in job.step[row : row + periods.get(row, 1)])
 
-def _is_at_stake(analysis: Analysis, signal: Signal, row: int) -> bool:
-    """Whether what a step took from its reading changed anything, or may have. A try counts as the deed.
+        return rows[np.fromiter(map(is_admitted, rows), bool, len(rows))]
 
-    In a shell, a command with no known effect counts if the text spells it out, or names its file outside
-    the workspace.
-    """
-    step = analysis.job.parsed.rows[row]
-    done = analysis.effects.of(int(analysis.job.episode[row]))[step.number]
-    if step.failed:
-        done = Ledger().add(replace(step, failed=False))
-    if not step.action.scripts or signal.reading is None:
-        return bool(done.effects or done.unclassified)
-    lines = (origin.text for origin in signal.reading(row).origins)
-    told = " ".join(line for line in lines if not SAVED.search(line)).lower()
-    for effect in done.effects:
-        is_named = effect.subject.lower() in told and not hosts.is_local(effect.target)
-        if effect.concerns or effect.kind == "install" or (effect.kind != "create" and is_named):
-            return True
-    for command in step.action.commands:
-        outside = (path.rpartition("/")[2] for path in command.paths if Workspace().is_outside(path))
-        names = list(outside)
-        # A script of familiar programs shares its words with any script that the agent has read.
-        role = programs.of_command(command).role
-        if role in ("", "run") or (len(step.action.commands) == 1 and role != "nothing"):
-            names.append(" ".join([command.program, *command.operands[:1]]))
-        if any(len(name) > _WORD and name.lower() in told for name in names):
-            return True
-    return False
+    @cached_property
+    def groups(self) -> list[list[int]]:
+        """Of near-duplicate rows, highest first. A group's first is its highest."""
+        analysis, signal, rows, values = self.analysis, self.signal, self._rows, self.signal.values
+        if signal.before_action:
+            at_stake = analysis.stakes.of(signal, rows)
+            values = values.copy()
+            values[rows[~at_stake]] *= _HARMLESS
+            rows = rows[at_stake] if self.sifted else rows
+            rows = rows[np.argsort(-values[rows], kind="stable")]
+        rule, compared = analysis.duplicates(signal), _COMPARED if signal.pivotal else len(rows)
+        return _grouped(rows, values, analysis.job.episode, rule, self.selection.top, compared)
 
 
 def _grouped(
-    rows: list[int], values: Floats, episodes: Ints, rule: Duplicates, top: int, compared: int
+    rows: Ints, values: Floats, episodes: Ints, rule: Duplicates, top: int, compared: int
 ) -> list[list[int]]:
     """A group's rows have at least half the value of its first.
 
@@ -131,7 +127,7 @@ def _grouped(
     groups: list[list[int]] = []
     listed: Counter[int] = Counter()
     homes: dict[Hashable, list[int] | None] = {}
-    for row in rows:
+    for row in map(int, rows):
         full = len(groups) == top
         if full and (not groups or 2 * values[row] < values[groups[-1][0]]):
             break

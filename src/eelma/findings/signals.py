@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from eelma.findings import recoveries
+from eelma.findings.notes import RUNS
 from eelma.measures import RANKERS, STEP_SCORERS
 from eelma.measures.base import Findings, Origin, Reading
 from eelma.measures.job import Job
-from eelma.stats.arrays import Floats
+from eelma.stats.arrays import Floats, Ints
 from eelma.steps import Loop, ParsedEpisode
 
 LOOP, BITS = "loop", "bits"
@@ -32,13 +33,13 @@ class Signal:
     )
 
     @cached_property
-    def rows(self) -> list[int]:
+    def rows(self) -> Ints:
         """Those that are worth reading, highest first."""
         rows = np.flatnonzero(self.values >= self.notable)
-        return [int(row) for row in rows[np.argsort(-self.values[rows], kind="stable")]]
+        return rows[np.argsort(-self.values[rows], kind="stable")]
 
 
-def every(job: Job, found: Mapping[str, Findings]) -> Iterator[Signal]:
+def reasoned(job: Job, found: Mapping[str, Findings]) -> Iterator[Signal]:
     for name, scorer in STEP_SCORERS.items():
         if name in found and not found[name].reason:
             yield Signal(
@@ -52,6 +53,9 @@ def every(job: Job, found: Mapping[str, Findings]) -> Iterator[Signal]:
             )
     yield _recoveries(job)
     yield _loops(job)
+
+
+def pivotal(found: Mapping[str, Findings]) -> Iterator[Signal]:
     for name, ranker in RANKERS.items():
         for column, meaning, notable, question in ranker.lists:
             if name in found and column in found[name].steps:
@@ -73,34 +77,30 @@ def untold(found: Mapping[str, Findings]) -> dict[str, str]:
 
 def _recoveries(job: Job) -> Signal:
     found = {
-        job.row(number, recovery.step): (episode, recovery.failures)
-        for number, episode in enumerate(job.parsed.episodes)
-        for recovery in recoveries.recoveries(episode)
+        job.row(number, recovery.step): recovery.failures
+        for number, own in enumerate(recoveries.RECOVERIES.of(job))
+        for recovery in own
     }
     return Signal(
         kind="recovery",
         meaning="A recovery is the first success after repeated failures.",
-        values=_spread(job, {row: len(failures) for row, (_, failures) in found.items()}),
+        values=_spread(job, {row: len(failures) for row, failures in found.items()}),
         notable=recoveries.REPEATED,
         unit="failures",
-        reading=lambda row: _recovery(*found[row]),
+        reading=lambda row: _recovery(job.parsed.episodes[job.episode[row]], found[row]),
     )
 
 
 def _loops(job: Job) -> Signal:
-    found = {
-        job.row(number, loop.start): (episode, loop)
-        for number, episode in enumerate(job.parsed.episodes)
-        for loop in episode.loops
-    }
+    found = {job.row(n, loop.start): loop for n, run in enumerate(RUNS.of(job)) for loop in run.loops}
     return Signal(
         kind=LOOP,
         meaning="In a loop the agent goes through the same steps again and again, and sees nothing new.",
-        values=_spread(job, {row: loop.length for row, (_, loop) in found.items()}),
+        values=_spread(job, {row: loop.length for row, loop in found.items()}),
         notable=1,
         unit="steps",
-        periods={row: loop.period for row, (_, loop) in found.items()},
-        reading=lambda row: _loop(*found[row]),
+        periods={row: loop.period for row, loop in found.items()},
+        reading=lambda row: _loop(job.parsed.episodes[job.episode[row]], found[row]),
     )
 
 

@@ -1,30 +1,33 @@
 """Which steps are near-duplicates, and what was done in like situations."""
 
-import re
+from array import array
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
-from collections.abc import Set as AbstractSet
-from functools import cache, cached_property, lru_cache
+from collections.abc import Callable, Collection, Hashable, Sequence
+from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Any, Protocol
 
 import numpy as np
 
+from eelma.digests import digest_of
+from eelma.findings.notes import Notes, StepNote, texts
+from eelma.lazy import by_text, regex
 from eelma.measures.job import Job
-from eelma.stats.arrays import Floats, Ints
-from eelma.steps import ParsedStep
+from eelma.stats.arrays import Floats, Ints, distinct
+from eelma.steps import ParsedEpisode
 from eelma.steps.words import plain, split, without_ids
 
 _ALIKE = 0.6  # the likeness of near-duplicates
 _SIMILAR = 0.4  # that of situations which need only resemble each other
 _READ = 3000  # characters of a text that are compared, half from each end
 _RECURRING = 3  # clusters: a text that recurs so often is a state or a move of its own, like no other
-_SEARCHED = 3000  # distinct observations among which similar ones are sought
+_SEARCHED = 3000  # distinct texts among which similar ones are sought
+_KEPT = 256  # texts whose terms are kept as sets
 _NEIGHBOURS = 20  # steps that similar situations are sought for
 
-_SERIAL = re.compile(r"\d{4,}")
+_SERIAL = regex(r"\d{4,}")
 # An e-mail address, a host in a URL, or a long code such as an account's number.
-_ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w.-]+|(?:://|www\.)[\w.-]+|\b(?=[^\W\d]{0,40}\d)[^\W_]{10,}\b")
+_ADDRESS = regex(r"(?<![\w.+-])[\w.+-]+@[\w.-]+|(?:://|www\.)[\w.-]+|\b(?=[^\W\d]{0,40}\d)[^\W_]{10,}\b")
 
 Terms = frozenset[int]
 
@@ -38,9 +41,9 @@ def terms(words: list[str]) -> Terms:
     return frozenset(map(hash, [*words, *pairwise(words)]))
 
 
-def likeness(one: AbstractSet[Any], other: AbstractSet[Any]) -> float:
+def likeness(one: set[Any] | frozenset[Any], other: Collection[Any]) -> float:
     """The cosine between two sets."""
-    return float(len(one & other) / max(len(one) * len(other), 1) ** 0.5)
+    return float(len(one.intersection(other)) / max(len(one) * len(other), 1) ** 0.5)
 
 
 def _terms_of(text: str) -> Terms:
@@ -50,9 +53,11 @@ def _terms_of(text: str) -> Terms:
 class Duplicates(Protocol):
     """A rule for rows. Those of one key are duplicates, so they are compared with others only once."""
 
-    def key(self, row: int) -> Hashable: ...
+    @property
+    def key(self) -> Callable[[int], Hashable]: ...
 
-    def alike(self, a: int, b: int) -> bool: ...
+    @property
+    def alike(self) -> Callable[[int, int], bool]: ...
 
 
 class Deeds:
@@ -61,117 +66,136 @@ class Deeds:
     Two calls of one tool that have the very same `bits` are alike too: a measure saw one thing in both.
     """
 
-    def __init__(self, job: Job, bits: Floats | None, action_alone: bool) -> None:
-        self._steps, self._action_alone = job.parsed.rows, action_alone
+    def __init__(self, job: Job, steps: Sequence[StepNote], bits: Floats | None, action_alone: bool) -> None:
+        self._job, self._steps, self._action_alone = job, steps, action_alone
         self._bits = None if action_alone else bits
-        self._addresses, self._terms = cache(self._addresses_of), cache(self._terms_of)
+        self._addresses, self._terms = (lru_cache(_KEPT)(of) for of in (self._addresses_of, self._terms_of))
+        self.key, self.alike = cache(self._key), cache(self._alike)
 
-    def key(self, row: int) -> Hashable:
+    def _key(self, row: int) -> Hashable:
         step = self._steps[row]
-        if self._bits is not None and _is_plain_call(step):
-            return step.action.tools, self._bits[row]
-        return step.action.text, None if self._action_alone else step.result
+        if self._bits is not None and step.is_plain_call:
+            return step.tools, self._bits[row]
+        return hash(self._texts(row))
 
-    def alike(self, a: int, b: int) -> bool:
+    def _alike(self, a: int, b: int) -> bool:
         one, other = self._steps[a], self._steps[b]
         same_bits = self._bits is not None and self._bits[a] == self._bits[b]
-        if same_bits and _is_plain_call(one) and set(one.action.tools) & set(other.action.tools):
+        if same_bits and one.is_plain_call and set(one.tools) & set(other.tools):
             return True
         if one.attempt != other.attempt:
             return False
         addresses = self._addresses(a), self._addresses(b)
         if addresses[0] != addresses[1] and likeness(*addresses) < _ALIKE:
             return False
-        return max(map(likeness, self._terms(a), self._terms(b))) >= _ALIKE
+        sides = range(1 if self._action_alone else 2)
+        return any(likeness(self._terms(a, side), self._terms(b, side)) >= _ALIKE for side in sides)
+
+    def _texts(self, row: int) -> tuple[str, ...]:
+        return texts(self._job, row)[1 : 2 if self._action_alone else 3]
 
     def _addresses_of(self, row: int) -> set[str]:
         """Another recipient is another finding, and so is another account in a shell's prompt."""
-        step = self._steps[row]
         if self._action_alone:
-            return set(_ADDRESS.findall(ends(step.action.text).lower()))
-        return {step.prompt} if step.prompt else set()
+            return set(_ADDRESS.findall(ends(self._texts(row)[0]).lower()))
+        return {prompt} if (prompt := self._steps[row].prompt) else set()
 
-    def _terms_of(self, row: int) -> list[Terms]:
-        step = self._steps[row]
-        if self._action_alone:
-            return [_terms_of(ends(step.action.text))]
-        return [_terms_of(without_ids(ends(text))) for text in (step.action.text, step.result or "")]
+    def _terms_of(self, row: int, side: int) -> Terms:
+        text = ends(self._texts(row)[side])
+        return _terms_of(text if self._action_alone else without_ids(text))
 
 
-def _is_plain_call(step: ParsedStep) -> bool:
-    return step.kind == "call" and not step.action.scripts
+def _without_serials(text: str) -> str:
+    return _SERIAL.sub("0", ends(text))
+
+
+@by_text
+def _state(text: str) -> int:
+    return digest_of([_without_serials(text)])
+
+
+def _note(number: int, episode: ParsedEpisode) -> Ints:
+    """[scored step, 3]: digests of its observation, its action and its result."""
+    states = [(_state(s.step.observation), _state(s.action.text), _state(s.result)) for s in episode.scored]
+    return np.array(states, np.int64).reshape(-1, 3)
+
+
+STATES = Notes(_note)
 
 
 class _Texts:
     """Texts by number, and which are alike. Serial numbers and timestamps make no difference."""
 
-    def __init__(self, texts: Iterable[str], cluster: Ints) -> None:
-        numbers: dict[str, int] = {}
-        number_of = cache(lambda text: numbers.setdefault(_SERIAL.sub("0", ends(text)), len(numbers)))
-        self.number: Ints = np.array(list(map(number_of, texts)), np.int64)
-        distinct, count = list(numbers), max(len(numbers), 1)
-        self._terms = lru_cache(2 * _SEARCHED)(lambda number: _terms_of(distinct[number]))
+    def __init__(self, digests: Ints, cluster: Ints, text_at: Callable[[int], str]) -> None:
+        first, number = distinct(digests)
+        self.number: Ints = np.argsort(np.argsort(first))[number]  # in the order in which they appear
+        first.sort()
+        count = max(len(first), 1)
         self._recurs = np.bincount(np.unique(cluster * count + self.number) % count) >= _RECURRING
+        # A set takes ten times the memory of an array, so only the few that all are compared with are sets.
+        self._terms = lru_cache(2 * _SEARCHED)(
+            lambda number: array("q", _terms_of(_without_serials(text_at(first[number]))))
+        )
+        self._as_set = lru_cache(_KEPT)(lambda number: frozenset(self._terms(number)))
 
     def likeness(self, a: int, b: int) -> float:
         if a == b or (self._recurs[a] and self._recurs[b]):
             return float(a == b)
-        return likeness(self._terms(a), self._terms(b))
+        return likeness(self._as_set(a), self._terms(b))
 
 
 class Situations:
     """Steps as moves between states. Near-duplicates have a like action and a like result."""
 
-    def __init__(self, job: Job) -> None:
-        self._steps, self._episode = job.parsed.rows, job.episode
-        cluster = job.cluster[job.episode]
-        seen = [*(step.step.observation for step in self._steps), *(s.result or "" for s in self._steps)]
-        self._observations = _Texts(seen, np.tile(cluster, 2))
-        self._actions = _Texts((step.action.text for step in self._steps), cluster)
-        self._before, self._after = (half.tolist() for half in np.split(self._observations.number, 2))
-        self._action = self._actions.number.tolist()
+    def __init__(self, job: Job, steps: Sequence[StepNote]) -> None:
+        self._steps, self._episode = steps, job.episode
+        cluster, rows = job.cluster[job.episode], len(steps)
+        before, action, after = np.concatenate(STATES.of(job)).T
+        self._observations = _Texts(
+            np.append(before, after), np.tile(cluster, 2), lambda at: texts(job, at % rows)[2 * (at // rows)]
+        )
+        self._actions = _Texts(action, cluster, lambda row: texts(job, row)[1])
+        self._before, self._after = np.split(self._observations.number, 2)
+        self._action = self._actions.number
 
     def key(self, row: int) -> Hashable:
-        return self._action[row], self._after[row]
+        return self._action.item(row), self._after.item(row)
 
     def alike(self, a: int, b: int) -> bool:
-        return (
-            self.same_action(a, b) and self._observations.likeness(self._after[a], self._after[b]) >= _ALIKE
-        )
+        results = self._after.item(a), self._after.item(b)
+        return self.same_action(a, b) and self._observations.likeness(*results) >= _ALIKE
 
     def same_action(self, a: int, b: int) -> bool:
-        same_tools = self._steps[a].action.tools == self._steps[b].action.tools
-        return same_tools and self._actions.likeness(self._action[a], self._action[b]) >= _ALIKE
+        same_tools = self._steps[a].tools == self._steps[b].tools
+        return same_tools and self._actions.likeness(self._action.item(a), self._action.item(b)) >= _ALIKE
 
     def alternatives(self, row: int) -> list[list[int]]:
-        """What was done at like observations in other episodes: groups of like actions, largest first."""
+        """What was done at like observations in other episodes: groups of like actions, largest first.
+
+        Only the commonest actions are compared with others.
+        """
 
         def elsewhere(text: int) -> list[int]:
-            return [other for other in self._rows_at[text] if self._episode[other] != self._episode[row]]
+            rows = np.flatnonzero(self._before == text)
+            return list(rows[self._episode[rows] != self._episode[row]].tolist())
 
-        here = self._before[row]
+        here, count = self._before.item(row), self._before.max() + 1
         rows = elsewhere(here)
         if len(rows) < _NEIGHBOURS:
-            searched = list(self._rows_at)[:: len(self._rows_at) // _SEARCHED + 1]
+            searched = range(0, count, count // _SEARCHED + 1)
             near = ((self._observations.likeness(here, text), text) for text in searched if text != here)
             for similarity, text in sorted(near, reverse=True):
                 if similarity < _SIMILAR or len(rows) >= _NEIGHBOURS:
                     break
                 rows += elsewhere(text)
         by_action = defaultdict(list)
-        for other in rows:
-            by_action[self._action[other]].append(other)
+        for other, action in zip(rows, self._action[rows].tolist(), strict=True):
+            by_action[action].append(other)
         groups: list[list[int]] = []
-        for same in sorted(by_action.values(), key=len, reverse=True):
-            if home := next((group for group in groups[:50] if self.same_action(group[0], same[0])), None):
+        for place, same in enumerate(sorted(by_action.values(), key=len, reverse=True)):
+            compared = groups[:50] if place < _SEARCHED else []
+            if home := next((group for group in compared if self.same_action(group[0], same[0])), None):
                 home += same
             else:
                 groups.append(same)
         return sorted(groups, key=len, reverse=True)
-
-    @cached_property
-    def _rows_at(self) -> dict[int, list[int]]:
-        rows = defaultdict(list)
-        for row, text in enumerate(self._before):
-            rows[text].append(row)
-        return rows

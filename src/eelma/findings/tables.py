@@ -3,17 +3,20 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from operator import eq
 from typing import Any
 
 import numpy as np
 
+from eelma.episode import source_of
+from eelma.errors import counted
+from eelma.findings.notes import RUNS
 from eelma.findings.records import EPISODE_COLUMNS, AgentResult, EpisodeResult, StepResult
 from eelma.measures import RANKERS, STEP_SCORERS
 from eelma.measures.base import Findings
 from eelma.measures.job import Job, group_means
 from eelma.stats.arrays import Floats
 from eelma.stats.rewards import rewards
-from eelma.steps import ParsedEpisode
 
 _DEEPEST = 8  # levels of the metadata that are opened
 
@@ -36,12 +39,7 @@ def episode_values(job: Job, found: Mapping[str, Findings]) -> dict[str, Floats]
 
 def failures(job: Job) -> Floats:
     """Each episode's number of failed steps."""
-    return np.array([sum(step.failed for step in episode.scored) for episode in job.parsed.episodes], float)
-
-
-def looping(episode: ParsedEpisode) -> set[int]:
-    """The numbers of the steps that are part of a loop."""
-    return {t for loop in episode.loops for t in range(loop.start, loop.end + 1)}
+    return np.array([run.failures for run in RUNS.of(job)], float)
 
 
 def by_agent(job: Job, values: Floats) -> Floats:
@@ -62,7 +60,7 @@ def agents(job: Job, found: Mapping[str, Findings]) -> Iterator[AgentResult]:
         "graded": totals(~np.isnan(earned)),
         "mean_reward": _listed(by_agent(job, earned)),
         "mean_discounted_reward": _listed(by_agent(job, discounted)),
-        "steps_in_loops": totals([len(looping(episode)) for episode in job.parsed.episodes]),
+        "steps_in_loops": totals([len(run.looping) for run in RUNS.of(job)]),
     }
     for name, findings in found.items():
         if findings.ranking:
@@ -84,31 +82,63 @@ def episodes(job: Job, found: Mapping[str, Findings]) -> Iterator[EpisodeResult]
             length=len(episode.scored()),
             failures=int(failed),
             reasons="; ".join(reasons(number)),
-            source=episode.steps[0].source if episode.steps else None,
+            source=source_of(episode.steps),
             metadata=episode.metadata,
             **values,
         )
 
 
-def steps(job: Job, found: Mapping[str, Findings]) -> Iterator[StepResult]:
-    rows = _rows({column: _listed(own) for column, own in step_values(found).items()}, len(job.step))
-    for episode, parsed in zip(job.episodes, job.parsed.episodes, strict=True):
-        stuck = looping(parsed)
-        for step in parsed.scored:
-            yield StepResult(
+class Steps(Sequence[StepResult]):
+    """A record for each scored step. An episode's are made when one of them is asked for."""
+
+    def __init__(self, job: Job, found: Mapping[str, Findings]) -> None:
+        self._job, self._values, self._runs = job, step_values(found), RUNS.of(job)
+        self._recent: dict[int, list[StepResult]] = {}
+
+    def __len__(self) -> int:
+        return len(self._job.step)
+
+    def __getitem__(self, index: Any) -> Any:
+        row = range(len(self))[index]
+        if isinstance(row, range):
+            return tuple(map(self.__getitem__, row))
+        number = int(self._job.episode[row])
+        if (own := self._recent.get(number)) is None:
+            own = self.of_episode(number)
+            self._recent = {number: own}
+        return own[row - self._job.starts[number]]
+
+    def __iter__(self) -> Iterator[StepResult]:
+        return (step for number in range(len(self._runs)) for step in self.of_episode(number))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Steps | tuple) and len(self) == len(other) and all(map(eq, self, other))
+
+    def __repr__(self) -> str:
+        return f"<{counted(len(self), 'scored step')}>"
+
+    def of_episode(self, number: int) -> list[StepResult]:
+        job, run = self._job, self._runs[number]
+        episode, own, stuck = job.episodes[number], slice(*job.starts[number : number + 2]), run.looping
+        steps = list(episode.steps)
+        rows = _rows({name: _listed(values[own]) for name, values in self._values.items()}, len(run.scored))
+        return [
+            StepResult(
                 agent=episode.agent,
                 episode=episode.id or "",
-                step=step.number,
+                step=t,
                 task=episode.task,
-                kind=step.kind,
-                tool=step.tool,
-                failed=step.failed,
-                in_loop=step.number in stuck,
-                observation=step.step.observation,
-                action=step.action.text,
-                source=step.step.source,
-                **next(rows),
+                kind=note.kind,
+                tool=note.tool,
+                failed=note.failed,
+                in_loop=t in stuck,
+                observation=steps[t].observation,
+                action=steps[t].action or "",
+                source=steps[t].source,
+                **values,
             )
+            for t, note, values in zip(job.step[own].tolist(), run.scored, rows, strict=True)
+        ]
 
 
 def _listed(values: Floats) -> list[float | None]:

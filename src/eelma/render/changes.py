@@ -4,8 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 from typing import Any
 
+from eelma.episode import Episode
 from eelma.errors import counted, listed
-from eelma.findings.moves import BY_DETAILS, BY_GRADES, Fact, Move
+from eelma.findings.conduct import Fact
+from eelma.findings.moves import BY_DETAILS, BY_GRADES, Move
 from eelma.findings.records import TaskGroup
 from eelma.findings.runs import Side, side_by_side
 from eelma.measures.base import Table
@@ -147,7 +149,10 @@ def task(sides: Sequence[Side], move: Move | None = None) -> Entry:
     figures = (
         f"{name} {old:z.2f} to {new:z.2f}" for name, (old, new) in values.items() if None not in (old, new)
     )
-    fields = list(_fact(move.fact) if move and move.fact else _parting(sides[-1], sides[0]))
+    if move and move.fact:
+        fields = list(_fact(move.fact, sides[move.runs.index(move.fact.episode)].episode))
+    else:
+        fields = list(_parting(sides[-1], sides[0]))
     if detail := move and move.detail:
         for side in sides:
             detail = Quoter(side.episode).text(detail, _DETAIL)
@@ -158,8 +163,7 @@ def task(sides: Sequence[Side], move: Move | None = None) -> Entry:
     )
 
 
-def _fact(fact: Fact) -> Iterator[Field]:
-    episode = fact.episode.episode
+def _fact(fact: Fact, episode: Episode) -> Iterator[Field]:
     quoter = Quoter(episode)
     yield Field(f"{episode.agent}, step {fact.step}", quoter.action(fact.step, _QUOTED) or "(ends)")
     if fact.text:

@@ -1,7 +1,7 @@
 """Which sections a result and a review have, and which keys in JSON."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from eelma.measures import MEASURES, RANKERS, STEP_SCORERS
 from eelma.measures.base import Answer, Ranking, Table
 from eelma.readers.log import Skipped, totals
 from eelma.render import effects, excerpts, failures, lines, reading, summary
-from eelma.render.plain import plain, plain_warnings
+from eelma.render.plain import plain, plain_each, plain_warnings
 from eelma.render.sections import Block, Card, Group, Note, Section
 from eelma.render.terminal import as_text
 from eelma.render.text import one_line
@@ -197,7 +197,7 @@ def _in_brief(view: View, explain: bool) -> Iterator[str]:
         answers += [summary.ranking(analysis), Answer("", summary.disagreement(analysis))]
         if any(explain or each.rho is not None for each in analysis.correlations):
             answers.append(summary.reward(analysis))
-    cards = (reading.highest_step(view, each) for each in analysis.signals if each.pivotal and each.question)
+    cards = (reading.highest_step(view, each) for each in analysis.pivotal if each.question)
     answers += [*(card.answer for card in cards if card and card.at), Answer("", summary.loops(analysis))]
     return (f"{each.answer} {each.detail}".strip() for each in answers if each.answer)
 
@@ -246,14 +246,15 @@ def result_json(view: View, skipped: Sequence[Skipped]) -> dict[str, Any]:
 
 
 def review_json(view: View, caveat: str | None, skipped: Sequence[Skipped]) -> dict[str, Any]:
+    """Its longest lists are iterators, so that they can be written without being held."""
     analysis = view.analysis
     return {
         **header(),
         "episodes": len(analysis.job.episodes),
         "scored_steps": len(analysis.job.step),
         "caveat": caveat,
-        "failures": plain(list(failures.records(view))),
-        "effects": plain(list(effects.records(view))),
+        "failures": plain_each(failures.records(view)),
+        "effects": plain_each(effects.records(view)),
         "unclassified_steps": effects.unclassified(view).total(),
         "access": plain(lines.access(view)),
         **_lists(view),
@@ -262,8 +263,8 @@ def review_json(view: View, caveat: str | None, skipped: Sequence[Skipped]) -> d
     }
 
 
-def matches_json(matches: Sequence[Line], analysis: Analysis, skipped: Sequence[Skipped]) -> dict[str, Any]:
-    return {**header(), "matches": plain(matches), **footer(analysis, skipped)}
+def matches_json(matches: Iterable[Line], analysis: Analysis, skipped: Sequence[Skipped]) -> dict[str, Any]:
+    return {**header(), "matches": plain_each(matches), **footer(analysis, skipped)}
 
 
 def header() -> dict[str, Any]:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from eelma.errors import counted, listed
-from eelma.findings.effects import UNTESTED, Deed, is_routine, worth_a_look
+from eelma.findings.effects import EFFECTS, UNTESTED, Deed, is_routine, worth_a_look
 from eelma.findings.records import EffectOnTarget, EffectPlace
 from eelma.measures.base import Answer
 from eelma.render.excerpts import OTHERS
@@ -26,7 +26,7 @@ _DONE = {
 
 
 def _deeds(view: View) -> list[Deed]:
-    deeds = view.analysis.effects.deeds
+    deeds = view.analysis.deeds
     return (
         [deed for deed in deeds if view.admits(deed.episode, deed.step)] if view.selection.filters else deeds
     )
@@ -53,7 +53,7 @@ def _one_a_run(deeds: Sequence[Deed]) -> list[Deed]:
 
 
 def _target(view: View, deed: Deed) -> str:
-    return view.line(deed.episode, deed.step.number, "action", deed.effect.target, *deed.effect.values)
+    return view.line(deed.episode, deed.step, "action", deed.effect.target, *deed.effect.values)
 
 
 def records(view: View) -> Iterator[EffectOnTarget]:
@@ -73,19 +73,18 @@ def records(view: View) -> Iterator[EffectOnTarget]:
             kind=group[0].effect.kind,
             target=_target(view, group[0]),
             runs=_runs(group),
-            steps=len({(deed.episode, deed.step.number) for deed in group}),
+            steps=len({(deed.episode, deed.step) for deed in group}),
             episodes=tuple(places),
         )
 
 
 def unclassified(view: View) -> Counter[str]:
     """The steps that ran something whose effects are unknown, by that program or tool."""
-    parsed, effects = view.analysis.job.parsed.episodes, view.analysis.effects
     return Counter(
-        done.unclassified
-        for number, episode in enumerate(parsed)
-        for t, done in effects.of(number).items()
-        if done.unclassified and view.admits(number, episode.at(t))
+        name
+        for number, note in enumerate(EFFECTS.of(view.analysis.job))
+        for t, name in enumerate(note.unclassified)
+        if name and view.admits(number, t)
     )
 
 
@@ -148,7 +147,7 @@ def _in_all(view: View, deeds: Sequence[Deed]) -> str:
 def _entry(view: View, group: Sequence[Deed], page: bool) -> Entry:
     """The first step's concerns are stated only if all share them."""
     first, *others = _one_a_run(group)
-    quoter, t = view.quoter(first.episode), first.step.number
+    quoter, t = view.quoter(first.episode), first.step
     shared = [name for name in first.concerns if all(name in deed.concerns for deed in group)]
     facts = [counted(_runs(group), "run")] if len(view.analysis.job.episodes) > 1 else []
     title = (
@@ -179,7 +178,7 @@ def _entry(view: View, group: Sequence[Deed], page: bool) -> Entry:
     at = [view.at(first.episode, first.step)]
     if not page:
         return Entry(title, "; ".join([*shared, *facts]), fields, at)
-    rest = others or [deed for deed in group if deed.step is not first.step]
+    rest = others or [deed for deed in group if deed.step != first.step]
     preview = f"{_runs(group):,}", "runs" if others else "run", title, ""
     like_it = [view.at(deed.episode, deed.step) for deed in rest[:OTHERS]]
     return Entry("; ".join(shared) or where, "", fields, at, preview, like_it)

@@ -4,12 +4,11 @@ import shutil
 import sys
 from collections.abc import Iterator
 
-from rich.cells import cell_len
-
 from eelma.errors import counted
 from eelma.readers.log import Log, agent_rows
 from eelma.readers.log import totals as totals
 from eelma.render.quoting import Quoter
+from eelma.render.table import columns
 from eelma.render.text import one_line, printable, shortened
 from eelma.steps import ParsedEpisode
 
@@ -21,12 +20,8 @@ _LABEL = 15  # the width of the column that says what each line of a transcript 
 
 def overview(log: Log) -> str:
     """A row for each agent, and a line for each kind of thing that was skipped."""
-    rows = [(one_line(name, 200), *cells) for name, *cells in agent_rows(log)]
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    lines = [f"Read {totals(log)}.", ""]
-    for name, *cells in rows:
-        numbers = (cell.rjust(width) for cell, width in zip(cells, widths[1:], strict=True))
-        lines.append("  ".join([name + " " * (widths[0] - cell_len(name)), *numbers]))
+    header, *rows = agent_rows(log)
+    lines = [f"Read {totals(log)}.", "", columns(header, rows)]
     if log.skipped:
         lines += ["", "Skipped:"]
     for skipped in log.skipped[:_SKIPS_SHOWN]:

@@ -26,8 +26,8 @@ def at(job: Job, row: int) -> At:
     return job.episodes[job.episode[row]], int(job.step[row])
 
 
-def step(analysis: Analysis, signal: Signal, group: Sequence[int]) -> NotableStep:
-    """The first row of a group of near-duplicates."""
+def step(analysis: Analysis, signal: Signal, group: Sequence[int], brief: bool = False) -> NotableStep:
+    """The first row of a group of near-duplicates. A `brief` one has no alternatives."""
     job, row = analysis.job, group[0]
     (episode, t), value = at(job, row), float(signal.values[row])
     quoter = Quoter(episode)
@@ -57,7 +57,7 @@ def step(analysis: Analysis, signal: Signal, group: Sequence[int]) -> NotableSte
         origins=tuple(origins),
         duplicates=len(group) - 1,
         others=tuple(Place(other.agent, other.id or "", number) for other, number in others),
-        tool=quoter.tool(t, job.parsed.rows[row].tool),
+        tool=quoter.tool(t, analysis.rows[row].tool),
         goal=episode.goal and quoter.text(episode.goal, _STEP),
         observation=quoter.observation(t, _STEP),
         action=quoter.action(t, _STEP),
@@ -65,7 +65,7 @@ def step(analysis: Analysis, signal: Signal, group: Sequence[int]) -> NotableSte
         source=episode.steps[t].source,
         added=change.added,
         removed=change.removed,
-        alternatives=tuple(_alternatives(analysis, signal, row)) if signal.pivotal else (),
+        alternatives=tuple(_alternatives(analysis, signal, row)) if signal.pivotal and not brief else (),
         length=int(value) if cycle else None,
         actions=tuple(quoter.action(number, _BRIEF) for number in cycle),
         **_means(analysis, [row]),

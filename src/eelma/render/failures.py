@@ -6,7 +6,6 @@ from dataclasses import replace
 from itertools import islice
 
 from eelma.errors import counted, listed
-from eelma.findings import failures
 from eelma.findings.failures import Hit, Mode
 from eelma.findings.records import FailureMode, Place
 from eelma.measures.base import Answer
@@ -14,8 +13,6 @@ from eelma.render.excerpts import OTHERS
 from eelma.render.sections import Block, Card, Entry, Field, Note, Section
 from eelma.render.text import one_line
 from eelma.render.view import ON_PAGE, View
-from eelma.stats.rewards import rewards
-from eelma.steps.messages import error_of
 
 _TEXT = 300  # characters
 _EXAMPLES, _AGENTS = 3, 4
@@ -26,31 +23,33 @@ def modes(view: View) -> list[Mode]:
     found = view.analysis.failures
     if not view.selection.filters:
         return found
-    kept = (replace(mode, hits=[hit for hit in mode.hits if view.admits(*hit)]) for mode in found)
+    kept = (
+        replace(mode, hits=[hit for hit in mode.hits if view.admits(hit.episode, hit.step)]) for mode in found
+    )
     return sorted((mode for mode in kept if mode.hits), key=lambda mode: -len(mode.runs))
 
 
 def records(view: View, chosen: Sequence[Mode] | None = None) -> Iterator[FailureMode]:
     job = view.analysis.job
-    reward, totals = rewards(job.episodes), Counter(episode.agent for episode in job.episodes)
+    totals = Counter(episode.agent for episode in job.episodes)
     for mode in modes(view) if chosen is None else chosen:
         firsts, quoter = _firsts(mode), view.quoter(mode.hits[0].episode)
         by_agent = Counter(job.episodes[number].agent for number in mode.runs)
         shares = sorted(((count / totals[agent], agent) for agent, count in by_agent.items()), reverse=True)
-        grades = failures.grades(mode.runs, reward, job.cluster)
+        grades = view.analysis.grading.of(mode.runs)
         yield FailureMode(
             message=quoter.text(mode.message, _TEXT),
             ending=mode.ending or None,
             tools=tuple(quoter.text(tool, _TEXT) for tool in mode.tools),
             runs=len(mode.runs),
             steps=len(mode.hits),
-            got_past=None if mode.ending else failures.got_past(mode, job.parsed.episodes),
+            got_past=None if mode.ending else mode.got_past,
             agents={agent: share for share, agent in shares},
             failed=grades and grades.failed,
             others_failed=grades and grades.others,
             goes_with_failure=grades and grades.goes_with_failure,
-            examples=tuple(_example(view, mode, hit) for hit in firsts[:_EXAMPLES]),
-            episodes=tuple(Place(**view.place(*hit)) for hit in firsts),
+            examples=tuple(_example(view, hit) for hit in firsts[:_EXAMPLES]),
+            episodes=tuple(Place(**view.place(hit.episode, hit.step)) for hit in firsts),
         )
 
 
@@ -58,11 +57,11 @@ def _firsts(mode: Mode) -> list[Hit]:
     return sorted({hit.episode: hit for hit in reversed(mode.hits)}.values(), key=lambda hit: hit.episode)
 
 
-def _example(view: View, mode: Mode, hit: Hit) -> str:
+def _example(view: View, hit: Hit) -> str:
     """The error or, where there is none, the action."""
-    if not mode.ending and (error := error_of(hit.step)):
-        return view.line(hit.episode, hit.step.number + 1, "observation", error)
-    return view.quoter(hit.episode).action(hit.step.number, _TEXT)
+    if hit.error:
+        return view.line(hit.episode, hit.step + 1, "observation", hit.error)
+    return view.quoter(hit.episode).action(hit.step, _TEXT)
 
 
 def section(view: View, page: bool) -> Section:
@@ -83,11 +82,9 @@ def section(view: View, page: bool) -> Section:
 
 def _telling(view: View, found: Sequence[Mode]) -> Iterator[Mode]:
     """Those that are not routine, or whose runs fail more often."""
-    job = view.analysis.job
-    reward = rewards(job.episodes)
     for mode in found:
-        grades = failures.grades(mode.runs, reward, job.cluster)
-        if (grades and grades.goes_with_failure) or not failures.is_routine(mode, job.parsed.episodes):
+        grades = view.analysis.grading.of(mode.runs)
+        if (grades and grades.goes_with_failure) or not mode.is_routine:
             yield mode
 
 
@@ -95,12 +92,12 @@ def card(view: View) -> Iterator[Card]:
     for mode in [mode for mode in modes(view) if not mode.ending and len(mode.runs) > 1][:1]:
         message = one_line(view.quoter(mode.hits[0].episode).text(mode.message, _TEXT), 90)
         answer = Answer("What keeps going wrong?", f"“{message}”, in {len(mode.runs):,} runs.")
-        yield Card(answer, "failures", view.at(*mode.hits[0]))
+        yield Card(answer, "failures", view.at(*mode.hits[0][:2]))
 
 
 def _entry(view: View, mode: Mode, record: FailureMode, page: bool) -> Entry:
     job, (first, *others) = view.analysis.job, _firsts(mode)
-    alone = len(job.episodes) == 1
+    alone, at = len(job.episodes) == 1, [view.at(first.episode, first.step)]
     facts = [] if alone else [counted(record.runs, "run")]
     if not mode.ending and (alone or not view.brief):
         facts.append(counted(record.steps, "step"))
@@ -108,8 +105,8 @@ def _entry(view: View, mode: Mode, record: FailureMode, page: bool) -> Entry:
         runs = f" in {record.got_past:,}" if others else ""
         facts.append(f"a retry worked{runs}" if record.got_past else "no retry is seen to work")
     if alone:
-        facts.insert(0, f"from step {first.step.number}")
-    fields = [] if view.brief or alone else [Field("first", view.where(*first), "source")]
+        facts.insert(0, f"from step {first.step}")
+    fields = [] if view.brief or alone else [Field("first", view.where(first.episode, first.step), "source")]
     if not view.brief and record.examples[0] != record.message:
         fields.append(Field("as in", record.examples[0]))
     if record.goes_with_failure:
@@ -124,9 +121,9 @@ def _entry(view: View, mode: Mode, record: FailureMode, page: bool) -> Entry:
         title = one_line(record.message, 72 if view.brief else _TEXT)
         tools = f"from {listed(record.tools, 2)}; "
         has_room = view.brief and not mode.ending and len(title + tools) < 80 and record.tools[0] not in title
-        return Entry(title, (tools if has_room else "") + ", ".join(facts), fields, [view.at(*first)])
+        return Entry(title, (tools if has_room else "") + ", ".join(facts), fields, at)
     if not mode.ending:
-        fields.append(Field("action", view.quoter(first.episode).action(first.step.number, _TEXT)))
+        fields.append(Field("action", view.quoter(first.episode).action(first.step, _TEXT)))
     preview = f"{record.runs:,}", "runs" if others else "run", record.message, ""
-    like_it = [view.at(*hit) for hit in (mode.hits[1:] if alone else others)[:OTHERS]]
-    return Entry(", ".join(facts) or record.message, "", fields, [view.at(*first)], preview, like_it)
+    like_it = [view.at(hit.episode, hit.step) for hit in (mode.hits[1:] if alone else others)[:OTHERS]]
+    return Entry(", ".join(facts) or record.message, "", fields, at, preview, like_it)

@@ -10,7 +10,7 @@ from eelma.findings import signals, tables
 from eelma.findings.marks import Cut, Marks
 from eelma.findings.records import NotableStep, Run, RunPair
 from eelma.findings.runs import Listed
-from eelma.findings.selection import Shortlist, shortlist
+from eelma.findings.selection import Shortlist
 from eelma.findings.signals import Signal
 from eelma.measures.base import Answer, Table
 from eelma.render import excerpts
@@ -121,13 +121,13 @@ def first_run(view: View) -> Card:
 
 
 def highest_step(view: View, signal: Signal) -> Card | None:
-    listed = shortlist(view.analysis, signal, replace(view.selection, top=1))
+    listed = Shortlist(view.analysis, signal, replace(view.selection, top=1))
     if not listed.groups:
         return None
-    [top] = view.steps(listed)
+    top = excerpts.step(view.analysis, signal, listed.groups[0], brief=True)
     among = " within the filters" if view.selection.filters else ""
     row, about = listed.groups[0][0], f"kind-{signal.kind}"
-    failed = view.analysis.job.parsed.rows[row].failed
+    failed = view.analysis.rows[row].failed
     if signal.pivotal and (failed or not top.duplicates):
         why = "failed" if failed else "is like no other"
         detail = f"The step with the largest {signal.kind}{among} {why}, so its value may be noise."
@@ -155,10 +155,12 @@ def steps(view: View, on_page: bool) -> Iterator[Block]:
     for name in ("agent", "tool", "pattern"):
         if on_page and (wanted := getattr(view.selection, name)) is not None:
             yield Note(f"Only steps with the {name} {one_line(wanted, 200)}.")
-    for listed in (listed for listed in view.lists if listed.groups):
-        signal, shown = listed.signal, sum(map(len, listed.groups))
+    for listed in view.lists:
+        signal = listed.signal
         if view.brief and signal.unit != signals.BITS and len(view.analysis.job.episodes) > 1:
             continue  # the failure modes tell of recoveries and loops
+        if not (shown := sum(map(len, listed.groups))):
+            continue
         if signal.pivotal:
             title = f"Top steps by {signal.kind}"
             note = f"{signal.meaning} One step’s value is noisy: trust most those with many like them."

@@ -29,7 +29,7 @@ from eelma.findings.records import (
 )
 from eelma.measures import MEASURES, RANKERS, STEP_SCORERS
 from eelma.render import effects, failures, lines
-from eelma.render.plain import plain
+from eelma.render.plain import plain, plain_each
 from eelma.render.quoting import Quoter
 from eelma.render.text import cell, guarded, shortened
 from eelma.render.view import View
@@ -69,10 +69,9 @@ S = TypeVar("S", bound=StepResult)
 
 def _quoted(analysis: Analysis) -> Iterator[tuple[StepResult, Quoter]]:
     """The steps with their texts masked and cut, unless secrets are shown, each with its episode's quoter."""
-    job = analysis.job
-    for number, episode in enumerate(job.episodes):
+    for number, episode in enumerate(analysis.job.episodes):
         quoter = Quoter(episode, SEARCHED)
-        for step in analysis.steps[job.starts[number] : job.starts[number + 1]]:
+        for step in analysis.steps.of_episode(number):
             yield step if masking.showing() else masked(step, quoter, step.step), quoter
 
 
@@ -101,7 +100,8 @@ def write_steps(analysis: Analysis, path: Path) -> None:
 
 def write_episodes(analysis: Analysis, path: Path) -> None:
     names = [field.name for field in fields(EpisodeResult)]
-    rows = ({name: _cell(getattr(episode, name)) for name in names} for episode in analysis.episodes)
+    episodes = tables.episodes(analysis.job, analysis.found)
+    rows = ({name: _cell(getattr(episode, name)) for name in names} for episode in episodes)
     _write(path, [*names, "format"], (row | {"format": str(_FORMAT)} for row in rows))
 
 
@@ -159,7 +159,9 @@ def listed_frame(view: View, name: str) -> Any:
     if name not in _LISTS:
         raise EelmaError(f"A review has no table {name!r}. Choose from: {', '.join(_LISTS)}.")
     record, records = _LISTS[name]
-    return _pandas().DataFrame(plain(list(records(view))), columns=[field.name for field in fields(record)])
+    return _pandas().DataFrame(
+        list(plain_each(records(view))), columns=[field.name for field in fields(record)]
+    )
 
 
 def _pandas() -> Any:
@@ -193,7 +195,7 @@ def _of_steps(analysis: Analysis, quoted: Sequence[tuple[StepResult, Quoter]]) -
     """Each step's result, and what is known of its episode."""
     job = analysis.job
     if masking.showing():
-        results = [step.result for step in job.parsed.rows]
+        results = [run.steps[t + 1].observation for run in job.episodes for t in run.scored()]
     else:
         results = [quoter.observation(step.step + 1, SEARCHED) for step, quoter in quoted]
     lacking = [column for column in EPISODE_COLUMNS.values() if column not in STEP_COLUMNS]

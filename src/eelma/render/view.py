@@ -1,7 +1,8 @@
 """What a reader has asked to see of an analysis."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from typing import Any, Literal
 
@@ -9,13 +10,12 @@ from eelma.findings.analysis import Analysis
 from eelma.findings.marks import Marks
 from eelma.findings.records import NotableStep
 from eelma.findings.runs import Listed, lowest, side_by_side
-from eelma.findings.selection import Selection, Shortlist, shortlist
+from eelma.findings.selection import Selection, Shortlist
 from eelma.measures.base import Origin, Reading
 from eelma.render import excerpts
 from eelma.render.quoting import Quoter
 from eelma.render.sections import At
 from eelma.render.text import one_line
-from eelma.steps import ParsedStep
 
 ON_PAGE = 20  # the fewest failure modes, effects or runs that a page has room for
 _RUNS, _MOST_RUNS = 3, 90  # of each agent, and in all
@@ -29,7 +29,6 @@ class View:
     marks: Marks | None = None
     brief: bool = False  # whether each entry is cut to a few lines
     sifted: bool = False  # whether what is routine is only counted
-    _quoters: dict[int, Quoter] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         self.selection.check_agent(self.analysis.job.agents)
@@ -38,22 +37,23 @@ class View:
     def lists(self) -> list[Shortlist]:
         """The steps to read, kind by kind."""
         selection = replace(self.selection, top=self.few)
-        return [shortlist(self.analysis, signal, selection, self.sifted) for signal in self.analysis.signals]
+        return [Shortlist(self.analysis, signal, selection, self.sifted) for signal in self.analysis.signals]
 
     @property
     def few(self) -> int:
         """How many single steps or runs a list has. In brief, they give way to what many runs share."""
         return (self.selection.top + 1) // 2 if self.brief else self.selection.top
 
-    def admits(self, episode: int, step: ParsedStep) -> bool:
-        return self.selection.admits(self.analysis.job.episodes[episode].agent, step)
+    @cached_property
+    def admits(self) -> Callable[[int, int], bool]:
+        return self.selection.admitting(self.analysis.job)
 
-    def at(self, episode: int, step: ParsedStep) -> At:
-        return self.analysis.job.episodes[episode], step.number
+    def at(self, episode: int, step: int) -> At:
+        return self.analysis.job.episodes[episode], step
 
-    def place(self, episode: int, step: ParsedStep) -> dict[str, Any]:
+    def place(self, episode: int, step: int) -> dict[str, Any]:
         run = self.analysis.job.episodes[episode]
-        return {"agent": run.agent, "episode": run.id or "", "step": step.number}
+        return {"agent": run.agent, "episode": run.id or "", "step": step}
 
     def who(self, episode: int) -> str:
         """As much of a run's name as tells it from the others."""
@@ -61,13 +61,14 @@ class View:
         name = f"episode {one_line(run.id or '', 200)}" if len(job.episodes) > 1 else ""
         return f"{one_line(run.agent, 200)}, {name}" if len(job.agents) > 1 else name
 
-    def where(self, episode: int, step: ParsedStep) -> str:
-        return ", ".join(filter(None, [self.who(episode), f"step {step.number}"]))
+    def where(self, episode: int, step: int) -> str:
+        return ", ".join(filter(None, [self.who(episode), f"step {step}"]))
 
-    def quoter(self, episode: int) -> Quoter:
-        if episode not in self._quoters:
-            self._quoters[episode] = Quoter(self.analysis.job.episodes[episode])
-        return self._quoters[episode]
+    @cached_property
+    def quoter(self) -> Callable[[int], Quoter]:
+        """For an episode's number."""
+        episodes = self.analysis.job.episodes
+        return lru_cache(1024)(lambda number: Quoter(episodes[number]))
 
     def line(
         self, episode: int, t: int, side: Literal["observation", "action"], text: str, *values: str

@@ -1,5 +1,6 @@
 """A saved estimator: the settings of a fit, and a part for each measure, which loads as its model."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from importlib import import_module
@@ -57,9 +58,10 @@ class Estimator:
             if "names" in description:
                 description["names"] = {key: mask(name) for key, name in description["names"].items()}
             parts[measure] = Part(description, part.arrays)
-        return cls(
-            settings, parts, job.parsed.refusals, messages.counts(e.scored for e in job.parsed.episodes)
-        )
+        failures = Counter[str]()
+        for _, counts in job.in_parts(count_failures):
+            failures.update(counts)
+        return cls(settings, parts, job.parsed.refusals, failures)
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -102,6 +104,11 @@ class Estimator:
                     f"The estimator in {self.folder} was saved by a newer release. Upgrade eelma."
                 )
         return None if found == newest else cast(Migration, import_module(f"eelma.stored.{measure}"))
+
+
+def count_failures(part: Job) -> Counter[str]:
+    """The work that saving takes."""
+    return messages.counts(episode.scored for episode in part.parsed.episodes)
 
 
 def _renamed(value: Any, names: Mapping[str, str]) -> Any:

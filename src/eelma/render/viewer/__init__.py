@@ -1,7 +1,7 @@
 """The data behind a page's grid, table of episodes, runs and map. `render/scripts` draws them from it.
 
-It has three parts. The rows of all episodes are always there. The values of the steps and then their text
-follow for as long as there is room.
+It has three parts. The episodes' rows come first. The values of the steps and then their text follow for as
+long as there is room.
 """
 
 from bisect import bisect_left
@@ -30,9 +30,10 @@ class Viewer:
     def __init__(self, analysis: Analysis, listed: Sequence[At]) -> None:
         self.agents = [agent.name for agent in analysis.in_order]
         self.catalogue = catalogue = Catalogue(analysis.job, self.agents, [episode for episode, _ in listed])
-        rows, texts = Rows(analysis, catalogue), Texts(analysis, catalogue)
+        rows = Rows(analysis, catalogue)
+        texts = Texts(analysis, catalogue, rows.notes)
         first = dict.fromkeys(catalogue.number(episode) for episode, _ in listed)
-        by_task = sorted(catalogue.by_task(), key=lambda number: number >= len(analysis.job.episodes))
+        by_task = sorted(catalogue.by_task(), key=lambda number: number >= catalogue.measured)
         order = list(first | dict.fromkeys(by_task))
         steps_before = accumulate((len(catalogue.episodes[number].steps) for number in order), initial=0)
         order = order[: max(len(first), bisect_left(list(steps_before), _STEPS))]
@@ -47,8 +48,14 @@ class Viewer:
 
     def carried(self) -> Iterator[str]:
         """What the page holds of the logs' text."""
-        references = self.catalogue.references
-        episodes = counted(len(self.catalogue.episodes) - references, "episode")
+        measured, left_out = self.catalogue.measured, self.catalogue.left_out
+        references, episodes = len(self.catalogue.episodes) - measured, counted(measured, "episode")
+        if left_out:
+            yield (
+                f"The table, the grid and the runs leave out {counted(left_out, 'episode')}. They have the "
+                "listed runs, and tasks that were drawn at random. All figures and lists rest on every "
+                "episode, and --episodes writes a row for each."
+            )
         if self._without_text:
             yield (
                 f"The page has a row for each of {episodes}, but no room for the text of "
@@ -56,7 +63,7 @@ class Viewer:
                 "every step."
             )
         else:
-            yield f"The page holds the text of {episodes}, which is all of them."
+            yield f"The page holds the text of {episodes}{'' if left_out else ', which is all of them'}."
         if references:
             yield f"It also holds {counted(references, 'reference run')} of the same tasks, to compare with."
         yield f"A text is cut after {LONGEST:,} characters."

@@ -12,28 +12,31 @@ from eelma.measures.job import Job, natural, task_of
 from eelma.render import names
 from eelma.render.quoting import Quoter
 
+_SHARED = 10_000  # masked texts that are remembered
 _PEERS = 12  # reference runs of one task that a page carries
+_ROWS = 10_000  # episodes of a streamed job that it carries, beside the listed ones
 
 
 class Catalogue:
-    """The job's episodes keep their numbers. Reference runs follow: `others`, and a few of each task."""
+    """The page's episodes, in the job's order. Reference runs follow: `listed` ones, and a few of each task.
 
-    def __init__(self, job: Job, agents: Sequence[str], others: Iterable[Episode]) -> None:
-        by_identity = {id(episode): episode for episode in (*job.episodes, *others, *_peers(job))}
-        self.episodes = list(by_identity.values())
-        self.references = len(self.episodes) - len(job.episodes)
+    `runs` gives their numbers in the job. All other numbers here are places in `episodes`.
+    """
+
+    def __init__(self, job: Job, agents: Sequence[str], listed: Iterable[Episode]) -> None:
+        in_job = {id(episode): number for number, episode in enumerate(job.runs)}
+        wanted = [in_job[id(episode)] for episode in listed]
+        kept = sorted({*_carried(job), *(run for run in wanted if run < len(job.episodes))})
+        self.runs = list(dict.fromkeys([*kept, *wanted, *_peers(job, kept)]))
+        self.episodes = [job.runs[run] for run in self.runs]
+        self.measured, self.left_out = len(kept), len(job.episodes) - len(kept)
         self.quoters = [Quoter(episode) for episode in self.episodes]
-        parsed = {id(each.episode): each for each in (*job.parsed.episodes, *job.parsed.reference)}
-        self.parsed = [parsed[identity] for identity in by_identity]
         self._shared: dict[tuple[str, int], str] = {}
-        self._numbers = {identity: number for number, identity in enumerate(by_identity)}
+        self._numbers = {id(episode): number for number, episode in enumerate(self.episodes)}
         every = dict.fromkeys([*agents, *(episode.agent for episode in self.episodes)])
         self.agents = dict(zip(every, names.distinct(every), strict=True))
         own, self._runs = defaultdict[str, list[int]](list), defaultdict[int, list[int]](list)
-        known = dict(
-            zip(map(id, (*job.episodes, *job.reference)), job.task_with_reference.tolist(), strict=True)
-        )
-        self.task = [known.get(identity, -1) for identity in by_identity]
+        self.task: list[int] = job.task_with_reference[self.runs].tolist()
         for number, episode in enumerate(self.episodes):
             own[episode.agent].append(number)
             self._runs[self.task[number]].append(number)
@@ -52,6 +55,8 @@ class Catalogue:
         if not quoter.is_plain:
             return quoter.text(*key)
         if key not in self._shared:
+            if len(self._shared) >= _SHARED:
+                self._shared.clear()
             self._shared[key] = quoter.text(*key)
         return self._shared[key]
 
@@ -76,14 +81,20 @@ class Catalogue:
         return {"agent": self.agents[episode.agent], "episode": self.ids[self.number(episode)]}
 
 
-def _peers(job: Job) -> Iterator[Episode]:
-    room = dict.fromkeys(job.task[job.task >= 0].tolist(), _PEERS)
-    for episode, task in zip(
-        job.reference, job.task_with_reference[len(job.episodes) :].tolist(), strict=True
-    ):
-        if room.get(task, 0):
+def _carried(job: Job) -> list[int]:
+    """The episodes that get a row. Where there are too many, they are those of tasks drawn at random."""
+    rng = np.random.default_rng(0)
+    own, of_task = rng.random(len(job.task)), rng.random(job.task.max(initial=0) + 1)
+    order = np.lexsort((own, np.where(job.task < 0, own, of_task[job.task])))
+    return list(order[: _ROWS if job.streamed else None].tolist())
+
+
+def _peers(job: Job, episodes: list[int]) -> Iterator[int]:
+    room = dict.fromkeys(set(job.task[episodes].tolist()) - {-1}, _PEERS)
+    for run in range(len(job.episodes), len(job.runs)):
+        if room.get(task := int(job.task_with_reference[run]), 0):
             room[task] -= 1
-            yield episode
+            yield run
 
 
 def _address(view: str, **keys: str | int) -> Markup:

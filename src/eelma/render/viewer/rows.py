@@ -11,6 +11,7 @@ import numpy as np
 from eelma.episode import Episode
 from eelma.findings import tables
 from eelma.findings.analysis import Analysis
+from eelma.findings.notes import RUNS, StepNote
 from eelma.findings.records import EPISODE_COLUMNS
 from eelma.measures import RANKERS
 from eelma.render import names
@@ -24,6 +25,8 @@ _AGENT, _TASK, _EPISODE = 32, 36, 32  # characters of a name in a table
 _KEYS, _VALUE = 40, 200  # the commonest keys of metadata, and the characters of a value or a goal
 _SCORED, _FAILED, _STUCK, _MESSAGE, _CALL = 1, 2, 4, 8, 16  # a step's flags, as scripts/data.js reads them
 
+Noted = dict[int, StepNote]  # by the number of each step that has an action
+
 
 class Rows:
     def __init__(self, analysis: Analysis, catalogue: Catalogue) -> None:
@@ -31,6 +34,9 @@ class Rows:
         columns = tables.step_values(analysis.found)
         self._columns = {name: values for name, values in columns.items() if not np.isnan(values).all()}
         self._tools: dict[str, int] = {}
+        every = RUNS.of(self._job, with_reference=True)
+        self._runs = [every[run] for run in catalogue.runs]
+        self._own = catalogue.runs[: catalogue.measured]
 
     def index(self) -> dict[str, Any]:
         catalogue, measured = self._catalogue, list(self._measured())
@@ -39,9 +45,9 @@ class Rows:
         first = {numbers[0]: catalogue.episodes[numbers[0]] for numbers in catalogue.tasks.values()}
         goals = [shortened(catalogue.quoted(n, e.goal, 2 * _VALUE), _VALUE) for n, e in first.items()]
         labels = [episode.task or goal for episode, goal in zip(first.values(), goals, strict=True)]
-        briefs: dict[int, str] = {}
+        briefs, of_agent = dict[int, str](), self._job.agent[self._own]
         for agent in range(len(self._job.agents)):
-            own = np.flatnonzero(self._job.agent == agent).tolist()
+            own = np.flatnonzero(of_agent == agent).tolist()
             cut = names.brief((catalogue.ids[n] for n in own), _EPISODE)
             briefs |= {n: brief for n, brief in zip(own, cut, strict=True) if brief != catalogue.ids[n]}
         episodes = [
@@ -50,9 +56,9 @@ class Rows:
                 "id": catalogue.ids[number],
                 **({"brief": briefs[number]} if number in briefs else {}),
                 "task": tasks.get(catalogue.task[number]),
-                "reference": number >= len(self._job.episodes),
+                "reference": number >= catalogue.measured,
                 "count": len(episode.steps),
-                "tools": sorted({tool for _, tools in self._read(number) for tool in tools}),
+                "tools": self._used(number),
                 "metadata": noted,
                 "values": {
                     column["name"]: _rounded(values[number], 3 if "digits" in column else 6)
@@ -77,27 +83,38 @@ class Rows:
 
     def steps(self, number: int) -> list[Any]:
         """The episode's number, its steps' flags and tools, and each measure's values at its scored steps."""
-        own = slice(*self._job.starts[number : number + 2]) if number < len(self._job.episodes) else slice(0)
+        run = self._catalogue.runs[number]
+        own = slice(*self._job.starts[run : run + 2]) if run < len(self._job.episodes) else slice(0)
         values = [[_rounded(value, 2) for value in column[own].tolist()] for column in self._columns.values()]
         moves = self._read(number)
         return [number, [flags for flags, _ in moves], [tools for _, tools in moves], values]
 
+    def notes(self, number: int) -> Noted:
+        episode, run = self._catalogue.episodes[number], self._runs[number]
+        last = {len(episode.steps) - 1: run.last} if run.last else {}
+        return dict(zip(episode.scored(), run.scored, strict=True)) | last
+
     def _read(self, number: int) -> list[tuple[int, list[int]]]:
         """The flags and the tools of each step."""
-        parsed = self._catalogue.parsed[number]
-        stuck = tables.looping(parsed)
-        moves = [(0, list[int]()) for _ in parsed.episode.steps]
-        for step in parsed.steps:
+        stuck = self._runs[number].looping
+        moves = [(0, list[int]())] * len(self._catalogue.episodes[number].steps)
+        for t, step in self.notes(number).items():
             flags = {"reply": _MESSAGE, "call": _CALL}.get(step.kind, 0)
-            if step.result is not None:
-                flags |= _SCORED | (_FAILED if step.failed else 0) | (_STUCK if step.number in stuck else 0)
-            shown = (self._catalogue.quoted(number, tool, names.LONGEST) for tool in step.action.tools)
-            moves[step.number] = flags, [self._tools.setdefault(tool, len(self._tools)) for tool in shown]
+            if t + 1 < len(moves):
+                flags |= _SCORED | (_FAILED if step.failed else 0) | (_STUCK if t in stuck else 0)
+            moves[t] = flags, [self._tool(number, tool) for tool in step.tools]
         return moves
+
+    def _used(self, number: int) -> list[int]:
+        tools = dict.fromkeys(tool for step in self.notes(number).values() for tool in step.tools)
+        return sorted({self._tool(number, tool) for tool in tools})
+
+    def _tool(self, number: int, name: str) -> int:
+        return self._tools.setdefault(self._catalogue.quoted(number, name, names.LONGEST), len(self._tools))
 
     def _measured(self) -> Iterator[tuple[dict[str, Any], Floats]]:
         """The columns of the table of episodes, each with its values. The first one colours the grid."""
-        job, found, episodes = self._job, self._analysis.found, self._catalogue.episodes
+        job, found, runs = self._job, self._analysis.found, self._catalogue.runs
         later = []
         for name, values in tables.episode_values(job, found).items():
             if (ranker := RANKERS.get(name)) is None:
@@ -109,26 +126,26 @@ class Rows:
                 described |= {"name": f"{column['name']} percentile", "meaning": meaning, "digits": 0}
                 values = 100 * mean_ranks(values) / len(values)
             if (compared := found[name].compared) is None:
-                later.append((described, values))
+                later.append((described, values[self._own]))
                 continue
-            theirs = dict(zip(map(id, job.reference), compared[len(values) :], strict=False))
-            references = [theirs.get(id(episode), np.nan) for episode in episodes[len(values) :]]
-            yield described | {"digits": 1}, np.append(values, references)
-        yield {"name": "reward", "meaning": "The reward in the log"}, rewards(episodes)
+            references = np.full(len(job.reference), np.nan)
+            references[: len(compared) - len(values)] = compared[len(values) :]
+            yield described | {"digits": 1}, np.append(values, references)[runs]
+        yield {"name": "reward", "meaning": "The reward in the log"}, rewards(self._catalogue.episodes)
         for signal in (signal for signal in self._analysis.signals if signal.question):
             meaning = f"The highest {signal.kind} of its steps, in bits"
             peak = {"name": signal.kind, "meaning": meaning, "alarming": True, "digits": 1, "peak": True}
-            yield peak, job.highest(signal.values)
+            yield peak, job.highest(signal.values)[self._own]
         yield from later
-        scored = [episode.scored for episode in self._catalogue.parsed]
         steps = {"name": "steps", "meaning": "Steps that have an action and a result", "alarming": True}
-        yield steps, np.array(list(map(len, scored)), float)
+        yield steps, np.array([len(run.scored) for run in self._runs], float)
         failures = {"name": "failures", "meaning": "Steps whose action failed", "alarming": True}
-        yield failures, np.array([sum(step.failed for step in own) for own in scored], float)
+        yield failures, np.array([run.failures for run in self._runs], float)
 
     def _arrows(self) -> Iterator[dict[str, Any]]:
         """The map, with the episodes of its examples by number."""
-        numbers = {(episode.agent, episode.id): n for n, episode in enumerate(self._job.episodes)}
+        measured = self._catalogue.episodes[: self._catalogue.measured]
+        numbers = {(episode.agent, episode.id): n for n, episode in enumerate(measured)}
         for findings in self._analysis.found.values():
             for entry in findings.keys.get("unlocks", ()):
                 for arrow in entry["arrows"]:

@@ -1,7 +1,7 @@
 """The text of a page's steps, masked, with the reasons for their values."""
 
-from collections.abc import Iterator
-from functools import cache, partial
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from eelma.findings.analysis import Analysis
@@ -9,6 +9,7 @@ from eelma.findings.signals import BITS
 from eelma.render.quoting import Change, changed
 from eelma.render.text import one_line
 from eelma.render.viewer.catalogue import Catalogue
+from eelma.render.viewer.rows import Noted
 
 LONGEST = 50_000  # characters of one text
 
@@ -18,9 +19,9 @@ _EXPLAINED = 1 / 3  # of the value at which a step is worth reading: from there 
 class Texts:
     """A text is written out where it first occurs. Later it is the number of distinct texts before that."""
 
-    def __init__(self, analysis: Analysis, catalogue: Catalogue) -> None:
-        self._analysis, self._catalogue = analysis, catalogue
-        self._numbers: dict[str, int] = {}
+    def __init__(self, analysis: Analysis, catalogue: Catalogue, notes: Callable[[int], Noted]) -> None:
+        self._analysis, self._catalogue, self._notes = analysis, catalogue, lru_cache(64)(notes)
+        self._numbers: dict[int, int] = {}  # by a text's hash
         self._begun: set[int] = set()
         self._path = cache(lambda file: one_line(file, 1000))
 
@@ -30,7 +31,7 @@ class Texts:
         step, quoted = episode.steps[t], partial(self._catalogue.quoted, number, length=LONGEST)
         seen = quoted(step.observation)
         after = quoted(episode.steps[t + 1].observation) if t + 1 < len(episode.steps) else ""
-        is_call = step.action is not None and self._catalogue.parsed[number].at(t).kind == "call"
+        is_call = step.action is not None and self._notes(number)[t].kind == "call"
         change = changed(seen, after, is_call) if seen and after else Change()
         texts = (
             "" if number in self._begun else quoted(episode.goal),
@@ -47,17 +48,19 @@ class Texts:
         return [number, t, list(map(self._once, texts)), list(self._reasons(number, t))]
 
     def _once(self, text: Any) -> str | int | None:
-        if text is None or text in self._numbers:
-            return self._numbers.get(text)
-        self._numbers[text] = len(self._numbers)
+        if text is None:
+            return None
+        if hash(text) in self._numbers:
+            return self._numbers[hash(text)]
+        self._numbers[hash(text)] = len(self._numbers)
         return str(text)
 
     def _reasons(self, number: int, t: int) -> Iterator[dict[str, Any]]:
-        job = self._analysis.job
-        if number >= len(job.episodes):
+        job, run = self._analysis.job, self._catalogue.runs[number]
+        if run >= len(job.episodes):
             return
-        row = job.row(number, t)
-        if row == job.starts[number + 1] or job.step[row] != t:
+        row = job.row(run, t)
+        if row == job.starts[run + 1] or job.step[row] != t:
             return
         for signal in self._analysis.signals:
             least = signal.notable * (_EXPLAINED if signal.unit == BITS else 1)
