@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from reports import unpacked
 
 import eelma
 from eelma import Episode, Step, spool
@@ -19,6 +18,8 @@ from eelma.findings.failures import Grading
 from eelma.measures.base import Findings
 from eelma.measures.job import Job, ordered
 from eelma.readers import write
+
+from ..reports import unpacked
 
 SMALL = 40_000  # bytes, which is a fifth of each log here
 EXCHANGES = [
