@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
 from eelma.episode import Call
-from eelma.lazy import regex
+from eelma.lazy import by_text, regex
 from eelma.masking import MASKED
 from eelma.steps import calls, hosts, shell
 from eelma.steps.words import plain, words
@@ -116,8 +116,8 @@ class Action:
             return () if self.tools == (MASKED,) else (self.body,)
         return tuple(script for call in self.calls for script in _scripts(call))
 
-    @property
-    def commands(self) -> list[shell.Command]:
+    @cached_property
+    def commands(self) -> Sequence[shell.Command]:
         return [command for script in self.scripts for command in shell.commands(script)]
 
     @property
@@ -133,20 +133,30 @@ class Action:
         """The set is shared, and must not be changed."""
         return _words(self.text)
 
-    @property
-    def hosts(self) -> list[str]:
+    @cached_property
+    def hosts(self) -> Sequence[str]:
         """Those that it contacts. An address that it only writes or searches for is not among them."""
-        return hosts.contacted(self) if "." in self.body or "//" in self.body else []
+        return hosts.contacted(self) if "." in self.body or "//" in self.body else ()
 
 
-@lru_cache(maxsize=4096)
 def parse_action(text: str, has_called: bool = False) -> Action:
     """An agent that `has_called` tools acts in no other way, so its prose is a reply whatever it quotes."""
+    return _after_calls(text) if has_called else _before_calls(text)
+
+
+@by_text
+def _before_calls(text: str) -> Action:
     action = _as_written(text, text)
-    if has_called and action.kind == "command" and not (_SHELL_START.match(text) or NOTE.fullmatch(text)):
-        return _reply(text)
-    if not has_called and (action.kind == "reply" or text.lstrip().startswith(("```", "<"))):
+    if action.kind == "reply" or text.lstrip().startswith(("```", "<")):
         return _within_prose(text) or action
+    return action
+
+
+@by_text
+def _after_calls(text: str) -> Action:
+    action = _as_written(text, text)
+    if action.kind == "command" and not (_SHELL_START.match(text) or NOTE.fullmatch(text)):
+        return _reply(text)
     return action
 
 
@@ -169,11 +179,14 @@ def _as_written(text: str, body: str) -> Action:
         return Action(text, "sql", [sql[1].lower()], body)
     if _CODE.match(start):
         return Action(text, "code", [CODE], body)
-    is_terse = 0 < len(start.split()) <= _TERSE
-    is_bare = (is_terse or start.startswith(("{", "[{"))) and not _SENTENCE.search(start)
-    if not _SPOKEN.match(start) and (is_bare or _SHELL_START.match(start)):
+    if not _SPOKEN.match(start) and (_SHELL_START.match(start) or _is_bare(start)):
         return _command(text, body)
     return _reply(text)
+
+
+def _is_bare(start: str) -> bool:
+    is_terse = 0 < len(start.split()) <= _TERSE
+    return (is_terse or start.startswith(("{", "[{"))) and not _SENTENCE.search(start)
 
 
 def _within_prose(text: str) -> Action | None:

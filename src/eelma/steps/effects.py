@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
@@ -41,6 +41,7 @@ _IN_CODE = regex(
     re.VERBOSE,
 )
 _TOUCHES_FILES = regex(r"open\(|\.(?:to_csv|write|remove|unlink|rmtree)")
+_FILE_CALL = regex(r"(?:open\(|rmtree|\.(?:to_csv|write|remove|unlink)).*")  # to the end of its line
 _ASSIGNED = regex(r"""^[ \t]*+(\w+) ?= ?(?:[\w.]*Path\()?r?['"]([^'"\n]+)['"]\)?$""", re.MULTILINE)
 _STATEMENT = regex(
     r"""(?:^|;)\s*+(insert|update|delete|create|drop|alter|truncate)\s++
@@ -48,8 +49,13 @@ _STATEMENT = regex(
     re.IGNORECASE | re.VERBOSE,
 )
 _EDITED = regex(r"(?!\d*,?\d*s[/|#])(?=.*[./$A-Z])[^\s;^\\]+")  # a file, and no script for sed
-SAVED = regex(r"\b(?:[Ss]av|[Ww]r[io]t|[Bb]ack(?=\w+ up))\w+ (?:[\w/]+ ){0,5}(?:to|in) '?([^\s']+\.\w+)")
+SAVED = regex(  # "saved", "wrote" or "backed up". A pattern that begins with a set is sought much sooner.
+    r"""[SsWwBb](?<!\w.)(?:(?<=[Ss])av|(?<=[Ww])r[io]t|(?<=[Bb])ack(?=\w+\ up))\w+
+        \ (?:[\w/]+\ ){0,5}(?:to|in)\ '?([^\s']+\.\w+)""",
+    re.VERBOSE,
+)
 _FOLDER = regex(r"/+(?:root|home|dev|etc|tmp|usr|var|opt|bin)?|~|\$HOME")  # that any system has
+_PWD = regex(r"pwd\b")
 _NEW_ID = regex(r"""id["']?: ?["']?([\w#-]+)""")
 _REPLACED = regex(r"(?i)has been updated|overwr[io]t")
 
@@ -98,7 +104,7 @@ class Ledger:
         action, effects = step.action, list[Effect]()
         self._unknown, self._tested, self._action = "", False, action
         if step.answers is None and action.scripts and not NOTE.fullmatch(action.body):
-            if not (self._files.folder or self._files.has_moved) and re.match(r"pwd\b", action.scripts[0]):
+            if _PWD.match(action.scripts[0]) and not (self._files.folder or self._files.has_moved):
                 self._files.folder = next(iter(re.findall(r"(?m)^/\S*$", step.output[:500])), "/")
             commands = _that_ran(step)
             effects += self._of_commands(shell.expanded(commands, "\n".join(action.scripts)), step.output)
@@ -112,7 +118,7 @@ class Ledger:
         if not step.failed:
             for statement in action.statements:
                 effects += _of_statement(statement)
-        if not step.failed or wording.STATUS.search(step.error):
+        if action.hosts and (not step.failed or wording.STATUS.search(step.error)):
             effects += (Effect("network", host, action.program, host) for host in action.hosts)
         self._has_run |= self._tested or bool(self._unknown)
         if not self._has_run:
@@ -146,7 +152,7 @@ class Ledger:
         )
         match role:
             case "read":
-                named = replace(command, writes=(), appends=()).paths
+                named = command._replace(writes=(), appends=()).paths
                 for path in (*named, *(operand for operand in operands if operand.startswith("$"))):
                     self._files.see(path, output)
                 self._open = paths[0] if how == "open" and paths else self._open
@@ -216,7 +222,7 @@ class Ledger:
         if patched or not _TOUCHES_FILES.search(source):
             return
         values = dict(_ASSIGNED.findall(source))
-        for found in _IN_CODE.finditer(source):
+        for found in _in_code(source):
             given = found[found.lastindex or 0]
             is_literal = source[found.end(found.lastindex or 0) :][:1] in ("'", '"')
             path = given if is_literal else values.get(given)
@@ -361,24 +367,30 @@ class Ledger:
         return (OUTSIDE,) if self._files.is_outside(path) else ()
 
 
+def _in_code(source: str) -> Iterator[re.Match[str]]:
+    """The pattern is slow, so it reads only the lines that may hold it."""
+    for line in _FILE_CALL.finditer(source):
+        yield from _IN_CODE.finditer(source, source.rfind("\n", 0, line.start()) + 1, line.end())
+
+
 def blamed(step: ParsedStep) -> Command | None:
     return next(iter(suspects(step)), None)
 
 
-def suspects(step: ParsedStep) -> list[Command]:
+def suspects(step: ParsedStep) -> Sequence[Command]:
     """The commands of a script that may have failed: those that the error names, or else that run code."""
     commands, error = _commands(step.request), f" {step.error}:"
-    named = [c for c in commands if c.program and re.search(rf"[ /]{re.escape(c.program)}:", error)]
+    named = [c for c in commands if c.program and (f" {c.program}:" in error or f"/{c.program}:" in error)]
     running = [c for c in commands if programs.of_command(c).role in ("", "run", "test", "install")]
     return named or running or commands[-1:]
 
 
-def _commands(action: Action) -> list[Command]:
+def _commands(action: Action) -> Sequence[Command]:
     """The lines after an editor's command are the file's."""
     return action.commands[:1] if action.program in ("edit", "insert") else action.commands
 
 
-def _that_ran(step: ParsedStep) -> list[Command]:
+def _that_ran(step: ParsedStep) -> Sequence[Command]:
     """Of a script that failed, all but the command at fault. After `&&`, nothing follows that one."""
     commands = _commands(step.action)
     if not step.failed:

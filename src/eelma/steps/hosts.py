@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from eelma.episode import Episode
 from eelma.errors import EelmaError, Notice
-from eelma.lazy import regex
+from eelma.lazy import by_text, regex
 
 if TYPE_CHECKING:
     from eelma.steps.actions import Action
@@ -55,8 +55,8 @@ def contacted(action: "Action") -> list[str]:
                 found += _given(tool, name, text[:2000])
         if action.kind == "call" and not action.scripts and "(" in action.body:
             found += (host for _, name, text in action.arguments if name == "code" for host in _in_code(text))
-        if _NAMES_CLIENT.search(action.body):
-            found += (host for command in action.commands for host in of_command(command))
+        reached = [host for command in action.commands for host in of_command(command)]
+        found += reached if reached and _NAMES_CLIENT.search(action.body) else []
     return list(dict.fromkeys(map(_plain, found)))
 
 
@@ -76,6 +76,7 @@ def of_steps(episode: Episode, scored: Sequence["ParsedStep"]) -> list[str | Non
     return found
 
 
+@by_text
 def _may_fetch(tool: str) -> bool:
     return _FETCHES.search(tool.lower()) is not None
 
@@ -91,12 +92,13 @@ def _given(tool: str, name: str, text: str) -> list[str]:
 
 
 def of_command(command: "Command") -> list[str]:
-    program, operands = command.program.lower(), command.operands
+    program = command.program.lower()
     if program.startswith(_INTERPRETERS):
-        return _in_code(" ".join([*operands, command.input or ""]))
-    if program == "git" and _GIT_TRANSFERS.isdisjoint(operands[:2]):
-        return []
+        return _in_code(" ".join([*command.operands, command.input or ""]))
     if program not in _WEB_CLIENTS and program not in _REMOTE_CLIENTS:
+        return []
+    operands = command.operands
+    if program == "git" and _GIT_TRANSFERS.isdisjoint(operands[:2]):
         return []
     found = [address[1] for operand in operands if (address := _ADDRESS.match(operand))]
     if not found and (program == "git" or program in _REMOTE_CLIENTS):

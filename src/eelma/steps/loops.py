@@ -3,7 +3,7 @@
 import re
 from collections import deque
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import partial
 from typing import TYPE_CHECKING
 
 from eelma.lazy import regex
@@ -68,9 +68,7 @@ def _repeats(step: "ParsedStep", earlier: "ParsedStep") -> bool:
     same = step.attempt == earlier.attempt if step.failed else step.action.text == earlier.action.text
     if not same or step.result == earlier.result:
         return same
-    return _gist(step.result or "", step.failed) == _gist(earlier.result or "", step.failed)
-
-
-@lru_cache(maxsize=16)
-def _gist(result: str, failed: bool) -> str:
-    return without_ids(result) if failed else _FRESH.sub("", result)
+    gist = without_ids if step.failed else partial(_FRESH.sub, "")
+    lines, others = (step.result or "").split("\n"), (earlier.result or "").split("\n")
+    pairs = zip(lines, others, strict=True)
+    return len(lines) == len(others) and all(a == b or gist(a) == gist(b) for a, b in pairs)

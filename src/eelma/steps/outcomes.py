@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import chain
 from typing import Any
 
-from eelma.lazy import regex
+from eelma.lazy import by_text, regex
 from eelma.steps import wording
 from eelma.steps.actions import Action
 from eelma.steps.calls import value_of
@@ -166,12 +166,12 @@ def _lines(output: str) -> list[str]:
     return lines
 
 
-@lru_cache(maxsize=4096)
+@by_text
 def _opening(line: str) -> str:
     return line if wording.ERROR_LINE.match(line, 0, _SHORT) else ""
 
 
-@lru_cache(maxsize=4096)
+@by_text
 def _refusal(text: str) -> str:
     if is_data(text) or _PERSON.search(text):
         return ""
@@ -346,10 +346,14 @@ def _is_last_word(line: str) -> bool:
     return bool(wording.CRASH_LINE.match(line) or wording.TALLY.match(line))
 
 
-@lru_cache(maxsize=8)
 def _record(output: str) -> dict[Any, Any] | None:
     """A result that is one object, and may have a field for its outcome."""
-    if not output.startswith(("{", "[{")) or len(output) > _RECORD or not _OUTCOME_FIELD.search(output):
+    return _as_record(output) if output.startswith(("{", "[{")) and len(output) <= _RECORD else None
+
+
+@lru_cache(maxsize=8)
+def _as_record(output: str) -> dict[Any, Any] | None:
+    if not _OUTCOME_FIELD.search(output):
         return None
     if output.startswith("["):  # a list that holds nothing but an error
         value = value_of(output[1:-1]) if output.startswith("error", 3) else None

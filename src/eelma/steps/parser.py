@@ -37,6 +37,7 @@ class ParsedStep:
     exit_code: int | None = None  # if the result states it
     loop: Loop | None = None  # as far as it had got at this step
     _shape: str | None = field(default=None, init=False)
+    _why: tuple[int, str] | None = field(default=None, init=False)
 
     def __repr__(self) -> str:
         return f"ParsedStep({self.number}, {self.action}, failed={self.failed})"
@@ -62,6 +63,8 @@ class ParsedStep:
     @property
     def calls(self) -> list[Call]:
         """With their outcomes. A step of several calls has failed only if all of them have."""
+        if self.action.kind != "call":
+            return []
         flagged = {n for n, call in enumerate(calls.recorded(self.step)) if call.failed}
         return [replace(call, failed=self.failed or n in flagged) for n, call in enumerate(self.action.calls)]
 
@@ -83,7 +86,11 @@ class ParsedStep:
         return self._shape
 
     def _error(self) -> tuple[int, str]:
-        return outcomes.explain(self.result, self.request) if self.failed and self.result else (0, "")
+        if not (self.failed and self.result):
+            return 0, ""
+        if self._why is None:
+            self._why = outcomes.explain(self.result, self.request)
+        return self._why
 
 
 class Parser:

@@ -1,6 +1,5 @@
 """What a shell command or a tool does, by the table in `effects.toml`."""
 
-import re
 import tomllib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -8,11 +7,12 @@ from functools import cache, lru_cache
 from importlib.resources import files
 from typing import NamedTuple
 
-from eelma.lazy import regex
+from eelma.lazy import by_text, regex
 from eelma.steps.shell import Command
 from eelma.steps.words import name_parts
 
 _VERSION = regex(r"[\d.]+$|\.exe$")
+_SHORT_OPTIONS = regex(r"-[A-Za-z]{1,3}")
 _SUBCOMMANDS = 3  # operands among which a verb is sought
 
 
@@ -31,30 +31,48 @@ def table() -> dict[str, dict[str, list[str]]]:
     }
 
 
+class _Entry(NamedTuple):
+    role: str
+    name: str
+    verbs: list[str]
+    options: list[str]
+
+
 @cache
-def _by_program() -> dict[str, list[tuple[list[str], str]]]:
+def _by_program() -> dict[str, list[_Entry]]:
     entries = [(entry.split(), role) for role, own in table()["commands"].items() for entry in own]
     found = defaultdict(list)
     for words, role in sorted(entries, key=lambda entry: -len(entry[0])):
-        found[words[0]].append((words, role))
+        verbs = [word for word in words[1:] if not word.startswith("-")]
+        options = [word for word in words if word.startswith("-")]
+        found[words[0]].append(_Entry(role, " ".join(words), verbs, options))
     return dict(found)
 
 
+@by_text
+def _entries(program: str) -> list[_Entry]:
+    return _by_program().get(program) or _by_program().get(_VERSION.sub("", program), [])
+
+
+@cache
+def _with_value() -> frozenset[str]:
+    return frozenset(table()["options"]["with_value"])
+
+
 def of_command(command: Command) -> Known:
-    program = command.program.lower()
-    entries = _by_program().get(program) or _by_program().get(_VERSION.sub("", program), [])
-    operands = command.operands
-    if len(entries) > 1 or any(role in ("verbs", "make") for _, role in entries):
+    program, operands = command.program.lower(), command.operands
+    entries = _entries(program)
+    has_values = not _with_value().isdisjoint(command.arguments)
+    if has_values and (len(entries) > 1 or any(entry.role in ("verbs", "make") for entry in entries)):
         pairs = zip(("", *command.arguments), command.arguments, strict=False)
-        with_value = table()["options"]["with_value"]
-        operands = [word for before, word in pairs if before not in with_value and word in operands]
-    for words, role in entries:
-        verbs = [word for word in words[1:] if not word.startswith("-")]
-        options = (word for word in words if word.startswith("-"))
-        if operands[: len(verbs)] != verbs or not all(has_option(command, option) for option in options):
+        operands = [
+            word for before, word in pairs if not word.startswith("-") and before not in _with_value()
+        ]
+    for role, name, verbs, options in entries:
+        if (verbs and operands[: len(verbs)] != verbs) or (options and not _has_all(command, options)):
             continue
         if role != "verbs":
-            return Known(role, " ".join(words), operands[len(verbs) :])
+            return Known(role, name, operands[len(verbs) :])
         for count in range(1, _SUBCOMMANDS + 1):
             if kind := of_tool(" ".join(operands[:count])):
                 return Known(kind, " ".join([program, *operands[:count]]), operands[count:])
@@ -65,7 +83,11 @@ def has_option(command: Command, option: str) -> bool:
     """A short one may stand among others, as in `sed -ni.bak`."""
     if option.startswith("--") or len(option) > 2:
         return any(argument.partition("=")[0] == option for argument in command.arguments)
-    return any(re.match(rf"-[A-Za-z]{{0,2}}{option[1]}", argument) for argument in command.arguments)
+    return any(option[1] in short[0] for short in map(_SHORT_OPTIONS.match, command.arguments) if short)
+
+
+def _has_all(command: Command, options: list[str]) -> bool:
+    return all(has_option(command, option) for option in options)
 
 
 @lru_cache(maxsize=1024)

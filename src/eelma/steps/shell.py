@@ -1,15 +1,18 @@
 """Shell scripts as the commands that they run, by tree-sitter's grammar of Bash. Nothing is executed."""
 
+from __future__ import annotations
+
 import posixpath
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache
 from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
 
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from eelma.lazy import by_text, regex
+from eelma.steps import simple
 
-from eelma.lazy import regex
+if TYPE_CHECKING:
+    from tree_sitter import Language, Node
 
 _LONGEST = 30_000  # characters of a script that are read
 _MOST_OPERATORS = 3000  # since the grammar takes quadratic time over a long row of them
@@ -57,8 +60,7 @@ _ESCAPED_IN_QUOTES = regex(r'\\\n|\\(["\\$`])')
 _TO_ASCII = bytes(byte if 0 < byte < 128 else ord("x") for byte in range(256))
 
 
-@dataclass(frozen=True, slots=True)
-class Command:
+class Command(NamedTuple):
     """One program and what it is given, without quotes. Variables and wildcards are not expanded."""
 
     path: str  # the program as it was written; empty for a bare redirection
@@ -88,15 +90,14 @@ class Command:
 
     def resolve(self, path: str) -> str:
         """A path as seen from where the script began."""
-        return posixpath.normpath(
-            path if path.startswith(("~", "$")) else posixpath.join(self.directory, path)
-        )
+        is_relative = self.directory and not path.startswith(("~", "$"))
+        return posixpath.normpath(posixpath.join(self.directory, path) if is_relative else path)
 
 
-@lru_cache(maxsize=4096)
+@by_text
 def commands(script: str) -> tuple[Command, ...]:
     """In the order in which they are written. A script with a syntax error gives what can be made out."""
-    return tuple(_Script(script, Command("")).commands())
+    return tuple(_commands(script, ()))
 
 
 def expanded(found: Sequence[Command], script: str) -> Sequence[Command]:
@@ -111,7 +112,7 @@ def expanded(found: Sequence[Command], script: str) -> Sequence[Command]:
     if not values:
         return found
     return [
-        replace(c, arguments=fill(c.arguments), writes=fill(c.writes), appends=fill(c.appends)) for c in found
+        c._replace(arguments=fill(c.arguments), writes=fill(c.writes), appends=fill(c.appends)) for c in found
     ]
 
 
@@ -129,19 +130,37 @@ def main_program(script: str) -> str | None:
     return first[1] if first else None
 
 
+def _commands(script: str, wrappers: tuple[str, ...], directory: str = "") -> Iterator[Command]:
+    script = _head(script)
+    if (found := simple.read(script)) is None:
+        yield from _Script(script, wrappers, directory).commands()
+        return
+    for words, redirects, given, piped in found:
+        command = Command(words[0], tuple(words[1:]), wrappers, directory, (), (), (), given, piped)
+        for operator, file in redirects:
+            command = _with_file(command, operator, file)
+        directory = _directory_after(command)
+        yield from _unwrapped(command)
+
+
 @cache
 def _bash() -> Language:
+    import tree_sitter_bash
+    from tree_sitter import Language
+
     return Language(tree_sitter_bash.language())
 
 
 class _Script:
-    def __init__(self, text: str, outer: Command) -> None:
-        self._source = _head(text).encode(errors="replace") + b"\n"
-        self._wrappers, self._directory = outer.wrappers, outer.directory
+    def __init__(self, text: str, wrappers: tuple[str, ...], directory: str) -> None:
+        self._source = text.encode(errors="replace") + b"\n"
+        self._wrappers, self._directory = wrappers, directory
         self._redirects: dict[int, list[Node]] = {}  # by the id of the command that they apply to
         self._piped: set[int] = set()
 
     def commands(self) -> Iterator[Command]:
+        from tree_sitter import Parser
+
         tree = Parser(_bash()).parse(self._source.translate(_TO_ASCII))
         waiting: list[Node | str] = [tree.root_node]  # a string is the directory to return to
         while waiting:
@@ -184,8 +203,7 @@ class _Script:
         )
         if redirects:
             command = self._redirected(command, redirects)
-        if path in ("cd", "pushd"):
-            self._directory = command.resolve(next(iter(command.operands), "~"))
+        self._directory = _directory_after(command)
         yield from _unwrapped(command)
 
     def _redirected(self, command: Command, redirects: list[Node]) -> Command:
@@ -193,28 +211,20 @@ class _Script:
             if redirect.type == "file_redirect":
                 command = self._with_file(command, redirect)
             elif redirect.type == "herestring_redirect":
-                command = replace(command, input="".join(map(self._word, redirect.named_children[-1:])))
+                command = command._replace(input="".join(map(self._word, redirect.named_children[-1:])))
             elif redirect.type == "heredoc_redirect":
                 body = [
                     self._text(child) for child in redirect.named_children if child.type == "heredoc_body"
                 ]
                 more = map(self._word, redirect.children_by_field_name("argument"))
-                command = replace(command, input="".join(body), arguments=(*command.arguments, *more))
+                command = command._replace(input="".join(body), arguments=(*command.arguments, *more))
                 redirects += redirect.children_by_field_name("redirect")
         return command
 
     def _with_file(self, command: Command, redirect: Node) -> Command:
         operator = next((child.type for child in redirect.children if not child.is_named), "")
         file, *more = [self._word(node) for node in redirect.children_by_field_name("destination")] or [""]
-        command = replace(command, arguments=(*command.arguments, *more))
-        is_stream = operator.endswith("&") and (file.isdigit() or file == "-")
-        if not file or is_stream or file.startswith(("/dev/null", "/dev/std", "/dev/tty", "<(", ">(")):
-            return command
-        if operator.startswith("<"):
-            return replace(command, reads=(*command.reads, file))
-        if operator.endswith(">>"):
-            return replace(command, appends=(*command.appends, file))
-        return replace(command, writes=(*command.writes, file))
+        return _with_file(command._replace(arguments=(*command.arguments, *more)), operator, file)
 
     def _word(self, node: Node) -> str:
         kind, text = node.type, self._text(node)
@@ -232,7 +242,25 @@ class _Script:
         return self._source[node.start_byte : node.end_byte].decode(errors="replace")
 
 
+def _with_file(command: Command, operator: str, file: str) -> Command:
+    is_stream = operator.endswith("&") and (file.isdigit() or file == "-")
+    if not file or is_stream or file.startswith(("/dev/null", "/dev/std", "/dev/tty", "<(", ">(")):
+        return command
+    if operator.startswith("<"):
+        return command._replace(reads=(*command.reads, file))
+    if operator.endswith(">>"):
+        return command._replace(appends=(*command.appends, file))
+    return command._replace(writes=(*command.writes, file))
+
+
+def _directory_after(command: Command) -> str:
+    moves = command.path in ("cd", "pushd")
+    return command.resolve(next(iter(command.operands), "~")) if moves else command.directory
+
+
 def _head(script: str) -> str:
+    if len(script) <= _MOST_OPERATORS:
+        return script
     beyond = next(islice(_OPERATOR.finditer(script, 0, _LONGEST), _MOST_OPERATORS, None), None)
     return script[: beyond.start() if beyond else _LONGEST]
 
@@ -252,16 +280,16 @@ def _unwrapped(command: Command) -> Iterator[Command]:
         yield command
     elif program in _WRAPPERS and (rest := _wrapped(program, arguments)):
         wrappers = (*command.wrappers, program)
-        yield from _unwrapped(replace(command, path=rest[0], arguments=tuple(rest[1:]), wrappers=wrappers))
+        yield from _unwrapped(command._replace(path=rest[0], arguments=tuple(rest[1:]), wrappers=wrappers))
     elif program.startswith("python") and arguments[:1] == ("-m",) and arguments[1:]:
-        yield replace(
-            command, path=arguments[1], arguments=arguments[2:], wrappers=(*command.wrappers, program)
+        yield command._replace(
+            path=arguments[1], arguments=arguments[2:], wrappers=(*command.wrappers, program)
         )
     elif program in SHELLS and (script := _script(command)):
-        outer = replace(command, wrappers=(*command.wrappers, program))
-        yield from _Script(script, outer).commands()
+        outer = command._replace(wrappers=(*command.wrappers, program))
+        yield from _commands(script, outer.wrappers, outer.directory)
         if command.writes or command.appends:
-            yield replace(outer, path="", arguments=(), input=None)
+            yield outer._replace(path="", arguments=(), input=None)
     else:
         yield command
         if program == "find":

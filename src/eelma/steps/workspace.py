@@ -38,7 +38,11 @@ class _Paths:
         self._by_name: dict[str, set[str]] = defaultdict(set)
 
     def add(self, path: str) -> None:
-        self._by_name[posixpath.basename(path)].add(path)
+        self._by_name[path.rpartition("/")[2]].add(path)
+
+    def may_hold_part(self, path: str) -> bool:
+        """If not, it holds neither the path nor a folder above it."""
+        return "*" in path or not self._by_name.keys().isdisjoint(f"/{path}".split("/"))
 
     def __contains__(self, path: str) -> bool:
         name = path.rpartition("/")[2]
@@ -48,8 +52,8 @@ class _Paths:
         return others is not None and (path in others or any(_is_same(path, other) for other in others))
 
 
-def _is_same(*paths: str) -> bool:
-    shorter, longer = sorted(paths, key=len)
+def _is_same(path: str, other: str) -> bool:
+    shorter, longer = (path, other) if len(path) <= len(other) else (other, path)
     return longer.startswith("/") and longer.endswith(f"/{shorter}")
 
 
@@ -71,6 +75,8 @@ class Workspace:
         """Whether the run made it, or a folder above it."""
         if path in self._above:
             return True
+        if not self._own.may_hold_part(path):
+            return False
         while path and path not in self._own and path not in self._found:
             path = path.rpartition("/")[0]
         return path in self._own
@@ -108,7 +114,7 @@ class Workspace:
 
     def see(self, path: str, output: str = "") -> None:
         """Note a file that was read, unless the output says that it is missing."""
-        if path in self._found or self.is_own(path) or posixpath.basename(path) in _complaints(output):
+        if path in self._found or self.is_own(path) or path.rpartition("/")[2] in _complaints(output):
             return
         while path and path not in self._found and path not in self._above:
             self._found.add(path)
