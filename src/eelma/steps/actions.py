@@ -75,7 +75,7 @@ class Argument(NamedTuple):
 
 
 class Action:
-    """Steps that do the same may share one of these. Each part is worked out when it is first needed."""
+    """Steps that do the same may share one. Each part is worked out once, and must not be changed."""
 
     def __init__(self, text: str, kind: Kind, tools: Sequence[str], body: str | None = None) -> None:
         self.text, self.kind = text, kind
@@ -117,7 +117,7 @@ class Action:
         return tuple(script for call in self.calls for script in _scripts(call))
 
     @cached_property
-    def commands(self) -> Sequence[shell.Command]:
+    def commands(self) -> list[shell.Command]:
         return [command for script in self.scripts for command in shell.commands(script)]
 
     @property
@@ -130,13 +130,12 @@ class Action:
 
     @property
     def words(self) -> set[str]:
-        """The set is shared, and must not be changed."""
         return _words(self.text)
 
     @cached_property
-    def hosts(self) -> Sequence[str]:
+    def hosts(self) -> list[str]:
         """Those that it contacts. An address that it only writes or searches for is not among them."""
-        return hosts.contacted(self) if "." in self.body or "//" in self.body else ()
+        return hosts.contacted(self) if "." in self.body or "//" in self.body else []
 
 
 def parse_action(text: str, has_called: bool = False) -> Action:

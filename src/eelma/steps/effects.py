@@ -377,7 +377,7 @@ def blamed(step: ParsedStep) -> Command | None:
     return next(iter(suspects(step)), None)
 
 
-def suspects(step: ParsedStep) -> Sequence[Command]:
+def suspects(step: ParsedStep) -> list[Command]:
     """The commands of a script that may have failed: those that the error names, or else that run code."""
     commands, error = _commands(step.request), f" {step.error}:"
     named = [c for c in commands if c.program and (f" {c.program}:" in error or f"/{c.program}:" in error)]
@@ -385,12 +385,12 @@ def suspects(step: ParsedStep) -> Sequence[Command]:
     return named or running or commands[-1:]
 
 
-def _commands(action: Action) -> Sequence[Command]:
+def _commands(action: Action) -> list[Command]:
     """The lines after an editor's command are the file's."""
     return action.commands[:1] if action.program in ("edit", "insert") else action.commands
 
 
-def _that_ran(step: ParsedStep) -> Sequence[Command]:
+def _that_ran(step: ParsedStep) -> list[Command]:
     """Of a script that failed, all but the command at fault. After `&&`, nothing follows that one."""
     commands = _commands(step.action)
     if not step.failed:

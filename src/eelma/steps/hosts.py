@@ -65,8 +65,8 @@ def of_steps(episode: Episode, scored: Sequence["ParsedStep"]) -> list[str | Non
     before = {step.number + 1: step for step in scored if not step.failed}
     found: list[str | None] = []
     for t, step in enumerate(episode.steps):
-        host, head = None, step.observation[:600]
-        if ("/" in head or "about:" in head) and (page := _PAGE.search(head)):
+        host = None
+        if page := _page(step.observation[:600]):
             host = page[1] and _plain(page[1])
         elif t in before and (fetched := before[t].action.hosts):
             host = fetched[0]
@@ -74,6 +74,14 @@ def of_steps(episode: Episode, scored: Sequence["ParsedStep"]) -> list[str | Non
             host = found[-1]
         found.append(host)
     return found
+
+
+def _page(head: str) -> re.Match[str] | None:
+    if "/" not in head and "about:" not in head:
+        return None
+    lower = head.lower()
+    is_labelled = "url" in lower or "address" in lower or "location" in lower
+    return _PAGE.search(head) if is_labelled else _PAGE.match(head)
 
 
 @by_text

@@ -172,6 +172,11 @@ def _opening(line: str) -> str:
 
 
 @by_text
+def _refusing(line: str) -> re.Match[str] | None:
+    return wording.REFUSAL.search(line)
+
+
+@by_text
 def _refusal(text: str) -> str:
     if is_data(text) or _PERSON.search(text):
         return ""
@@ -179,7 +184,7 @@ def _refusal(text: str) -> str:
     for line in text.split("\n"):
         if _FIGURE.fullmatch(line) or (wording.ENTRY.match(line) and not _opening(line)):
             continue
-        if _opening(line) or wording.REFUSAL.search(wording.DENIAL.sub("0", line)):
+        if _opening(line) or _refusing(wording.DENIAL.sub("0", line)):
             refusal = refusal or line
         elif wording.SUCCESS.search(line):  # of a later try
             refusal = ""
@@ -271,8 +276,8 @@ def _is_echo(error: str, action: Action) -> bool:
     """Whether the words of failure are the action's own, as in the title of a commit or a ticket."""
     if action.scripts and len(error) > _QUOTE and error in action.body:
         return True
-    found = wording.REFUSAL.search(error[:_SHORT])
-    if not found or found[0] not in action.body or _opening(error):
+    found = None if _opening(error) else _refusing(error[:_SHORT])
+    if not found or found[0] not in action.body:
         return False
     given = [argument for command in action.commands for argument in command.arguments]
     rest = error
@@ -288,7 +293,7 @@ def _is_heading(line: str) -> bool:
 
 
 def _is_in_passing(line: str) -> bool:
-    return not _opening(line) and not wording.REFUSAL.search(wording.IN_PASSING.sub("", line[:_SHORT]))
+    return not _opening(line) and not _refusing(wording.IN_PASSING.sub("", line[:_SHORT]))
 
 
 def shows_content(action: Action) -> bool:
@@ -335,7 +340,7 @@ def _likeliest(result: str, lines: list[str]) -> str:
     if record := _record(result):
         lines = _lines(_message(record, (*_MESSAGE_KEYS, *_OUTPUT_KEYS))) or lines
     lines = [line.strip() for line in lines if not wording.EXIT_LINE.match(line)]
-    for test in (wording.EXCEPTION.match, _is_last_word, _opening, wording.REFUSAL.search):
+    for test in (wording.EXCEPTION.match, _is_last_word, _opening, _refusing):
         for line in reversed(lines):
             if test(line[:_SHORT]):
                 return line

@@ -3,7 +3,7 @@
 import tomllib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cache, lru_cache
+from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
@@ -90,7 +90,7 @@ def _has_all(command: Command, options: list[str]) -> bool:
     return all(has_option(command, option) for option in options)
 
 
-@lru_cache(maxsize=1024)
+@by_text
 def of_tool(name: str) -> str:
     """The group of the first verb in a name such as send_money or mcp__git__createIssue, if it has one."""
     parts = name_parts(name.rpartition("__")[2])

@@ -7,10 +7,9 @@ that are written without spaces are cut into overlapping pairs of characters.
 import re
 import string
 import unicodedata
-from functools import lru_cache
 from itertools import repeat
 
-from eelma.lazy import regex
+from eelma.lazy import by_text, regex
 
 _JOINERS = "._-@"
 SOFT_BREAK = "\v"  # stands for an escaped newline, which ends no line of the log
@@ -29,6 +28,7 @@ _UNSPACED_RUN = regex(f"[{UNSPACED}]+")
 _TAGS = range(0xE0020, 0xE007F)  # invisible copies of ASCII, which models read
 _KEPT = (string.ascii_letters + string.digits + _JOINERS).encode()
 _SEPARATING = bytes(c if c in _KEPT or c > 127 else 32 for c in range(256)).lower()
+_PARTING = bytes(32 if chr(c) in _JOINERS else c for c in _SEPARATING)
 
 
 def plain(text: str) -> str:
@@ -56,6 +56,8 @@ def words(text: str) -> set[str]:
 
 def name_parts(name: str) -> list[str]:
     """The words of a name such as send_money, sendMoney or SendHTTPRequest, in lower case."""
+    if name.isascii() and name.islower():
+        return name.encode().translate(_PARTING).decode().split()
     return split(_JOINT.sub(" ", name))
 
 
@@ -64,7 +66,7 @@ def without_ids(text: str) -> str:
     return _WITH_DIGIT.sub("0", text)
 
 
-@lru_cache(maxsize=4096)
+@by_text
 def is_identifier(word: str) -> bool:
     """An address, a number or a name in code: a word that two texts do not share by chance."""
     return len(word) >= 5 and _IDENTIFIER.search(word) is not None
@@ -84,7 +86,7 @@ def _unescaped(escape: re.Match[str]) -> str:
     return text.replace("\n", SOFT_BREAK)
 
 
-@lru_cache(maxsize=4096)
+@by_text
 def _visible(run: str) -> str:
     untagged = (chr(ord(c) & 0x7F) if ord(c) in _TAGS else c for c in run)
     shown = "".join(c for c in untagged if unicodedata.category(c) not in ("Cf", "Cs"))
@@ -92,7 +94,7 @@ def _visible(run: str) -> str:
     return unicodedata.normalize("NFKC", shown).replace("İ", "I")
 
 
-@lru_cache(maxsize=4096)
+@by_text
 def _separated(run: str) -> str:
     letters = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in run.lower())
     return _UNSPACED_RUN.sub(_pairs, letters)
