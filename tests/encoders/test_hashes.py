@@ -16,7 +16,8 @@ def test_counts_match_a_plain_tally_even_where_hashes_share_their_leading_bits(s
     distinct, column = np.unique(hashes, return_inverse=True)
     tally = np.zeros((4, len(distinct)))
     np.add.at(tally, (row, column), 1)
-    found = [(row[:7], hashes[:7]), (row[7:], hashes[7:])]
+    real = np.arange(2 * len(row[7:])) % 2 == 0
+    found = [(row[:7], hashes[:7], None), (row[7:].repeat(2), hashes[7:].repeat(2), real)]
     every, counts = count_all(found, 4)
     assert every.tolist() == distinct.tolist()
     assert counts.toarray().tolist() == tally.tolist()

@@ -8,14 +8,15 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 Hashes = NDArray[np.uint64]
-Found = Iterable[tuple[NDArray[Any], Hashes]]  # batches of rows and hashes
+Batch = tuple[NDArray[Any], Hashes, NDArray[np.bool_] | None]  # rows, hashes and, unless all do, which count
 
 _SIEVE_BITS = 18
 
 
-def count_all(found: Found, rows: int) -> tuple[Hashes, sparse.csc_array]:
+def count_all(found: Iterable[Batch], rows: int) -> tuple[Hashes, sparse.csc_array]:
     """The distinct hashes in increasing order, and their counts as [row, hash]."""
-    row, hashes = map(np.concatenate, zip(*found, strict=True))
+    batches = ((row, hashes) if real is None else (row[real], hashes[real]) for row, hashes, real in found)
+    row, hashes = map(np.concatenate, zip(*batches, strict=True))
     # A plain sort, with each index in the low bits, is several times faster than `argsort`, and leaves it
     # little to do.
     low = np.uint64((1 << len(hashes).bit_length()) - 1)
@@ -28,15 +29,23 @@ def count_all(found: Found, rows: int) -> tuple[Hashes, sparse.csc_array]:
     return hashes[starts[:-1]], sparse.csc_array(entries, shape=(rows, len(starts) - 1))
 
 
-def count_some(found: Found, rows: int, wanted: Hashes) -> sparse.csr_array:
+def count_some(found: Iterable[Batch], rows: int, wanted: Hashes) -> sparse.csr_array:
     """[row, hash]: the counts of these hashes, which are in increasing order."""
-    possible, shift = np.zeros(1 << _SIEVE_BITS, bool), np.uint64(64 - _SIEVE_BITS)
-    possible[wanted >> shift] = True  # this rules out most others before the slower search
-    places = []
-    for row, hashes in found:
-        likely = np.flatnonzero(possible[(hashes >> shift).view(np.int64)])
-        column = np.searchsorted(wanted, hashes[likely]).clip(max=len(wanted) - 1)
-        hit = wanted[column] == hashes[likely]
-        places.append(np.array([row[likely[hit]], column[hit]], np.int32))
-    row, column = np.hstack(places)
-    return sparse.csr_array((np.ones(len(row), np.float32), (row, column)), shape=(rows, len(wanted)))
+    # A table of the leading bits rules out most other hashes, and finds nearly all of these without a search.
+    guess, shift = np.zeros(1 << _SIEVE_BITS, np.int32), np.uint64(64 - _SIEVE_BITS)
+    possible = np.zeros(len(guess), bool)
+    guess[wanted >> shift], possible[wanted >> shift] = np.arange(len(wanted)), True
+    shared = np.bincount((wanted >> shift).view(np.int64), minlength=len(guess)) > 1
+    cells = []
+    for row, hashes, real in found:
+        leading = (hashes >> shift).view(np.int64)
+        likely = np.flatnonzero(possible.take(leading) if real is None else possible.take(leading) & real)
+        hashes, leading = hashes[likely], leading[likely]
+        column, unsure = guess[leading], np.flatnonzero(shared[leading])
+        column[unsure] = np.searchsorted(wanted, hashes[unsure]).clip(max=len(wanted) - 1)
+        cells.append((row[likely] << 32 | column)[wanted[column] == hashes])
+    cell, counts = np.unique(np.concatenate(cells), return_counts=True)
+    bounds = cell.searchsorted(np.arange(rows + 1) << 32).astype(np.int32)
+    return sparse.csr_array(
+        (counts.astype(np.float32), cell.astype(np.int32), bounds), shape=(rows, len(wanted))
+    )

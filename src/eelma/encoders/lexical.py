@@ -5,30 +5,29 @@ another however the clause is put: "rod A holds disk 1" and "disk 1 is on rod A"
 Saved estimators store these hashes, so changing a feature needs a new version of their format.
 """
 
-import re
 import zlib
-from array import array
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
-from itertools import count, pairwise
+from functools import cached_property, lru_cache
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from eelma import workers
-from eelma.encoders.hashes import Hashes, count_all, count_some
-from eelma.encoders.tokens import CLAUSE_ENDS, FEATURE
+from eelma.encoders import tokens
+from eelma.encoders.characters import CHUNK, Characters, Spans, tally
+from eelma.encoders.hashes import Batch, Hashes, count_all, count_some
+from eelma.stats.arrays import Flags, Ints
 
 Passage = str | tuple[str, str]  # words to be read, or two lines that count only as a pair
 
 _LONGEST_SEQUENCE = 6
 _PAIR_REACH = 12
 _SHORT_LINES, _SHORT_CHARACTERS = 40, 1500  # a shorter text is read as one passage, across its lines
-_CHUNK = 200_000  # tokens hashed at a time
-_BATCH_CHARACTERS = 1_000_000
+_DRAWING, _WORD = 80, 4  # a line of at most so many characters, without so many letters in a row
+_CLAUSE_ENDS = "\n.!?;|{}。；"
 
 _PRIME = np.uint64(0x9E3779B97F4A7C15)
 
@@ -44,15 +43,20 @@ class Bags:
     wording: list[Passage]
     _latest: dict[bytes, sparse.csr_array] = field(default_factory=dict, init=False)
 
-    @property
+    @cached_property
     def characters(self) -> int:
         return sum(map(_size, self.wording))
 
     def every_feature(self, texts: NDArray[np.int64]) -> tuple[Hashes, sparse.csc_array]:
         """The features of some texts in increasing order, and their counts in those texts' passages."""
         held = np.unique(self.passages[np.unique(texts)].indices).astype(np.int32)
-        found = _features([self.wording[number] for number in held.tolist()])
-        return count_all(((held[owner], hashes) for owner, hashes in found), len(self.wording))
+        wording = [self.wording[number] for number in held.tolist()]
+        found = (
+            (held[span][owner], hashes, real)
+            for span in _chunks(wording)
+            for owner, hashes, real in _features(wording[span])
+        )
+        return count_all(found, len(self.wording))
 
     def common_lines(self, texts: NDArray[np.int64], least: float, most: int) -> Hashes:
         """The features of whole lines that long texts hold, and lack, in at least so many of these uses."""
@@ -62,14 +66,13 @@ class Bags:
         uses = (np.bincount(texts, minlength=len(long)) * long) @ holds.sign()
         rarer = np.minimum(uses, len(texts) - uses)
         lines = (self.wording[n] for n in np.argsort(-rarer, kind="stable")[: np.sum(rarer >= least)])
-        exact = [_hash("\0" + line) for line in lines if isinstance(line, str)]
-        return np.unique(np.array(exact[:most], np.uint64))
+        return np.unique(_exact([line for line in lines if isinstance(line, str)][:most]))
 
     def columns(self, features: Hashes) -> sparse.csr_array:
         """[text, feature]: the counts of these features, which are in increasing order."""
         if (key := features.tobytes()) not in self._latest:
-            spans = list(workers.batches(map(_size, self.wording), _BATCH_CHARACTERS)) or [slice(0)]
-            counts = workers.spread(_counted, features, (self.wording[span] for span in spans))
+            chunks = (self.wording[span] for span in _chunks(self.wording))
+            counts = workers.spread(_counted, features, chunks, threads=self.characters > 2 * CHUNK)
             self._latest.clear()
             self._latest[key] = self.passages @ sparse.vstack(list(counts), "csr")
         return self._latest[key]
@@ -77,13 +80,8 @@ class Bags:
 
 class LexicalEncoder:
     def encode(self, texts: Sequence[str]) -> Bags:
-        numbers: defaultdict[Passage, int] = defaultdict(count().__next__)
-        held, ends = array("i"), [0]
-        for text in texts:
-            held.extend(map(numbers.__getitem__, _passages(text)))
-            ends.append(len(held))
-        parts = np.ones(len(held), np.float32), np.asarray(held), np.array(ends, np.int32)
-        return Bags(sparse.csr_array(parts, shape=(len(texts), len(numbers))), list(numbers))
+        wording, passages = tally(map(_passages, texts))
+        return Bags(passages, wording)
 
 
 def _counted(features: Hashes, passages: list[Passage]) -> sparse.csr_array:
@@ -92,6 +90,10 @@ def _counted(features: Hashes, passages: list[Passage]) -> sparse.csr_array:
 
 def _size(passage: Passage) -> int:
     return len(passage) if isinstance(passage, str) else 0
+
+
+def _chunks(passages: list[Passage]) -> list[slice]:
+    return list(workers.batches(map(_size, passages), CHUNK)) or [slice(0)]
 
 
 def _passages(text: str) -> Sequence[Passage]:
@@ -110,50 +112,85 @@ def _hash(text: str) -> int:
 _token_hash = lru_cache(maxsize=1 << 17)(_hash)
 
 
-def _features(passages: list[Passage]) -> Iterator[tuple[NDArray[np.int32], Hashes]]:
+def _exact(texts: list[str]) -> Hashes:
+    return np.fromiter((_hash("\0" + text) for text in texts), np.uint64, len(texts))
+
+
+def _features(passages: list[Passage]) -> Iterator[Batch]:
     """Every feature of every passage, beside the number of that passage."""
-    owners, exact = [], []
-    tokens: list[int] = []
-    token_owners: list[int] = []
-    for number, passage in enumerate(passages):
-        if isinstance(passage, tuple):
-            verbatim = ["\n".join(passage)]
-        else:
-            verbatim = _verbatim(passage)
-            found = FEATURE.findall(passage.lower())
-            tokens += map(_token_hash, found)
-            token_owners += [number] * len(found)
-        owners += [number] * len(verbatim)
-        exact += [_hash("\0" + text) for text in verbatim]
-        if len(tokens) >= _CHUNK or number == len(passages) - 1:
-            yield from _combinations(np.array(token_owners, np.int32), np.array(tokens, np.uint64))
-            tokens, token_owners = [], []
-    yield np.array(owners, np.int32), np.array(exact, np.uint64)
+    whole = [passage if isinstance(passage, str) else "\n".join(passage) for passage in passages]
+    yield np.arange(len(whole)), _exact(whole), None
+    read = np.flatnonzero([isinstance(passage, str) for passage in passages])
+    texts = [whole[number] for number in read.tolist()]
+    lines = np.array([text.count("\n") + 1 for text in texts], np.int64)
+    owner, row = read.repeat(lines), np.arange(lines.sum()) - (lines.cumsum() - lines).repeat(lines)
+    text = Characters(texts, tokens.ALPHABET)
+    several = np.flatnonzero((lines > 1).repeat(lines))
+    yield owner[several], _exact(text.texts(Spans(text.breaks[several] + 1, text.breaks[several + 1]))), None
+    line, hashes = _drawn(text, row)
+    yield owner[line], hashes, None
+    line, hashes = _tokens(Characters(list(map(str.lower, texts)), tokens.ALPHABET), row == 0)
+    yield from _combinations(owner[line], hashes)
 
 
-def _verbatim(passage: str) -> list[str]:
-    """The passage and its lines as they stand. Where a line is a drawing, each character in its place."""
-    lines = passage.split("\n")
-    found = [passage, *lines] if len(lines) > 1 else [passage]
-    for row, line in enumerate(lines):
-        if len(line) <= 80 and not re.search(r"[^\W\d_]{4}", line):
-            found += [f"{row} {column} {char}" for column, char in enumerate(line) if char != " "]
-    return found
+def _drawn(text: Characters, row: Ints) -> tuple[Ints, Hashes]:
+    """Where a line is a drawing, each character in its place. `row` counts the lines within a passage."""
+    letters, lines = Spans.of(text.are(tokens.LETTER)), Spans(text.breaks[:-1] + 1, text.breaks[1:])
+    words = letters.starts[letters.ends - letters.starts >= _WORD].searchsorted(text.breaks)
+    drawings = lines.only((np.diff(words) == 0) & (lines.ends - lines.starts <= _DRAWING))
+    at = np.flatnonzero(text.inside(drawings) & (text.points != ord(" ")))
+    line = text.line(at)
+    cell = row[line] * _DRAWING + at - lines.starts[line]
+    distinct, which = np.unique(cell << 21 | text.points[at], return_inverse=True)
+    return line, np.fromiter(map(_drawn_hash, distinct.tolist()), np.uint64)[which]
 
 
-def _combinations(owner: NDArray[np.int32], tokens: Hashes) -> Iterator[tuple[NDArray[np.int32], Hashes]]:
-    ends = np.isin(tokens, np.array([_token_hash(mark) for mark in CLAUSE_ENDS], np.uint64))
-    yield owner, tokens
-    sequence = tokens
+@lru_cache(maxsize=1 << 16)
+def _drawn_hash(key: int) -> int:
+    row, column = divmod(key >> 21, _DRAWING)
+    return _hash(f"\0{row} {column} {chr(key % (1 << 21))}")
+
+
+def _tokens(text: Characters, opens: Flags) -> tuple[Ints, Hashes]:
+    """The line and the hash of each token. `opens` marks the lines that begin a passage.
+
+    A token is a word, a negative number, a stop before white space, or any other character that is not
+    silent. In scripts without spaces, each character is a token.
+    """
+    wordy, minus, stops = text.are(tokens.WORDY), text.find("-"), np.flatnonzero(text.are(tokens.STOP))
+    minus = minus[text.are(tokens.DECIMAL, minus + 1) & ~wordy[minus - 1]]
+    digits = Spans.of(text.are(tokens.DECIMAL))
+    numbers = Spans(minus, digits.ends[digits.starts.searchsorted(minus)])
+    in_numbers = text.inside(numbers)
+    in_words = wordy & ~text.are(tokens.IDEOGRAPH) & ~in_numbers
+    single = ~(in_words | in_numbers | text.are(tokens.SILENT))
+    single[stops] |= text.are(tokens.SPACE, stops + 1)
+    single[text.breaks] = np.append(~opens, False)
+    starts = [np.flatnonzero(single), Spans.of(in_words).starts, minus]
+    points = text.points[starts[0]]
+    table, used = np.zeros(points.max(initial=0) + 1, np.uint64), np.flatnonzero(np.bincount(points))
+    table[used] = _hashes(map(chr, used.tolist()))
+    hashes = [table[points], _hashes(text.words(in_words)), _hashes(text.texts(numbers))]
+    order = np.concatenate(starts).argsort(kind="stable")
+    bounds = np.concatenate(starts)[order].searchsorted(text.breaks)
+    return np.arange(len(opens)).repeat(np.diff(bounds)), np.concatenate(hashes)[order]
+
+
+def _hashes(words: Iterable[str]) -> Hashes:
+    return np.fromiter(map(_token_hash, words), np.uint64)
+
+
+def _combinations(owner: Ints, hashes: Hashes) -> Iterator[Batch]:
+    yield owner, hashes, None
+    sequence = hashes
     for reach in range(1, _LONGEST_SEQUENCE):
-        sequence = _mix(sequence[:-1]) + tokens[reach:]
-        inside = owner[reach:] == owner[:-reach]
-        yield owner[reach:][inside], sequence[inside]
-    clause = np.cumsum(ends | (np.diff(owner, prepend=-1) != 0))[~ends]
-    owner, words = owner[~ends], _mix(_mix(tokens[~ends]))
+        sequence = _mix(sequence[:-1]) + hashes[reach:]
+        yield owner[reach:], sequence, owner[reach:] == owner[:-reach]
+    ends = np.isin(hashes, _hashes(_CLAUSE_ENDS))
+    clause = np.cumsum(ends | (np.diff(owner, prepend=-1) != 0), dtype=np.int32)[~ends]
+    owner, words = owner[~ends], _mix(_mix(hashes[~ends]))
     for reach in range(1, _PAIR_REACH + 1):
-        inside = clause[reach:] == clause[:-reach]
-        yield owner[reach:][inside], (words[reach:] + words[:-reach])[inside]
+        yield owner[reach:], words[reach:] + words[:-reach], clause[reach:] == clause[:-reach]
 
 
 def _mix(hashes: Hashes) -> Hashes:

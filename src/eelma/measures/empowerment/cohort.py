@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from eelma import progress, workers
+from eelma import progress, spool, workers
 from eelma.digests import fingerprint
 from eelma.episode import Episode
 from eelma.errors import EelmaError
@@ -23,7 +23,7 @@ from eelma.steps import ParsedEpisode, ParsedStep, parse_action
 
 FAILED = "(failed)"
 
-_BATCH_CHARACTERS = 1_000_000
+_BATCH_CHARACTERS = 1_000_000  # on a cluster
 
 _Piece = tuple[Episode, Collection[int]]  # with the numbers of its steps that are collapsed
 
@@ -48,9 +48,9 @@ class Measuring:
     """Prepares one episode a step at a time."""
 
     def __init__(self, resolver: Resolver, goal: str | None) -> None:
-        self._memory = resolver.follow(goal)
+        self._memory = resolver.follow()
         self._observation = ""
-        self.goal = self._memory.goal
+        self.goal = resolver.goals[goal or ""]
 
     def add(self, observation: str, action: str | None, failed: bool) -> tuple[str | None, str]:
         """An action, if there was one, and the observation that followed. One that `failed` did nothing."""
@@ -138,7 +138,10 @@ class Cohort:
         pieces: list[_Piece] = [(episode, ()) for episode in self.episodes]
         if settings.collapse_failed:
             pieces = [(e.episode, {s.number for s in e.scored if rules.failed(s)}) for e in self.parsed]
-        batches = (pieces[span] for span in workers.batches(map(_size, self.episodes), _BATCH_CHARACTERS))
+        most = _BATCH_CHARACTERS if workers.current() else spool.MOST_HELD
+        batches = (
+            pieces[span] for span in workers.batches(self.job.sizes[: len(self.kept)][self.kept], most)
+        )
 
         def texts(advance: progress.Advance) -> Iterator[Texts]:
             for some in workers.spread(_all_measured, resolver, batches):
@@ -159,7 +162,20 @@ class Cohort:
 
 
 def _all_measured(resolver: Resolver, pieces: Sequence[_Piece]) -> list[Texts]:
-    return [measured(episode, resolver, failed) for episode, failed in pieces]
+    steps = [step for episode, failed in pieces for step in _as_seen(episode, failed)]
+    resolver.read_ahead((episode.goal for episode, _ in pieces), steps)
+    texts = [measured(episode, resolver, failed) for episode, failed in pieces]
+    resolver.read_ahead((), ())  # or a saved model would hold on to them
+    return texts
+
+
+def _as_seen(episode: Episode, failed: Collection[int]) -> Iterator[tuple[str, str | None]]:
+    """Each step's action, with the observation that stands when it is taken."""
+    observation = ""
+    for number, step in enumerate(episode.steps):
+        if number - 1 not in failed:
+            observation = step.observation
+        yield observation, step.action
 
 
 def _size(episode: Episode) -> int:

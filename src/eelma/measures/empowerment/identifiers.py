@@ -6,16 +6,21 @@ these rules: a change is a new format.
 """
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import pairwise
-from typing import Self
+from functools import cache, cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
 
 from eelma.digests import Words
-from eelma.encoders.tokens import MASK, TOKEN
+from eelma.encoders import tokens
+from eelma.encoders.characters import Characters, Spans
+from eelma.encoders.tokens import ALPHABET, MASK, TOKEN, Lines, by_line, in_tokens
 from eelma.measures.empowerment.hyperparameters import HYPER
+from eelma.stats.arrays import Flags, Ints, numbered
 
 # A code is a run of three or more characters that holds a digit. Shorter ones always recur.
 _CODE = re.compile(
@@ -28,8 +33,7 @@ _CODE = re.compile(
     )(?![A-Za-z0-9])""",
     re.VERBOSE,
 )
-_LETTERS = re.compile(r"[^\W\d_]+")
-
+_SLOT_REACH = 60  # characters before a code in which the word of its slot is sought
 
 # The ways in which a page or a menu numbers what it offers: [12], (b), 3., id="e7", #41.
 _LABEL = re.compile(
@@ -38,6 +42,8 @@ _LABEL = re.compile(
       | (?<![\w&])\#(\d{1,4})\b""",
     re.VERBOSE,
 )
+# A line with a label matches one of these, which are far faster to seek.
+_LABEL_SIGNS = (r"\n[ \t*-]*+(?:\[\w*+\]|\(?\w{1,3}+[.)])", r"id\s*=", r"ref\s*=", r"index\s*=", r"#\d")
 _LEADING_LABEL = re.compile(r"^([ \t*-]*\[)([A-Za-z]{0,3}\d+|)(?=\])", re.MULTILINE)
 _PAGE_LABELS = 20  # with this many labelled lines, a text is a page and its labels are arbitrary
 
@@ -46,27 +52,74 @@ _RECORD_END = re.compile(r"(\},)\s")
 _YAML_ITEM = re.compile(r"^( *)- \w+: .*(?:\n\1  \w+: .*)+", re.MULTILINE)
 _ELEMENT_END = re.compile(r"(</\w+>|/>)[ \t]*(?=<\w)")
 
-_SEGMENT = re.compile(r"(?:[^{};|.]++|\.(?!\s))++")
-_FIELD = re.compile(r"""["']([A-Za-z_]\w*)["']\s*:""")
+_FIELD = re.compile(r"""["']([A-Za-z_]\w*+)["'][^\S\n]*+:""")
 _WORD = re.compile(r"[^\W\d_]{2}")
 _TERSE = 6  # a rare word among at most this many common ones is a name, and not prose
 _ABOUT = 16  # tokens kept of what a line says about an identifier
 
 
-@lru_cache(maxsize=1 << 16)
-def _slots(between: tuple[str, ...]) -> list[str]:
-    """For each gap between these pieces of a line, the last word before it."""
-    slots, word = [], ""
-    for piece in between[:-1]:
-        word = (_LETTERS.findall(piece[-60:]) or [word])[-1].lower()
-        slots.append(word)
-    return slots
+class _Codes(NamedTuple):
+    spans: Spans
+    bounds: Ints  # where each line begins among them
+    names: list[str]  # each as "slot code"
+
+    @classmethod
+    def of(cls, text: Characters) -> Self:
+        runs = Spans.of(text.are(tokens.PLAIN))
+        starts, ends = runs.only(np.unique(runs.ends.searchsorted(Spans.of(text.are(tokens.DIGIT)).starts)))
+        # A run that ends plainly is a code if it is long enough. Only the others need the pattern.
+        further = text.are(tokens.JOINER, ends)
+        further[further] = text.are(tokens.WORDY, ends[further] + 1)
+        further |= text.are(tokens.DECIMAL, ends)
+        ends, reached = np.where(ends - starts > 2, ends, starts), 0
+        for number, start in zip(np.flatnonzero(further).tolist(), starts[further].tolist(), strict=True):
+            if start >= reached and (found := _CODE.match(text.text, start)):
+                ends[number] = reached = found.end()
+        spans = Spans(starts, ends).only((ends > starts) & (starts >= _before(np.maximum.accumulate(ends))))
+        names = zip(text.texts(_slots(text, spans)), text.texts(spans), strict=True)
+        bounds = spans.starts.searchsorted(text.breaks)
+        return cls(spans, bounds, [f"{slot.lower()} {code}" for slot, code in names])
 
 
-def _codes(line: str) -> tuple[list[str], list[str]]:
-    """The line cut so that every second part is a code, and the slot that each code stands in."""
-    parts = _CODE.split(line)
-    return parts, _slots(tuple(parts[::2])) if len(parts) > 1 else []
+def _before(values: Ints) -> Ints:
+    """For each value the one before it, or 0."""
+    return np.append(0, values)[:-1]
+
+
+def _slots(text: Characters, codes: Spans) -> Spans:
+    """For each code, the word just before it, or else the slot of the code before it in its line."""
+    words = Spans.of(text.are(tokens.LETTER) & ~text.inside(codes))
+    last = words.ends.searchsorted(codes.starts, "right")
+    line_start = text.breaks[text.line(codes.starts)]
+    limit = np.maximum(codes.starts - _SLOT_REACH, line_start)
+    starts, ends = np.maximum(np.append(0, words.starts)[last], limit), np.append(0, words.ends)[last]
+    found = ends > np.maximum(limit, _before(codes.ends))
+    own = found | (line_start >= _before(codes.ends))
+    return Spans(starts, np.where(found, ends, starts)).only(np.flatnonzero(own)[own.cumsum() - 1])
+
+
+class Coded(Lines):
+    """Lines with their codes, which are found once both to learn a vocabulary and to read them by it."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        super().__init__([text.replace(MASK, " ") for text in texts])
+
+    @cached_property
+    def codes(self) -> list[_Codes]:
+        """For each chunk."""
+        return [_Codes.of(Characters(lines, ALPHABET)) for lines in self.chunks()]
+
+    def with_fresh(self, vocabulary: "Vocabulary") -> Iterator[tuple[Characters, Spans]]:
+        """Each chunk, with those of its codes that do not recur."""
+        for lines, codes in zip(self.chunks(), self.codes, strict=True):
+            yield (
+                Characters(lines, ALPHABET),
+                codes.spans.only(~_test(vocabulary.codes.__contains__, codes.names)),
+            )
+
+
+def _test(test: Callable[[str], bool], strings: list[str]) -> Flags:
+    return np.fromiter(map(test, strings), bool, len(strings))
 
 
 @dataclass(frozen=True)
@@ -75,37 +128,28 @@ class Vocabulary:
     tokens: Words  # those that are not rare, in lower case
 
     @classmethod
-    def fit(cls, clusters: Iterable[Sequence[str]]) -> Self:
-        """Learn from the texts of each cluster. Repeats within a cluster prove nothing, and count once."""
-        codes: Counter[tuple[str, str]] = Counter()
-        tokens: Counter[str] = Counter()
-        total = 0
-        for texts in clusters:
-            total += 1
-            found: set[tuple[str, str]] = set()
-            lines = {line for text in texts for line in text.split("\n")}
-            for line in lines:
-                parts, slots = _codes(line)
-                found.update(zip(slots, parts[1::2], strict=True))
-            codes.update(found)
-            tokens.update(set(TOKEN.findall("\n".join(lines).lower())))
-        slots_seen: defaultdict[str, dict[str, int]] = defaultdict(dict)
-        for (slot, code), count in codes.items():
-            slots_seen[slot][code] = count
-        kept = {f"{slot} {code}" for slot, counts in slots_seen.items() for code in _recurring(counts)}
-        common = max(HYPER.rare, HYPER.rare_share * total)
-        return cls(frozenset(kept), frozenset(token for token, count in tokens.items() if count >= common))
+    def fit(cls, texts: Coded, clusters: sparse.csr_array) -> Self:
+        """`clusters` is [cluster, text]. Repeats within a cluster prove nothing, and count once."""
+        lines = clusters @ texts.held
 
-    def mask(self, line: str) -> tuple[str, list[str]]:
-        """The line with each fresh code masked, and those codes in order."""
-        parts, slots = _codes(line.replace(MASK, " "))
-        fresh = []
-        for i, slot in enumerate(slots):
-            code = parts[2 * i + 1]
-            if f"{slot} {code}" not in self.codes:
-                fresh.append(code)
-                parts[2 * i + 1] = MASK
-        return "".join(parts), fresh
+        def spread(strings: list[str], in_line: sparse.csr_array) -> Iterator[tuple[str, int]]:
+            return zip(strings, np.bincount((lines @ in_line).indices).tolist(), strict=True)
+
+        slots: defaultdict[str, dict[str, int]] = defaultdict(dict)
+        for name, count in spread(*by_line((codes.bounds, codes.names) for codes in texts.codes)):
+            slots[name.partition(" ")[0]][name] = count
+        common = max(HYPER.rare, HYPER.rare_share * clusters.shape[0])
+        return cls(
+            frozenset(name for counts in slots.values() for name in _recurring(counts)),
+            frozenset(token for token, count in spread(*texts.tokens()) if count >= common),
+        )
+
+    def mask(self, texts: Sequence[str]) -> list[str]:
+        """The texts with each fresh code masked."""
+        coded = Coded(texts)
+        return coded.joined(
+            [line for text, fresh in coded.with_fresh(self) for line in text.replaced(fresh, MASK)]
+        )
 
     def is_rare(self, token: str) -> bool:
         return len(token) > 2 and token.lower() not in self.tokens
@@ -121,21 +165,17 @@ def _recurring(counts: dict[str, int]) -> list[str]:
     return [code for code, count in counts.items() if count >= HYPER.stands_out * mean]
 
 
-@dataclass(frozen=True, slots=True)
-class Identifier:
-    value: str
-    start: int  # of its place in the masked line
-    end: int
-    about: str  # the words around it, such as "button Sign in"
-    family: str  # its JSON field, or else its form
+# Its value; how it is shown, which is as a mask if it is a code; the words around it, such as "button Sign
+# in"; and its family, which is its JSON field or else its form.
+Identifier = tuple[str, str, str, str]
+# A numbered offer's label, which is empty for an element of a page, and what it offers.
+Offer = tuple[str, str]
 
 
-@dataclass(frozen=True, slots=True)
-class Line:
-    masked: str
-    identifiers: tuple[Identifier, ...]
-    label: str | None  # if the line is a numbered offer; empty if it is an element of a page
-    offer: str  # what it offers
+class Reading(NamedTuple):
+    template: str  # the text with a mask in the place of each identifier
+    identifiers: Sequence[Identifier]
+    offers: Sequence[Offer]
 
 
 def arranged(text: str) -> tuple[str, list[str]]:
@@ -155,69 +195,92 @@ def arranged(text: str) -> tuple[str, list[str]]:
     return "".join(parts), labels
 
 
-def read(line: str, vocabulary: Vocabulary) -> Line:
-    masked, codes = vocabulary.mask(line)
-    label, offer = None, ""
-    if found := (_LABEL.search if "=" in line or "#" in line else _LABEL.match)(line):  # the latter is faster
-        rest, _ = vocabulary.mask(f"{line[: found.start()]} {line[found.end() :]}"[:400])
-        if _WORD.search(rest) or found[1] == "":
-            label, offer = found[found.lastindex or 0], describe(rest)
-    if not codes and not any(map(vocabulary.is_rare, TOKEN.findall(masked))):
-        return Line(masked, (), label, offer)
-    return Line(masked, tuple(_identifiers(masked, codes, vocabulary)), label, offer)
+def read(texts: Coded, vocabulary: Vocabulary) -> list[Reading]:
+    templates: list[str] = []
+    identifiers: list[Identifier] = []
+    lines: list[int] = []
+    labelled: list[int] = []
+    is_rare = cache(vocabulary.is_rare)
+    for text, fresh in texts.with_fresh(vocabulary):
+        spans, found = _identifiers(text, fresh, is_rare)
+        identifiers += found
+        lines += (text.line(spans.starts) + len(templates)).tolist()
+        signs = [sign.start() + 1 for pattern in _LABEL_SIGNS for sign in re.finditer(pattern, text.text)]
+        labelled += (np.unique(text.line(np.array(signs, np.int64))) + len(templates)).tolist()
+        templates += text.replaced(spans, MASK)
+    offers = _offers({number: texts.lines[number] for number in labelled}, vocabulary)
+    by_text = texts.gathered(lines, identifiers), texts.gathered(list(offers), list(offers.values()))
+    return list(map(Reading, texts.joined(templates), *by_text))
 
 
-def describe(text: str) -> str:
-    return " ".join([token for token in TOKEN.findall(text) if token != MASK][:_ABOUT])
+def _offers(lines: dict[int, str], vocabulary: Vocabulary) -> dict[int, Offer]:
+    labels = {number: found for number, line in lines.items() if (found := _LABEL.search(line))}
+    rests = [
+        f"{found.string[: found.start()]} {found.string[found.end() :]}"[:400] for found in labels.values()
+    ]
+    return {
+        number: (
+            found[found.lastindex or 0],
+            " ".join([t for t in TOKEN.findall(rest) if t != MASK][:_ABOUT]),
+        )
+        for (number, found), rest in zip(labels.items(), vocabulary.mask(rests) if rests else (), strict=True)
+        if _WORD.search(rest) or found[1] == ""
+    }
 
 
-def _identifiers(masked: str, codes: list[str], vocabulary: Vocabulary) -> list[Identifier]:
-    fields = [(found.end(), found[1]) for found in _FIELD.finditer(masked)][::-1]
-    keys = {end for end, _ in fields}
-    remaining, field = iter(codes), ""
-    identifiers = []
-    for segment in _SEGMENT.finditer(masked):
-        tokens = list(TOKEN.finditer(masked, *segment.span()))
-        rare = [MASK not in token[0] and vocabulary.is_rare(token[0]) for token in tokens]
-        terse = len(tokens) - sum(rare) <= max(_TERSE, 2 * sum(rare))
-        found = []
-        for token, is_rare in zip(tokens, rare, strict=True):
-            while fields and fields[-1][0] <= token.start():
-                field = fields.pop()[1]
-            if MASK in token[0]:
-                for at in (token.start() + i for i, char in enumerate(token[0]) if char == MASK):
-                    code = next(remaining)
-                    found.append(
-                        (code, at, at + 1, field or ("id" if code.isupper() or code.islower() else "n"))
-                    )
-            elif is_rare and token.end() + 2 not in keys and (terse or not token[0].isalpha()):
-                found.append((token[0], *token.span(), field or "id"))
-        identifiers += _described(masked, segment.span(), found)
-    return identifiers
+def _identifiers(
+    text: Characters, fresh: Spans, is_rare: Callable[[str], bool]
+) -> tuple[Spans, list[Identifier]]:
+    """The fresh codes, and the rare tokens that are no keys and no mere words of prose."""
+    masked, periods = text.inside(fresh), text.find(".")
+    wordy = text.are(tokens.WORDY) | masked
+    separators = text.are(tokens.SEPARATOR)
+    separators[periods] = text.are(tokens.SPACE, periods + 1)
+    cuts = np.flatnonzero(separators)  # between segments
+    every = Spans.of(in_tokens(text, wordy))
+    long = every.ends - every.starts > 2
+    long[every.ends.searchsorted(fresh.starts, "right")] = False
+    rare = every.only(long)
+    rare = rare.only(_test(is_rare, text.words(text.inside(rare))))
+    size, rares = (np.diff(some.starts.searchsorted(cuts)) for some in (every, rare))
+    terse = (size - rares <= np.maximum(_TERSE, 2 * rares))[cuts.searchsorted(rare.starts) - 1]
+    fields = [found for found in _FIELD.finditer(text.text) if not masked[found.start() : found.end()].any()]
+    keys = np.array([0, *(found.end() for found in fields)])
+    names = rare.only((terse | ~_test(str.isalpha, text.texts(rare))) & ~np.isin(rare.ends + 2, keys))
+
+    spans = Spans(*(np.sort(np.append(*edges)) for edges in zip(fresh, names, strict=True)))
+    values, coded = text.texts(spans), masked[spans.starts]
+    field = keys.searchsorted(spans.starts, "right") - 1
+    field[keys[field] <= text.breaks[text.line(spans.starts)]] = 0
+    families = {"id": 0, "n": 1}
+    family = np.array([0, *(families.setdefault(found[1], len(families)) for found in fields)])[field]
+    family[(field == 0) & coded & ~_test(str.isupper, values) & ~_test(str.islower, values)] = 1
+    abouts = _abouts(text, spans, family, cuts, wordy)
+    shown = [MASK if is_code else value for value, is_code in zip(values, coded.tolist(), strict=True)]
+    return spans, list(
+        zip(values, shown, abouts, map(list(families).__getitem__, family.tolist()), strict=True)
+    )
 
 
-def _described(
-    masked: str, span: tuple[int, int], found: list[tuple[str, int, int, str]]
-) -> list[Identifier]:
+def _abouts(text: Characters, spans: Spans, family: Ints, cuts: Ints, wordy: Flags) -> list[str]:
     """A record describes its identifier as a whole. In a list of identifiers, each has its own item."""
-    if not found:
-        return []
-    first, last = span
-    blanked = list(masked[first:last])
-    for _, start, end, _ in found:
-        blanked[start - first : end - first] = " " * (end - start)
-    whole, sizes = describe("".join(blanked)), Counter(family for *_, family in found)
-    edges = [first, *(edge for _, start, end, _ in found for edge in (start, end)), last]
-    gaps = [masked[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
-    commas = all("," in gap for gap in gaps[1:-1])
-    words_first = bool(describe(gaps[0])) and not describe(gaps[-1])
-    identifiers = []
-    for (value, start, end, family), (before, after) in zip(found, pairwise(gaps), strict=True):
-        if sizes[family] == 1:
-            about = whole
-        elif commas:
-            about = describe(f"{before.split(',')[-1]} {after.split(',')[0]}")
-        else:
-            about = describe(before if words_first else after)
-        identifiers.append(Identifier(value, start, end, about, family))
-    return identifiers
+    starts, ends = spans
+    inside = in_tokens(text, wordy & ~text.inside(spans))
+    place, segment = Spans.of(inside).starts.searchsorted, cuts.searchsorted(starts)
+    first, last = cuts[segment - 1], cuts[segment]
+    left, right = np.maximum(first, _before(ends)), np.minimum(last, np.append(starts, cuts[-1])[1:])
+    commas = np.concatenate([[0], text.find(","), cuts[-1:]])
+    before, after = commas[commas.searchsorted(starts) - 1], commas[commas.searchsorted(ends)]
+
+    def somewhere(flags: Flags) -> Flags:
+        return np.bincount(segment, flags)[segment] > 0
+
+    kind = numbered(segment, family)
+    alone, listed = np.bincount(kind)[kind] == 1, ~somewhere((left > first) & (before < left))
+    words_first = somewhere((left == first) & (place(left) < place(starts)))
+    words_first &= somewhere((right == last) & (place(ends) == place(right)))
+    begin = place(np.select([alone, listed, words_first], [first, np.maximum(left, before), left], ends))
+    end = place(np.select([alone, listed, words_first], [last, np.minimum(right, after), starts], right))
+    words = text.words(inside)
+    ranges = zip(begin.tolist(), np.minimum(end, begin + _ABOUT).tolist(), strict=True)
+    return [" ".join(words[start:stop]) for start, stop in ranges]
