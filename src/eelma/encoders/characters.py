@@ -5,7 +5,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
-from itertools import count
+from itertools import count, pairwise, starmap
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -102,6 +102,12 @@ class Characters:
         points[spans.starts] = ord(character)
         kept = ~self.inside(Spans(spans.starts + 1, spans.ends))
         return points[kept].tobytes().decode(*_UTF32).split("\n")[1:-1]
+
+
+def chunks(sizes: Ints) -> list[slice]:
+    """Runs of texts of these sizes, each of about `CHUNK` characters. There is at least one."""
+    ends = np.flatnonzero(np.diff((sizes.cumsum() - sizes) // CHUNK)) + 1
+    return list(starmap(slice, pairwise([0, *ends.tolist(), len(sizes)])))
 
 
 def tally(rows: Iterable[Iterable[T]]) -> tuple[list[T], sparse.csr_array]:

@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 Hashes = NDArray[np.uint64]
-Batch = tuple[NDArray[Any], Hashes, NDArray[np.bool_] | None]  # rows, hashes and, unless all do, which count
+Batch = tuple[NDArray[Any], ...]  # rows, hashes and, unless all count, flags for those that do
 
-_SIEVE_BITS = 18
+_SIEVE = (1 << 18) - 1
 
 
 def count_all(found: Iterable[Batch], rows: int) -> tuple[Hashes, sparse.csc_array]:
     """The distinct hashes in increasing order, and their counts as [row, hash]."""
-    batches = ((row, hashes) if real is None else (row[real], hashes[real]) for row, hashes, real in found)
+    batches = ((row[real[0]], hashes[real[0]]) if real else (row, hashes) for row, hashes, *real in found)
     row, hashes = map(np.concatenate, zip(*batches, strict=True))
     # A plain sort, with each index in the low bits, is several times faster than `argsort`, and leaves it
     # little to do.
@@ -31,19 +31,19 @@ def count_all(found: Iterable[Batch], rows: int) -> tuple[Hashes, sparse.csc_arr
 
 def count_some(found: Iterable[Batch], rows: int, wanted: Hashes) -> sparse.csr_array:
     """[row, hash]: the counts of these hashes, which are in increasing order."""
-    # A table of the leading bits rules out most other hashes, and finds nearly all of these without a search.
-    guess, shift = np.zeros(1 << _SIEVE_BITS, np.int32), np.uint64(64 - _SIEVE_BITS)
-    possible = np.zeros(len(guess), bool)
-    guess[wanted >> shift], possible[wanted >> shift] = np.arange(len(wanted)), True
-    shared = np.bincount((wanted >> shift).view(np.int64), minlength=len(guess)) > 1
+    # A table by the last bits rules out most other hashes, and finds nearly all of these without a search.
+    possible, guess = np.zeros(_SIEVE + 1, bool), np.zeros(_SIEVE + 1, np.int32)
+    own, columns = wanted.view(np.int64) & _SIEVE, np.arange(len(wanted))
+    possible[own], guess[own] = True, columns
+    guess[own[guess[own] != columns]] = -1
     cells = []
-    for row, hashes, real in found:
-        leading = (hashes >> shift).view(np.int64)
-        likely = np.flatnonzero(possible.take(leading) if real is None else possible.take(leading) & real)
-        hashes, leading = hashes[likely], leading[likely]
-        column, unsure = guess[leading], np.flatnonzero(shared[leading])
-        column[unsure] = np.searchsorted(wanted, hashes[unsure]).clip(max=len(wanted) - 1)
-        cells.append((row[likely] << 32 | column)[wanted[column] == hashes])
+    for row, hashes, *real in found:
+        bits = hashes.view(np.int64) & _SIEVE
+        likely = np.flatnonzero(possible.take(bits) & real[0] if real else possible.take(bits))
+        hashes, column = hashes[likely], guess[bits[likely]]
+        unsure = np.flatnonzero(column < 0)
+        column[unsure] = np.minimum(wanted.searchsorted(hashes[unsure]), len(wanted) - 1)
+        cells.append((row[likely].astype(np.int64) << 32 | column)[wanted[column] == hashes])
     cell, counts = np.unique(np.concatenate(cells), return_counts=True)
     bounds = cell.searchsorted(np.arange(rows + 1) << 32).astype(np.int32)
     return sparse.csr_array(

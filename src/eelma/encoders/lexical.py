@@ -17,7 +17,7 @@ from scipy import sparse
 
 from eelma import workers
 from eelma.encoders import tokens
-from eelma.encoders.characters import CHUNK, Characters, Spans, tally
+from eelma.encoders.characters import Characters, Spans, chunks, tally
 from eelma.encoders.hashes import Batch, Hashes, count_all, count_some
 from eelma.stats.arrays import Flags, Ints
 
@@ -44,17 +44,23 @@ class Bags:
     _latest: dict[bytes, sparse.csr_array] = field(default_factory=dict, init=False)
 
     @cached_property
+    def _sizes(self) -> Ints:
+        return np.array(
+            [len(passage) if isinstance(passage, str) else 0 for passage in self.wording], np.int64
+        )
+
+    @property
     def characters(self) -> int:
-        return sum(map(_size, self.wording))
+        return int(self._sizes.sum())
 
     def every_feature(self, texts: NDArray[np.int64]) -> tuple[Hashes, sparse.csc_array]:
         """The features of some texts in increasing order, and their counts in those texts' passages."""
         held = np.unique(self.passages[np.unique(texts)].indices).astype(np.int32)
         wording = [self.wording[number] for number in held.tolist()]
         found = (
-            (held[span][owner], hashes, real)
-            for span in _chunks(wording)
-            for owner, hashes, real in _features(wording[span])
+            (held[span][owner], *rest)
+            for span in chunks(self._sizes[held])
+            for owner, *rest in _features(wording[span])
         )
         return count_all(found, len(self.wording))
 
@@ -71,8 +77,8 @@ class Bags:
     def columns(self, features: Hashes) -> sparse.csr_array:
         """[text, feature]: the counts of these features, which are in increasing order."""
         if (key := features.tobytes()) not in self._latest:
-            chunks = (self.wording[span] for span in _chunks(self.wording))
-            counts = workers.spread(_counted, features, chunks, threads=self.characters > 2 * CHUNK)
+            pieces = [self.wording[span] for span in chunks(self._sizes)]
+            counts = workers.spread(_counted, features, pieces, threads=len(pieces) > 2)
             self._latest.clear()
             self._latest[key] = self.passages @ sparse.vstack(list(counts), "csr")
         return self._latest[key]
@@ -86,14 +92,6 @@ class LexicalEncoder:
 
 def _counted(features: Hashes, passages: list[Passage]) -> sparse.csr_array:
     return count_some(_features(passages), len(passages), features)
-
-
-def _size(passage: Passage) -> int:
-    return len(passage) if isinstance(passage, str) else 0
-
-
-def _chunks(passages: list[Passage]) -> list[slice]:
-    return list(workers.batches(map(_size, passages), CHUNK)) or [slice(0)]
 
 
 def _passages(text: str) -> Sequence[Passage]:
@@ -119,16 +117,16 @@ def _exact(texts: list[str]) -> Hashes:
 def _features(passages: list[Passage]) -> Iterator[Batch]:
     """Every feature of every passage, beside the number of that passage."""
     whole = [passage if isinstance(passage, str) else "\n".join(passage) for passage in passages]
-    yield np.arange(len(whole)), _exact(whole), None
+    yield np.arange(len(whole)), _exact(whole)
     read = np.flatnonzero([isinstance(passage, str) for passage in passages])
     texts = [whole[number] for number in read.tolist()]
     lines = np.array([text.count("\n") + 1 for text in texts], np.int64)
     owner, row = read.repeat(lines), np.arange(lines.sum()) - (lines.cumsum() - lines).repeat(lines)
     text = Characters(texts, tokens.ALPHABET)
     several = np.flatnonzero((lines > 1).repeat(lines))
-    yield owner[several], _exact(text.texts(Spans(text.breaks[several] + 1, text.breaks[several + 1]))), None
+    yield owner[several], _exact(text.texts(Spans(text.breaks[several] + 1, text.breaks[several + 1])))
     line, hashes = _drawn(text, row)
-    yield owner[line], hashes, None
+    yield owner[line], hashes
     line, hashes = _tokens(Characters(list(map(str.lower, texts)), tokens.ALPHABET), row == 0)
     yield from _combinations(owner[line], hashes)
 
@@ -181,7 +179,7 @@ def _hashes(words: Iterable[str]) -> Hashes:
 
 
 def _combinations(owner: Ints, hashes: Hashes) -> Iterator[Batch]:
-    yield owner, hashes, None
+    yield owner, hashes
     sequence = hashes
     for reach in range(1, _LONGEST_SEQUENCE):
         sequence = _mix(sequence[:-1]) + hashes[reach:]

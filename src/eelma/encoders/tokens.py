@@ -5,15 +5,15 @@ They are features of a model, and unlike `eelma.steps.words` they keep signs, ma
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import count, pairwise
 from typing import TypeVar
 
 import numpy as np
 from scipy import sparse
 
-from eelma import workers
-from eelma.encoders.characters import CHUNK, Alphabet, Characters, Spans, ones, tally
+from eelma.encoders.characters import Alphabet, Characters, Spans, chunks, ones, tally
 from eelma.stats.arrays import Flags, Ints
 
 T = TypeVar("T")
@@ -50,7 +50,7 @@ class Lines:
         self.lines, self.held = tally(text.split("\n") for text in texts)  # [text, line]
 
     def chunks(self) -> Iterator[list[str]]:
-        return (self.lines[span] for span in workers.batches((len(line) + 1 for line in self.lines), CHUNK))
+        return (self.lines[span] for span in chunks(np.fromiter(map(len, self.lines), np.int64) + 1))
 
     def joined(self, lines: list[str]) -> list[str]:
         """The texts, with these in the place of their lines."""
@@ -62,21 +62,22 @@ class Lines:
         used = ones(np.arange(len(items)), bounds, len(items))[self.held.indices]
         return _sliced(items, used.indices, used.indptr[self.held.indptr])
 
+    @cached_property
     def tokens(self) -> tuple[list[str], sparse.csr_array]:
         """What `TOKEN` matches in the lines in lower case, and [line, token]."""
-        return self._lowered(lambda text: in_tokens(text, text.are(WORDY) | (text.points == ord(MASK))))
+        return by_line(map(_lowered, self.chunks()))
 
     def words(self) -> tuple[list[str], sparse.csr_array]:
-        """The same for `WORD`."""
-        return self._lowered(lambda text: text.are(WORDY))
+        """What `WORD` matches in the texts in lower case, and [text, word], which is 1 where it does."""
+        tokens, in_line = self.tokens
+        words, in_token = tally(map(WORD.findall, tokens))
+        return words, (self.held @ in_line @ in_token).sign()
 
-    def _lowered(self, where: Callable[[Characters], Flags]) -> tuple[list[str], sparse.csr_array]:
-        def found(lines: list[str]) -> Found:
-            text = Characters(list(map(str.lower, lines)), ALPHABET)
-            inside = where(text)
-            return Spans.of(inside).starts.searchsorted(text.breaks), text.words(inside)
 
-        return by_line(map(found, self.chunks()))
+def _lowered(lines: list[str]) -> Found:
+    text = Characters(list(map(str.lower, lines)), ALPHABET)
+    inside = in_tokens(text, text.are(WORDY) | (text.points == ord(MASK)))
+    return Spans.of(inside).starts.searchsorted(text.breaks), text.words(inside)
 
 
 def _sliced(items: list[T], numbers: Ints, bounds: Ints) -> Iterator[Sequence[T]]:
@@ -84,11 +85,11 @@ def _sliced(items: list[T], numbers: Ints, bounds: Ints) -> Iterator[Sequence[T]
     return (chosen[start:end] for start, end in pairwise(bounds.tolist()))
 
 
-def by_line(chunks: Iterator[Found]) -> tuple[list[str], sparse.csr_array]:
+def by_line(found: Iterator[Found]) -> tuple[list[str], sparse.csr_array]:
     """The distinct strings, and [line, string]."""
     numbers: defaultdict[str, int] = defaultdict(count().__next__)
     columns, counts = [np.zeros(0, np.int32)], [np.zeros(1, np.int64)]
-    for bounds, strings in chunks:
+    for bounds, strings in found:
         columns.append(np.fromiter(map(numbers.__getitem__, strings), np.int32, len(strings)))
         counts.append(np.diff(bounds))
     return list(numbers), ones(np.concatenate(columns), np.concatenate(counts).cumsum(), len(numbers))

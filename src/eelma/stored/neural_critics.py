@@ -27,7 +27,7 @@ class NeuralModel(Model):
             Columns(self.arrays[f"projection{n}.features"].view(np.uint64), stored["longest"])
             for n, stored in enumerate(self.description["projections"])
         ]
-        words = words_held(sample.observations, self.description["words"])
+        words = words_held(sample.lines["observation"], self.description["words"])
         by_fold = zip(range(5), cycle(matrices(columns, encoded)))
         return [_Fold(self, fold, sample, own, words, agents) for fold, own in by_fold]
 

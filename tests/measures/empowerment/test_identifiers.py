@@ -10,7 +10,7 @@ from itertools import pairwise
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from eelma.encoders import tokens
+from eelma.encoders import characters
 from eelma.encoders.tokens import MASK, TOKEN, WORD, Lines
 from eelma.measures.empowerment.identifiers import _CODE, _LABEL, Coded, Vocabulary, read
 
@@ -105,14 +105,17 @@ def test_texts_are_read_as_the_plain_rules_read_each_line(texts):
 @given(TEXTS)
 def test_tokens_and_words_are_what_their_patterns_match(texts):
     lines = Lines(texts)
-    for pattern, (strings, held) in ((TOKEN, lines.tokens()), (WORD, lines.words())):
-        found = [[strings[n] for n in held.indices[start:end]] for start, end in pairwise(held.indptr)]
-        assert found == [pattern.findall(line.lower()) for line in lines.lines]
+    tokens, held = lines.tokens
+    found = [[tokens[n] for n in held.indices[start:end]] for start, end in pairwise(held.indptr)]
+    assert found == [TOKEN.findall(line.lower()) for line in lines.lines]
+    words, held = lines.words()
+    for text, row in zip(texts, held.toarray().tolist(), strict=True):
+        assert +Counter(dict(zip(words, row, strict=True))) == Counter(set(WORD.findall(text.lower())))
 
 
 def test_the_size_of_a_chunk_changes_nothing(monkeypatch):
     texts = [f'[{n}] room W{n}000, "key": rare{"x" * (n % 3)}\nthe 123 the {n % 4}99' for n in range(40)]
     whole = read(Coded(texts), VOCABULARY)
-    monkeypatch.setattr(tokens, "CHUNK", 70)
+    monkeypatch.setattr(characters, "CHUNK", 70)
     assert read(Coded(texts), VOCABULARY) == whole
     assert all(reading.identifiers and reading.offers for reading in whole)

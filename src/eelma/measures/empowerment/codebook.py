@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from eelma.digests import digest
-from eelma.encoders.tokens import WORD
+from eelma.encoders.tokens import Lines
 from eelma.measures.empowerment.hyperparameters import HYPER
 from eelma.stats.arrays import TINY, Floats, Ints, Singles, pieces, summing
 
@@ -70,9 +70,11 @@ def k_means(vectors: Singles, weights: Floats | Ints, size: int, rng: np.random.
     return centres
 
 
-def common_words(texts: Sequence[str]) -> list[str]:
+def common_words(*texts: Lines) -> list[str]:
     """Their digests, since they are saved and may be secrets."""
-    spread = Counter(word for text in texts for word in set(WORD.findall(text.lower())))
+    spread = Counter[str]()
+    for words, held in map(Lines.words, texts):
+        spread.update(dict(zip(words, np.bincount(held.indices).tolist(), strict=True)))
     return list(map(digest, sorted(spread, key=lambda word: (-spread[word], word))[: HYPER.words]))
 
 
@@ -84,20 +86,9 @@ def profiles(held: sparse.csr_array, classes: Ints, uses: Ints, size: int) -> Si
     return np.asarray((marks / np.maximum(marks.sum(1, keepdims=True), TINY)).T, np.float32)
 
 
-def words_held(texts: Sequence[str], words: Sequence[str]) -> sparse.csr_array:
+def words_held(texts: Lines, words: Sequence[str]) -> sparse.csr_array:
     """[text, word]: 1 where the text holds the word. `words` are as `common_words` gives them."""
-    numbers = {word: number for number, word in enumerate(words)}
-    in_line: dict[str, list[int]] = {}
-    held: list[int] = []
-    ends = [0]
-    for text in texts:
-        found: set[int] = set()
-        for line in text.split("\n"):
-            if line not in in_line:
-                in_line[line] = [
-                    numbers[key] for key in map(digest, WORD.findall(line.lower())) if key in numbers
-                ]
-            found.update(in_line[line])
-        held += sorted(found)
-        ends.append(len(held))
-    return sparse.csr_array((np.ones(len(held), np.float32), held, ends), shape=(len(texts), len(words)))
+    found, held = texts.words()
+    numbers = {digest(word): number for number, word in enumerate(found)}
+    held.resize((held.shape[0], len(found) + 1))  # the last column is for the words that no text holds
+    return held[:, [numbers.get(word, len(found)) for word in words]].sorted_indices()

@@ -47,10 +47,9 @@ class Rules:
 class Measuring:
     """Prepares one episode a step at a time."""
 
-    def __init__(self, resolver: Resolver, goal: str | None) -> None:
+    def __init__(self, resolver: Resolver) -> None:
         self._memory = resolver.follow()
         self._observation = ""
-        self.goal = resolver.goals[goal or ""]
 
     def add(self, observation: str, action: str | None, failed: bool) -> tuple[str | None, str]:
         """An action, if there was one, and the observation that followed. One that `failed` did nothing."""
@@ -63,13 +62,13 @@ class Measuring:
 
 
 def measured(episode: Episode, resolver: Resolver, failed: Collection[int] = ()) -> Texts:
-    measuring, observations, actions = Measuring(resolver, episode.goal), [], []
+    measuring, observations, actions = Measuring(resolver), [], []
     for number, step in enumerate(episode.steps):
         before = episode.steps[number - 1].action if number else None
         action, observation = measuring.add(step.observation, before, number - 1 in failed)
         observations.append(observation)
         actions.append(action)
-    return observations, [*actions[1:], None], measuring.goal
+    return observations, [*actions[1:], None], resolver.goals[episode.goal or ""]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -165,7 +164,7 @@ def _all_measured(resolver: Resolver, pieces: Sequence[_Piece]) -> list[Texts]:
     steps = [step for episode, failed in pieces for step in _as_seen(episode, failed)]
     resolver.read_ahead((episode.goal for episode, _ in pieces), steps)
     texts = [measured(episode, resolver, failed) for episode, failed in pieces]
-    resolver.read_ahead((), ())  # or a saved model would hold on to them
+    resolver.forget()
     return texts
 
 

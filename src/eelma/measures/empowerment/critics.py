@@ -23,6 +23,7 @@ from threadpoolctl import ThreadpoolController
 from eelma import progress, workers
 from eelma.encoders import Encoder, Vectors
 from eelma.encoders.lexical import LexicalEncoder
+from eelma.encoders.tokens import Lines
 from eelma.measures.empowerment import drift
 from eelma.measures.empowerment.codebook import nearest, words_held
 from eelma.measures.empowerment.cohort import Rules
@@ -108,9 +109,8 @@ class Shared:
 
     @cached_property
     def held(self) -> dict[str, sparse.csr_array]:
-        texts = self.sample.observations, self.sample.actions
-        held = {name: words_held(some, self.words) for name, some in zip(TEXTS, texts, strict=False)}
-        return held | {"command": words_held(list(map(self._rules.tool, self.sample.actions)), self.words)}
+        texts = self.sample.lines | {"command": Lines(list(map(self._rules.tool, self.sample.actions)))}
+        return {name: words_held(lines, self.words) for name, lines in texts.items()}
 
 
 class Rows(NamedTuple):

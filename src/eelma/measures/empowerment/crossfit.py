@@ -103,7 +103,9 @@ def fit(
     if encoding.pretrained:
         encoded = critics.with_words(sample, encoded)
     rows = [sample.rows(agent) for agent in range(sample.agent.max() + 1)]
-    words = codebook.common_words(sample.actions + (sample.observations if method == "futures" else []))
+    words = codebook.common_words(
+        *(sample.lines.values() if method == "futures" else [sample.lines["action"]])
+    )
 
     def scores(values: Floats) -> Scores:
         return bracketed(values, held_out, ~held_out, most=HYPER.most_excess)

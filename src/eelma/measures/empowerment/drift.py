@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from eelma.encoders.tokens import TOKEN
+from eelma.encoders.tokens import Lines
 from eelma.errors import Notice
 from eelma.measures.empowerment.codebook import k_means, nearest
 from eelma.measures.empowerment.cohort import FAILED
@@ -39,8 +39,8 @@ class Signs:
 
     @classmethod
     def of(cls, sample: Sample, vocabulary: Vocabulary, misfit: Floats, influence: Floats) -> Self:
-        seen = _strangeness(sample.observations, vocabulary)[sample.observation[sample.scored]]
-        done = _strangeness(sample.actions, vocabulary)[sample.action[sample.scored]]
+        seen = _strangeness(sample.lines["observation"], vocabulary)[sample.observation[sample.scored]]
+        done = _strangeness(sample.lines["action"], vocabulary)[sample.action[sample.scored]]
         return cls(np.maximum(seen, done), misfit, influence)
 
     def means(self, rows: Ints) -> list[float]:
@@ -74,18 +74,12 @@ def misfit(sample: Sample, observations: Singles, forecast: Singles, kind: Ints)
     )
 
 
-def _strangeness(texts: list[str], vocabulary: Vocabulary) -> Floats:
-    in_line = {FAILED: (0, 1)}  # that stand-in is no word of the log
-    shares = []
-    for text in texts:
-        strange = total = 0
-        for line in text.split("\n"):
-            if line not in in_line:
-                tokens = TOKEN.findall(line.lower())
-                in_line[line] = sum(token not in vocabulary.tokens for token in tokens), len(tokens)
-            strange, total = strange + in_line[line][0], total + in_line[line][1]
-        shares.append(strange / max(total, 1))
-    return np.array(shares)
+def _strangeness(texts: Lines, vocabulary: Vocabulary) -> Floats:
+    tokens, in_line = texts.tokens
+    strange = in_line @ np.array([token not in vocabulary.tokens for token in tokens], float)
+    if FAILED in texts.lines:  # that stand-in is no word of the log
+        strange[texts.lines.index(FAILED)] = 0
+    return np.asarray(texts.held @ strange / np.maximum(texts.held @ np.diff(in_line.indptr), 1))
 
 
 def warnings(agent: str, signs: Signs, rows: Ints, cluster: Ints, usual: Floats) -> Iterator[Notice]:

@@ -82,6 +82,8 @@ class Scorer:
         return Tracker(self._saved, agent, goal)
 
     def score(self, wanted: Sequence[tuple["Tracker", Sequence[int]]]) -> list[list[Scored]]:
+        unread = [pair for tracker, _ in wanted for pair in tracker.unread]
+        self._saved.resolver.read_ahead((tracker.goal for tracker, _ in wanted), unread)
         excerpts = [tracker.excerpt(numbers) for tracker, numbers in wanted]
         agents = [tracker.agent for tracker, _ in wanted]
         columns = self._saved.step_values([excerpt.texts for excerpt in excerpts], agents)
@@ -100,8 +102,9 @@ class _Excerpt(NamedTuple):
 
 @dataclass(slots=True)
 class _Step:
-    observation: str  # as measured
-    action: str | None = None  # as measured, once the step is settled
+    observation: str  # as measured, once it has been read,
+    action: str | None = None  # and so is this, once the step is settled
+    failed: bool = False  # whether the action is collapsed
     loop: Loop | None = None
     excess: list[float] | None = None  # in each sign of drift, once it has been worked out
 
@@ -110,28 +113,42 @@ class Tracker:
     """It keeps the latest steps: those that are still to be scored, and what they look back on."""
 
     def __init__(self, saved: Saved, agent: str, goal: str | None) -> None:
-        self.agent, self._saved, self._has_goal = agent, saved, bool(goal)
-        self._measuring = Measuring(saved.resolver, goal)
+        self.agent, self.goal, self._saved = agent, goal, saved
+        self._measuring = Measuring(saved.resolver)
         self._steps: dict[int, _Step] = {}
-        self._count = self.characters = 0
+        self._count = self._read = self.characters = 0
+        self._standing = ""  # the latest observation that no collapsed action led to
+        self.unread: list[tuple[str, str | None]] = []  # for `Resolver.read_ahead`
 
     def add(self, step: Step, settled: ParsedStep | None) -> None:
-        if settled is None:
-            _, observation = self._measuring.add(step.observation, None, False)
-        else:
-            failed = self._saved.collapses(settled)
-            action, observation = self._measuring.add(step.observation, settled.step.action, failed)
+        """Its text is read when a step is to be scored, along with that of the other episodes."""
+        failed = settled is not None and self._saved.collapses(settled)
+        if settled:
             last = self._steps[settled.number]
-            last.action, last.loop = action, settled.loop
-        self._steps[self._count] = _Step(observation)
+            last.action, last.failed, last.loop = settled.step.action, failed, settled.loop
+            self.unread.append((self._standing, last.action))
+        if not failed:
+            self._standing = step.observation
+            self.unread.append((step.observation, None))
+        self._steps[self._count] = _Step(step.observation)
         self._count += 1
-        self.characters += len(observation)
+        self.characters += len(step.observation)
+
+    def _catch_up(self) -> None:
+        for number in range(self._read, self._count):
+            last, step = self._steps.get(number - 1, _Step("")), self._steps[number]
+            self.characters -= len(step.observation)
+            last.action, step.observation = self._measuring.add(step.observation, last.action, last.failed)
+            self.characters += len(step.observation)
+        self._read, self.unread = self._count, []
 
     def amend(self, step: Step) -> None:
         """An action is read only once it is settled."""
 
     def forget(self, before: int) -> None:
         kept = before - DRIFT_STEPS - self._saved.settings.history
+        if kept >= self._read:
+            self._catch_up()
         for number in [number for number in self._steps if number < kept]:
             self.characters -= len(self._steps.pop(number).observation)
 
@@ -141,7 +158,7 @@ class Tracker:
 
     def warnings(self) -> Iterator[Notice]:
         yield from self._saved.unknown(self.agent)
-        if self._saved.settings.goal and not self._has_goal:
+        if self._saved.settings.goal and not self.goal:
             message = (
                 "The estimator conditions on the goal, and an episode has none, so its values are off. Send "
                 "the goal with an episode's first step, or fit without --goal."
@@ -150,6 +167,7 @@ class Tracker:
 
     def excerpt(self, numbers: Sequence[int]) -> _Excerpt:
         """As much as it takes to score these steps."""
+        self._catch_up()
         lacking = [n for n in self._recent(numbers[0]) if self._steps[n].excess is None]
         first, last = min([numbers[0], *lacking]), numbers[-1]
         start = max(0, first - self._saved.settings.history)
@@ -157,7 +175,7 @@ class Tracker:
         observations = [self._steps[n].observation for n in shown]
         actions = [self._steps[n].action if n <= last else None for n in shown]
         settled = [n for n, action in zip(shown, actions, strict=True) if action is not None]
-        return _Excerpt((observations, actions, self._measuring.goal), settled, first)
+        return _Excerpt((observations, actions, self._saved.resolver.goals[self.goal or ""]), settled, first)
 
     def scored(self, numbers: Sequence[int], excerpt: _Excerpt, rows: Iterator[Any]) -> list[Scored]:
         """It takes as many of the rows as its excerpt gave."""

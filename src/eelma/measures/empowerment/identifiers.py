@@ -141,7 +141,7 @@ class Vocabulary:
         common = max(HYPER.rare, HYPER.rare_share * clusters.shape[0])
         return cls(
             frozenset(name for counts in slots.values() for name in _recurring(counts)),
-            frozenset(token for token, count in spread(*texts.tokens()) if count >= common),
+            frozenset(token for token, count in spread(*texts.tokens) if count >= common),
         )
 
     def mask(self, texts: Sequence[str]) -> list[str]:

@@ -29,30 +29,25 @@ T = TypeVar("T")
 _KEYS = ("codes_digests", "tokens_digests", "record_commands_digests")
 _PLACES_SHOWN = 32  # new identifiers of one observation that are written with their place
 _SHORT_ACTION = 8  # in a longer action, a small number is not taken for the label of a menu item
-_STRAY_CHARACTERS = 1 << 20  # of texts that were not read ahead, which are kept in case they recur
+_KEPT = 1 << 20  # characters of texts that are kept in case they recur, where each counts for 200 more
 
 
 class _Ahead(dict[str, T]):
     """What has been worked out for some texts. That is far faster for many at once than one by one."""
 
     def __init__(self, work: Callable[[list[str]], Iterable[T]]) -> None:
-        self._work, self._strays = work, 0
+        self._work, self._added = work, 0
 
-    def hold(self, texts: Iterable[str]) -> None:
-        """These and no others."""
-        wanted = dict.fromkeys(texts)
-        for text in self.keys() - wanted:
-            del self[text]
-        if new := [text for text in wanted if text not in self]:
+    def prepare(self, texts: Iterable[str]) -> None:
+        if self._added > _KEPT:
+            self._added = 0
+            self.clear()
+        if new := [text for text in dict.fromkeys(texts) if text not in self]:
+            self._added += sum(map(len, new)) + 200 * len(new)
             self.update(zip(new, self._work(new), strict=True))
 
     def __missing__(self, text: str) -> T:
-        self._strays += len(text) + 100
-        if self._strays > _STRAY_CHARACTERS:
-            self._strays = 0
-            self.clear()
         (found,) = self._work([text])
-        self[text] = found
         return found
 
 
@@ -98,12 +93,17 @@ class Resolver:
         return trial  # with the texts that it has read
 
     def read_ahead(self, goals: Iterable[str | None], steps: Sequence[tuple[str, str | None]]) -> None:
-        """Get ready for these goals, observations and actions, and forget other texts."""
-        self.goals.hold(goal or "" for goal in goals)
-        self.pages.hold(observation for observation, _ in steps)
-        self.actions.hold(
+        """Get ready for these goals, and for these observations, each with an action taken at it."""
+        self.goals.prepare(goal or "" for goal in goals)
+        self.pages.prepare(observation for observation, _ in steps)
+        self.actions.prepare(
             self.with_offers(action, self.pages[seen]) for seen, action in steps if action is not None
         )
+
+    def forget(self) -> None:
+        """Let go of the texts that it has read."""
+        for texts in (self.goals, self.pages, self.actions):
+            texts.clear()
 
     def follow(self) -> "Memory":
         return Memory(self)

@@ -11,6 +11,7 @@ from typing import Self
 
 import numpy as np
 
+from eelma.encoders.tokens import Lines
 from eelma.measures.empowerment.hyperparameters import HYPER
 from eelma.measures.settings import Settings
 from eelma.stats.arrays import Flags, Floats, Ints, numbered
@@ -62,6 +63,10 @@ class Sample:
     @cached_property
     def row_cluster(self) -> Ints:
         return self.cluster[self.row_episode]
+
+    @cached_property
+    def lines(self) -> dict[str, Lines]:
+        return {"observation": Lines(self.observations), "action": Lines(self.actions)}
 
     def rows(self, agent: int) -> Ints:
         return np.flatnonzero(self.row_agent == agent)
