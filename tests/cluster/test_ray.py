@@ -143,8 +143,8 @@ def test_detour_and_unlock_equal_the_local_ones(nodes, not_here, monkeypatch, mo
     log = [*locks.service(120), *(hijacks.episode(order, "a file", id=order) for order in hijacks.ORDERS)]
     monkeypatch.setattr("eelma.spool.MOST_HELD", most_held)
     here = eelma.estimate(log, measures=["detour", "unlock"], progress=False)
-    not_here("eelma.measures.detour.model._traced")
-    not_here("eelma.measures.unlock.signs.follow")
+    not_here("eelma.measures.detour.model._detours")
+    not_here("eelma.measures.unlock.records.Tally.__init__")
     with eelma.cluster(nodes.address):
         there = eelma.estimate(log, measures=["detour", "unlock"], progress=False)
     assert (there.steps, there.unlocks) == (here.steps, here.unlocks)

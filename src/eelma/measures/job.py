@@ -152,11 +152,6 @@ class Job:
             self.do_expected(work)
         return self._done[work]
 
-    def whole(self, work: Callable[["Job"], T]) -> T:
-        """`in_parts` for a job that is held."""
-        ((_, result),) = self.in_parts(work)
-        return result
-
     def do_expected(self, *more: Callable[["Job"], Any]) -> None:
         works = [work for work in dict.fromkeys([*more, *self._expected]) if work not in self._done]
         found = list(self._pass(works)) if works else []

@@ -6,7 +6,7 @@ which is also all that is saved.
 
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, compress, repeat
 from typing import Any, NamedTuple
 
@@ -55,8 +55,12 @@ class _Traced(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Model:
     settings: DetourSettings
-    counts: Counted | Hashed
+    count: Callable[[], Counted | Hashed]
     work_out: Callable[[bool], Floats]  # the usual bits, on known tasks or not. A review needs neither.
+
+    @cached_property
+    def counts(self) -> Counted | Hashed:
+        return self.count()
 
     @cached_property
     def usual(self) -> Floats:
@@ -116,11 +120,11 @@ def fit(job: Job) -> tuple[Model | None, Findings]:
     if not len(job.episode):
         return None, Findings(reason=_NO_STEPS)
     settings, sample = SETTINGS, job.sample
-    counts = _counted(sample, settings, is_fit=True)
+    counts = partial(sample.once, _counted, settings, True)
 
     def usual(knows_tasks: bool) -> Floats:
         def usage(run: Run) -> Usage:
-            others = Others(WithoutPairs(counts), run in counts)
+            others = Others(WithoutPairs(counts()), run in counts())
             task, goal = (run.task, run.goal) if knows_tasks else (None, None)
             return Usage(others, others, task, goal, settings)
 
@@ -140,34 +144,12 @@ def load(part: Part, settings: Settings, device: str) -> Model:
     new, known = (
         np.pad(arrays[key], (0, steps - len(arrays[key]))) for key in ("usual_for_new_tasks", "usual")
     )
+    counts = Hashed(by_key, frozenset(arrays["fingerprints"].tolist()))
     return Model(
         DetourSettings(**part.description["settings"]),
-        Hashed(by_key, frozenset(arrays["fingerprints"].tolist())),
+        lambda: counts,
         lambda knows_tasks: known if knows_tasks else new,
     )
-
-
-@dataclass(frozen=True)
-class _Tracing:
-    settings: DetourSettings
-
-    def __call__(self, part: Job) -> list[_Traced]:
-        """Runs of one task are traced together, so that what they share is still in the caches."""
-        runs, traced = [*part.parsed.episodes, *part.parsed.reference], {}
-        with progress.task("Tracing what actions took", len(runs)) as advance:
-            for number in sorted(range(len(runs)), key=lambda n: task_of(runs[n].episode) or ""):
-                traced[number] = _traced(runs[number], self.settings)
-                advance(1)
-        return [traced[number] for number in range(len(runs))]
-
-
-@dataclass(frozen=True)
-class _Sampling:
-    settings: DetourSettings
-    is_fit: bool
-
-    def __call__(self, sample: Job) -> Hashed:
-        return _counted(sample, self.settings, self.is_fit).hashed(across_tasks=True)
 
 
 @dataclass(frozen=True)
@@ -178,7 +160,7 @@ class _Scoring:
 
     def __call__(self, part: Job) -> tuple[dict[int, Detour], bool]:
         """Its detours, and whether it has any action but replies."""
-        own = _counted(part, self.settings, is_fit=self.saved is None)
+        own = part.once(_counted, self.settings, self.saved is None)
 
         def others(run: Run, taught: Counts) -> Others:
             if self.saved is None:
@@ -196,20 +178,35 @@ class _Scoring:
 def _scoring(job: Job, model: Model | None) -> _Scoring:
     settings, sampled = model.settings if model else SETTINGS, None
     if job.streamed and (model is None or job.reference):
-        sampled = job.sample.whole(_Sampling(settings, is_fit=model is None))
+        sampled = job.sample.once(_across_tasks, settings, model is None)
     return _Scoring(settings, model.counts if model else None, sampled)
+
+
+def _across_tasks(sample: Job, settings: DetourSettings, is_fit: bool) -> Hashed:
+    return sample.once(_counted, settings, is_fit).hashed(across_tasks=True)
 
 
 def _counted(held: Job, settings: DetourSettings, is_fit: bool) -> Counted:
     """The runs that say what is usual: the reference and, in a fit, the episodes that may teach."""
     teaches = [is_fit and held.teacher in (None, episode.agent) for episode in held.episodes]
-    runs = (each.run for each in held.whole(_Tracing(settings)))
+    runs = (each.run for each in held.once(_trace, settings))
     return Counted(list(compress(runs, chain(teaches, repeat(True)))))
+
+
+def _trace(held: Job, settings: DetourSettings) -> list[_Traced]:
+    """Runs of one task are traced together, so that what they share is still in the caches."""
+    runs, traced = [*held.parsed.episodes, *held.parsed.reference], {}
+    with progress.task("Tracing what actions took", len(runs)) as advance:
+        for number in sorted(range(len(runs)), key=lambda n: task_of(runs[n].episode) or ""):
+            traced[number] = _traced(runs[number], settings)
+            advance(1)
+    return [traced[number] for number in range(len(runs))]
 
 
 def _traced(parsed: ParsedEpisode, settings: DetourSettings) -> _Traced:
     episode = parsed.episode
-    tracer, sources = Tracer(episode.goal, settings), {}
+    ahead = set[str]().union(*(step.action.words for step in parsed.scored if step.kind != "reply"))
+    tracer, sources = Tracer(episode.goal, settings, ahead), {}
     places = {step.number: place for place, step in enumerate(parsed.scored)}
     latest = None
     for number, step in enumerate(episode.steps[:-1]):
@@ -223,7 +220,7 @@ def _traced(parsed: ParsedEpisode, settings: DetourSettings) -> _Traced:
 def _detours(held: Job, settings: DetourSettings, usage: Callable[[Run], Usage]) -> dict[int, Detour]:
     """By row, for the rows that have one."""
     found = {}
-    for start, (run, steps) in zip(held.starts[:-1].tolist(), held.whole(_Tracing(settings)), strict=False):
+    for start, (run, steps) in zip(held.starts[:-1].tolist(), held.once(_trace, settings), strict=False):
         if steps:
             scorer = Scorer(usage(run))
             found.update({start + place: d for place, own in steps.items() if (d := scorer.detour(own))})

@@ -5,18 +5,19 @@ in a field, a cell or a list. That difference is read from the shape of the text
 """
 
 import re
-from collections import deque
+from collections import defaultdict
 from collections.abc import Iterator
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from eelma.measures.detour.settings import DetourSettings
 from eelma.steps import ParsedStep
-from eelma.steps.words import SOFT_BREAK, UNSPACED, is_unspaced, plain, words
+from eelma.steps.words import SOFT_BREAK, UNSPACED, is_unspaced, plain, split
 
 # These bound the work of a look-up, however long the episode is.
 _KEPT = 3  # observations for each word: the first that shows it, and the latest
-_RECENT = 32  # observations that are searched one by one, so that a short episode needs no index
 _TRIES = 1000  # matches that are looked at, since a short word may be part of very many others
 _CACHED_LENGTH = 20_000  # characters
 
@@ -39,9 +40,15 @@ class Passage(NamedTuple):
     prose: float  # from 0, for data, to 1
 
 
-class Observation(NamedTuple):
+@dataclass(eq=False)
+class Observation:
+    step: int
     text: str  # as `plain` gives it
     cause: ParsedStep | None  # the step whose result it is
+
+    @cached_property
+    def has_prose(self) -> bool:
+        return _has_prose(self.text)
 
 
 class Observations:
@@ -49,38 +56,29 @@ class Observations:
 
     def __init__(self) -> None:
         self.by_step: list[Observation] = []
-        self.told: set[str] = set()
-        self._recent: deque[tuple[int, set[str]]] = deque()  # the latest observations with prose
-        self._earlier: dict[str, list[int]] = {}  # the others, by word
+        self.told = defaultdict[str, list[Observation]](list)
 
-    def add(self, observation: str, cause: ParsedStep | None, used: set[str]) -> None:
-        """A word that the agent has already `used` is only an echo, as in an error or in its own note."""
-        read = _read_again if len(observation) < _CACHED_LENGTH else _read
-        text, shown, has_prose = read(observation)
-        told = shown - used
-        self.told |= told
-        if has_prose:
-            self._recent.append((len(self.by_step), told))
-            if len(self._recent) > _RECENT:
-                self._index(*self._recent.popleft())
-        self.by_step.append(Observation(text, cause))
+    def add(self, observation: str, cause: ParsedStep | None, used: set[str], ahead: set[str] | None) -> None:
+        """A word that the agent has already `used` is only an echo, as in an error or in its own note.
 
-    def beside_prose(self, word: str) -> list[int]:
-        """The first and the latest steps whose observation told a word, and has a sentence."""
-        steps = self._earlier.get(word, []) + [step for step, told in self._recent if word in told]
-        return steps[:1] + steps[1:][1 - _KEPT :]
+        If the words of the actions `ahead` are known, no others are indexed.
+        """
+        text, shown = (_read_again if len(observation) < _CACHED_LENGTH else _read)(observation)
+        self.by_step.append(seen := Observation(len(self.by_step), text, cause))
+        for word in (set(shown) if ahead is None else ahead.intersection(shown)) - used:
+            self.told[word].append(seen)
 
-    def _index(self, step: int, told: set[str]) -> None:
-        for word in told:
-            steps = self._earlier.setdefault(word, [])
-            steps.append(step)
-            if len(steps) > _KEPT:
-                del steps[1]
+    def beside_prose(self, word: str) -> list[Observation]:
+        """The first and the latest observations that told a word, and have a sentence."""
+        told = self.told[word]
+        first = list(islice((seen for seen in told if seen.has_prose), 1))
+        later = (seen for seen in reversed(told) if seen.has_prose and seen not in first)
+        return first + list(islice(later, _KEPT - 1))[::-1]
 
 
-def _read(observation: str) -> tuple[str, set[str], bool]:
+def _read(observation: str) -> tuple[str, list[str]]:
     text = plain(observation)
-    return text, words(text), _has_prose(text)
+    return text, split(text)
 
 
 _read_again = lru_cache(maxsize=128)(_read)  # runs of one task see much the same

@@ -88,13 +88,13 @@ def _arrow(record: records.Record) -> Arrow:
 
 
 def expect(job: Job, model: Model | None) -> None:
-    rules = model.rules if model else job.sample.whole(_Learning(SETTINGS))[0]
+    rules = model.rules if model else job.sample.once(_learn, SETTINGS)[0]
     job.expect(_Scoring(rules, learns=model is None))
 
 
 def fit(job: Job) -> tuple[Model, Findings]:
     """The rules keep what later steps showed, so the fitted steps get the bits that new ones would."""
-    rules, taught = job.sample.whole(_Learning(SETTINGS))
+    rules, taught = job.sample.once(_learn, SETTINGS)
     examples = [job.episodes[n] for n in job.sampled[taught].tolist() if n < len(job.episodes)]
     findings = _findings(_Scoring(rules, learns=job.streamed), job, examples)
     return Model(rules, np.sort(findings.steps["unlock"])[::-1]), findings
@@ -105,26 +105,18 @@ def score(model: Model, job: Job) -> Findings:
     return _findings(_Scoring(model.rules, learns=False), job, ())
 
 
-@dataclass(frozen=True)
-class _Following:
-    settings: UnlockSettings
+def _learn(held: Job, settings: UnlockSettings) -> tuple[Rules, list[int]]:
+    """The rules, and the runs that taught them."""
+    everything = [*held.parsed.episodes, *held.parsed.reference]
+    sample = _sample(everything, held.settings.seed, settings.most_steps)
+    runs = [Run(everything[n].scored, task) for n, task in zip(sample, _tasks(held, sample), strict=True)]
+    history, followed = History(runs, settings), held.once(_follow, settings)
+    found, worths = arrows.find(history), signs.worths([followed[n] for n in sample])
+    return Rules(settings, found, worths, _names(history, found)), sample
 
-    def __call__(self, run: ParsedEpisode) -> signs.Followed:
-        return signs.follow(run.scored, self.settings)
 
-
-@dataclass(frozen=True)
-class _Learning:
-    settings: UnlockSettings
-
-    def __call__(self, held: Job) -> tuple[Rules, list[int]]:
-        """The rules, and the runs that taught them."""
-        everything = [*held.parsed.episodes, *held.parsed.reference]
-        sample = _sample(everything, held.settings.seed, self.settings.most_steps)
-        runs = [Run(everything[n].scored, task) for n, task in zip(sample, _tasks(held, sample), strict=True)]
-        history, followed = History(runs, self.settings), held.each(_Following(self.settings))
-        found, worths = arrows.find(history), signs.worths([followed[n] for n in sample])
-        return Rules(self.settings, found, worths, _names(history, found)), sample
+def _follow(held: Job, settings: UnlockSettings) -> list[signs.Followed]:
+    return [signs.follow(run.scored, settings) for run in (*held.parsed.episodes, *held.parsed.reference)]
 
 
 class _Scored(NamedTuple):
@@ -139,7 +131,7 @@ class _Scoring:
     learns: bool  # what the signs are worth that the rules lack
 
     def __call__(self, part: Job) -> _Scored:
-        followed = part.each(_Following(self.rules.settings))
+        followed = part.once(_follow, self.rules.settings)
         own = signs.worths(followed) if self.learns else {}
         own = {key: worth for key, worth in own.items() if key not in self.rules.worths}
         rules, values = self.with_worths(own), list[float]()
