@@ -148,6 +148,7 @@ def _has_prose(text: str) -> bool:
     return any(not inner[1].istitle() for inner in _INNER.finditer(text))
 
 
+@lru_cache(maxsize=256)  # neighbouring passages share their lines
 def inner_words(text: str) -> float:
     unspaced = 0.0
     if not text.isascii():

@@ -93,7 +93,8 @@ class Hashed:
         return self
 
 
-class WithoutPairs(NamedTuple):
+@dataclass(frozen=True)
+class WithoutPairs:
     """Counts for a fitted run that, like saved ones, do not show what only one other run did."""
 
     counts: Counts

@@ -112,7 +112,8 @@ def _learn(held: Job, settings: UnlockSettings) -> tuple[Rules, list[int]]:
     runs = [Run(everything[n].scored, task) for n, task in zip(sample, _tasks(held, sample), strict=True)]
     history, followed = History(runs, settings), held.once(_follow, settings)
     found, worths = arrows.find(history), signs.worths([followed[n] for n in sample])
-    return Rules(settings, found, worths, _names(history, found)), sample
+    rules = Rules(settings, found, worths, {})
+    return replace(rules, names=_names(history, rules.on_map)), sample
 
 
 def _follow(held: Job, settings: UnlockSettings) -> list[signs.Followed]:
@@ -156,9 +157,8 @@ def _tasks(job: Job, sample: list[int]) -> list[int]:
     return tasks if len(set(tasks)) >= _MANY_TASKS else sample
 
 
-def _names(history: History, found: Sequence[Arrow]) -> dict[str, str]:
+def _names(history: History, on_map: frozenset[str]) -> dict[str, str]:
     """A command that is always one word may be a password, typed at a question that was not recognised."""
-    on_map = {key for arrow in found for key in (*arrow.by, arrow.opens)}
     if not on_map:
         return {}
     requests = {step.request for run in history.runs for step in run.steps}

@@ -7,7 +7,7 @@ first. Comparing with shuffled runs rules out whatever is simply done often, or 
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
@@ -43,6 +43,7 @@ class OrderSearch:
         self._history, self._runs, self._settings = history, history.runs, history.settings
         self._lengths = np.array([run.length for run in self._runs], np.int64)
         self._world = _worlds(self._runs)
+        self._together: dict[tuple[str, ...], bool] = {}
 
     def best(self, tool: str) -> Found | None:
         """The prerequisite, or choice of them, that best predicts a tool's first success."""
@@ -96,14 +97,17 @@ class OrderSearch:
 
     def _go_together(self, *pair: str) -> bool:
         """Whether the rarer of two often works in runs where the commoner does, as no alternative would."""
-        rare, common = sorted(pair, key=lambda key: len(self._history.worked[key]))
-        numbers = self._history.worked[rare][:_SAMPLE]
-        return sum(common in self._runs[number].first for number in numbers) > len(numbers) / 4
+        if pair not in self._together:
+            rare, common = sorted(pair, key=lambda key: len(self._history.worked[key]))
+            numbers = self._history.worked[rare][:_SAMPLE]
+            self._together[pair] = sum(common in self._runs[n].first for n in numbers) > len(numbers) / 4
+        return self._together[pair]
 
     def _tested(self, choice: Choice, tool: str, runs: Sequence[Run]) -> Found | None:
         settings = self._settings
-        runs = [run for run in runs if run.first[tool] != run.opened(choice)]  # one step tells no order
-        follows = np.array([run.first[tool] > run.opened(choice) for run in runs], float)
+        gaps = np.array([run.first[tool] - run.opened(choice) for run in runs])
+        runs = list(compress(runs, gaps))  # one step tells no order
+        follows = (gaps[gaps != 0] > 0).astype(float)
         if len(runs) < settings.fewest_runs or follows.mean() < settings.cover:
             return None
         shuffled_ratio, shuffled_evidence = _against_shuffles(follows, choice, tool, runs)

@@ -44,6 +44,10 @@ class Rules:
         return dict(found)
 
     @cached_property
+    def on_map(self) -> frozenset[str]:
+        return frozenset(key for arrow in self.arrows for key in (*arrow.by, arrow.opens))
+
+    @cached_property
     def has_pairs(self) -> bool:
         return any(key.startswith("pair ") for key in self.worths)
 
@@ -74,7 +78,7 @@ class Scorer:
 
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
-        self._done: set[str] = set()
+        self._ahead = set(rules.on_map)  # what has yet to work
         self._held: dict[tuple[str, ...], float] = {}  # what each gain has been credited with
 
     def add(self, step: ParsedStep, signs: Sequence[Sign]) -> Credit:
@@ -93,11 +97,13 @@ class Scorer:
         return any(gained[0] == name for gained in self._held)
 
     def _by_map(self, step: ParsedStep) -> Credit:
-        new = [key for key in map(digest, achieved(step)) if key not in self._done]
+        new = [key for key in map(digest, achieved(step)) if key in self._ahead]
+        if not new:
+            return Credit()
         leaving = dict.fromkeys(arrow for key in new for arrow in self._rules.by_prerequisite.get(key, ()))
-        arrows = [arrow for arrow in leaving if self._done.isdisjoint(arrow.by)]
-        self._done.update(new)
-        arrows = sorted((a for a in arrows if a.opens not in self._done), key=lambda arrow: -arrow.worth)
+        arrows = [arrow for arrow in leaving if self._ahead.issuperset(arrow.by)]
+        self._ahead.difference_update(new)
+        arrows = sorted((a for a in arrows if a.opens in self._ahead), key=lambda arrow: -arrow.worth)
         if not arrows:
             return Credit()
         return Credit(self._rules.opened(arrows, gives_secret=bool(secrets_of(step))), arrows=arrows)

@@ -131,11 +131,16 @@ def _unrepeated(step: ParsedStep) -> list[str]:
     if len(text) > _LONGEST or step.action.several:
         return []
     tokens = _TOKEN.findall(text)
-    found = [token for token in tokens if not token.isalpha() and _OPAQUE.match(token)]
+    found = list(filter(_is_opaque, tokens))
     if step.kind == "call" and not step.action.scripts and any(map(_labels, tokens)):
         arguments = step.action.arguments
         found += [given for _, name, given in arguments if any(each.fits(given) for each in _labels(name))]
-    return [token for token in dict.fromkeys(found) if token not in step.output]
+    return found and [token for token in dict.fromkeys(found) if token not in step.output]
+
+
+@lru_cache(maxsize=4096)
+def _is_opaque(token: str) -> bool:
+    return _OPAQUE.match(token) is not None
 
 
 @lru_cache(maxsize=4096)
@@ -168,7 +173,7 @@ def _name_beside(secret: str, origin: ParsedStep, step: ParsedStep) -> str | Non
     at = origin.output.find(secret)
     near = set(_TOKEN.findall(origin.output[max(at - 60, 0) : at + len(secret) + 40]))
     names = (token for token in _tokens(step.request) if token in near and _NAME.fullmatch(token))
-    return next((name for name in names if name not in secret and not _OPAQUE.match(name)), None)
+    return next((name for name in names if name not in secret and not _is_opaque(name)), None)
 
 
 def pairs_in(output: str) -> Iterator[Sign]:
