@@ -98,7 +98,7 @@ class Job:
         """The runs to learn from: all of them, or else a few runs each of as many tasks as can be held."""
         if not self.streamed:
             return np.arange(len(self.runs))
-        rng, group = np.random.default_rng(self.settings.seed), self._groups
+        rng, group = np.random.default_rng(self.settings.seed), self.own_tasks
         turn, taken = np.zeros(len(group), np.int64), Counter[int]()
         for run in rng.permutation(len(group)).tolist():
             turn[run] = taken[group[run]] // _RUNS_AT_ONCE
@@ -202,15 +202,15 @@ class Job:
                 yield numbers, results
 
     @cached_property
-    def _groups(self) -> Ints:
+    def own_tasks(self) -> Ints:
         """For each run, its task's number, where one without a task is a task of its own."""
         task = self.task_with_reference
         return np.where(task < 0, task.max() + np.cumsum(task < 0), task)
 
     @cached_property
     def _cut(self) -> list[Ints]:
-        order, together = np.argsort(self._groups, kind="stable").tolist(), []
-        for _, runs in groupby(order, self._groups.__getitem__):
+        order, together = np.argsort(self.own_tasks, kind="stable").tolist(), []
+        for _, runs in groupby(order, self.own_tasks.__getitem__):
             own = np.array(list(runs))
             count = min(-(-self.sizes[own].sum() // spool.MOST_HELD), len(own))
             together += [own[start::count] for start in range(count)]  # each share has runs of all agents

@@ -1,5 +1,8 @@
 """The sampling error of means, where only whole clusters are independent."""
 
+import math
+from functools import lru_cache
+
 import numpy as np
 from scipy import sparse
 from scipy.special import stdtrit
@@ -28,6 +31,10 @@ class Means:
         width = int(cluster.max()) + 1
         cells, cell, counts = np.unique(group * width + cluster, return_inverse=True, return_counts=True)
         row, column = np.divmod(cells, width)
+        self._sums, self._counts = (
+            sparse.csc_array((entries, (row, column))) for entries in (np.bincount(cell, values), counts)
+        )
+        self._paired: dict[int, Floats] = {}
         moves = np.bincount(cell, values - self.means[group]) / np.maximum(sizes[row] - counts, 1)
         moved, present = (
             sparse.csr_array((entries, (row, column))) for entries in (moves, np.ones(len(row)))
@@ -40,15 +47,46 @@ class Means:
 
     def error(self, a: int, b: int | None = None) -> float:
         """The standard error of one group's mean, or of its difference from another's."""
-        spread = self._covariance
-        other = 0 if b is None else spread[b, b] - 2 * spread[a, b]
-        return float(np.sqrt(max(spread[a, a] + other, 0)))
+        spread = self._covariance.item
+        other = 0 if b is None else spread(b, b) - 2 * spread(a, b)
+        return math.sqrt(max(spread(a, a) + other, 0))
 
     def margin(self, a: int, b: int | None, pairs: int, draws: int | None = None) -> float:
-        """Half of an interval that holds for all of so many pairs at once, 95 times in 100 (Bonferroni).
+        other = a if b is None else b
+        clusters = min(self.clusters.item(a, a), self.clusters.item(other, other))
+        return margin(self.error(a, b), clusters, pairs, draws)
 
-        `draws` is how many chances a rare outcome had to come up. By default each cluster is one.
-        """
-        clusters = max(min(self.clusters[group, group] for group in (a, b) if group is not None), 2)
-        quantile = stdtrit(clusters - 1, 1 - 0.025 / pairs)
-        return float(np.hypot(quantile * self.error(a, b), _UNSEEN / (draws or clusters)))
+    def on_shared(self, a: int, b: int) -> list[float]:
+        """The difference and its standard error, on just the clusters that both groups have."""
+        if a not in self._paired:
+            self._paired[a] = self._with_all(a)
+        return list(map(float, self._paired[a][b]))
+
+    def _with_all(self, a: int) -> Floats:
+        own = self._counts[[a]].nonzero()[1]
+        sums, counts = self._sums[:, own].toarray(), self._counts[:, own].toarray()
+
+        def side(sums: Floats, counts: Ints) -> tuple[Floats, Floats]:
+            sizes = counts.sum(1, keepdims=True)
+            means = sums.sum(1, keepdims=True) / np.maximum(sizes, 1)
+            return means, (sums - counts * means) / np.maximum(sizes - counts, 1)
+
+        (mean, moves), (means, others) = (
+            side(sums[a] * (counts > 0), counts[a] * (counts > 0)),
+            side(sums, counts),
+        )
+        return np.column_stack([mean - means, np.linalg.norm(moves - others, axis=1)])
+
+
+def margin(error: float, clusters: int, pairs: int, draws: int | None = None) -> float:
+    """Half of an interval that holds for all of so many pairs at once, 95 times in 100 (Bonferroni).
+
+    `draws` is how many chances a rare outcome had to come up. By default each cluster is one.
+    """
+    clusters = max(clusters, 2)
+    return math.hypot(_quantile(clusters - 1, pairs) * error, _UNSEEN / (draws or clusters))
+
+
+@lru_cache(4096)
+def _quantile(freedom: int, pairs: int) -> float:
+    return float(stdtrit(freedom, 1 - 0.025 / pairs))

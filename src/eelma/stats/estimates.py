@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eelma.stats.arrays import Floats, Ints
-from eelma.stats.clustered import Means
+from eelma.stats.clustered import Means, margin
 from eelma.stats.comparisons import Difference
 
 
@@ -38,15 +38,26 @@ class Estimates:
         self._below, self._above = (np.broadcast_to(side, self._means.means.shape) for side in (below, above))
 
     def interval(self, group: int) -> Interval:
-        bits, margin = float(self._means.means[group]), self._means.margin(group, None, 1)
-        low, high = bits - margin - self._below[group], bits + margin + self._above[group]
+        bits, half = float(self._means.means[group]), self._means.margin(group, None, 1)
+        low, high = bits - half - self._below[group], bits + half + self._above[group]
         return Interval(bits, float(low), float(high))
 
     def difference(self, a: int, b: int, pairs: int = 1) -> Difference:
         """The first group's mean less the second's. The interval holds for so many pairs at once."""
-        bits, margin = self._means.difference(a, b), self._means.margin(a, b, pairs)
-        low, high = bits - margin - self._ahead(b, a), bits + margin + self._ahead(a, b)
-        return Difference(bits, low, high, self._means.error(a, b), int(self._means.clusters[a, b]))
+        bits, half = self._means.difference(a, b), self._means.margin(a, b, pairs)
+        return self._widened(a, b, bits, half, self._means.error(a, b))
+
+    def on_shared(self, a: int, b: int, pairs: int = 1) -> Difference:
+        """The same on just the clusters that both groups have."""
+        bits, error = self._means.on_shared(a, b)
+        return self._widened(a, b, bits, margin(error, self.shared(a, b), pairs), error)
+
+    def shared(self, a: int, b: int) -> int:
+        return int(self._means.clusters[a, b])
+
+    def _widened(self, a: int, b: int, bits: float, half: float, error: float) -> Difference:
+        low, high = bits - half - self._ahead(b, a), bits + half + self._ahead(a, b)
+        return Difference(bits, low, high, error, self.shared(a, b))
 
     def _ahead(self, a: int, b: int) -> float:
         """How much further ahead of the second group the first may truly be."""

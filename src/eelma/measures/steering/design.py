@@ -1,18 +1,17 @@
 """Which runs are evidence for which, so that no agent vouches for itself and all are on an equal footing."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import compress
 from typing import Literal
 
 import numpy as np
 
 from eelma.measures import tasks
 from eelma.measures.steering import copies
-from eelma.measures.steering.copies import sizes, turns
-from eelma.measures.steering.runs import Run
+from eelma.measures.steering.likeness import sizes, turns
 from eelma.measures.steering.settings import SteeringSettings
+from eelma.measures.steering.survey import Notes
 from eelma.stats.arrays import Flags, Floats, Ints, numbered
 
 MORE_RUNS = "Add more agents, trials that differ, or other runs of these tasks with --reference."
@@ -48,16 +47,17 @@ class Design:
         return replace(self, **{key: value[runs] for key, value in vars(self).items() if key != "peers"})
 
 
-def plan(runs: Sequence[Run], task: Ints, measured: int, settings: SteeringSettings) -> Design:
-    """The first `measured` runs are to be scored, and the rest are the reference."""
+def plan(notes: Notes, named: Ints, measured: int, settings: SteeringSettings) -> Design:
+    """`named` is each run's task, or -1. The first `measured` are scored, and the rest are the reference."""
+    runs, task = notes.runs, notes.task
     is_measured = np.arange(len(runs)) < measured
-    of_interest = _of_measured_tasks(task, is_measured)
-    task = np.where(task < 0, task.max() + 1 + np.arange(len(task)), task)
-    source, original = copies.find(runs, task, settings)
+    of_interest = _of_measured_tasks(named, is_measured)
+    source, original = copies.find(notes, settings)
     distinct = original == np.arange(len(runs))
     usable = of_interest & distinct
     cell = numbered(source, task, usable.astype(np.int64))
-    by_id = np.random.default_rng(settings.seed).permutation(len(runs))[tasks.numbered(r.id for r in runs)]
+    ids = tasks.numbered(run.episode.id or "" for run in runs)
+    by_id = np.random.default_rng(settings.seed).permutation(len(runs))[ids]
     trials, turn = sizes(cell), turns(cell, by_id)
     usual = np.ones(source.max() + 1)  # each source's trials of a task
     for number in np.unique(source[usable]).tolist():
@@ -72,7 +72,7 @@ def plan(runs: Sequence[Run], task: Ints, measured: int, settings: SteeringSetti
         counted = among & is_measured & (turn == 0)
         return bool(counted.any() and which[counted].mean() >= 0.5)
 
-    foreign = _foreign(runs, source, settings)
+    foreign = _foreign(notes, source, settings)
     sources = np.bincount(task, usable & ~foreign & (turn == 0))[task]
     scored = usable & (np.bincount(task, usable)[task] > 1)
     votes = np.ceil(trials * np.minimum(least / usual, 1)[source]).astype(np.int64)
@@ -124,20 +124,15 @@ def _of_measured_tasks(task: Ints, is_measured: Flags) -> Flags:
     return np.isin(task, own)
 
 
-def tools_of(runs: Iterable[Run]) -> Counter[str]:
-    """How many steps of each tool worked."""
-    return Counter(
-        tool for run in runs for move in run.moves if move and not move.failed for tool in move.tools
-    )
-
-
 def is_foreign(tools: Counter[str], is_shared: Callable[[str], bool], settings: SteeringSettings) -> bool:
     """Whether an agent acts, but by tools of its own, so that no other run shows where its own should end."""
     own = sum(count for tool, count in tools.items() if not is_shared(tool))
     return own > 0 and own >= settings.own_tools * tools.total()
 
 
-def _foreign(runs: Sequence[Run], source: Ints, settings: SteeringSettings) -> Flags:
-    used = [tools_of(compress(runs, source == number)) for number in range(source.max() + 1)]
+def _foreign(notes: Notes, source: Ints, settings: SteeringSettings) -> Flags:
+    used = [Counter[str]() for _ in range(source.max() + 1)]
+    for agent, number in dict(zip((run.agent for run in notes.runs), source.tolist(), strict=True)).items():
+        used[number].update(notes.tools[agent])
     users = Counter(tool for tools in used for tool in tools)
     return np.array([is_foreign(tools, lambda tool: users[tool] > 1, settings) for tools in used])[source]

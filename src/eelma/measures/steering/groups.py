@@ -1,19 +1,20 @@
-"""Dealing the tasks into groups, and fitting one classifier for each."""
+"""Dealing the runs into groups that can be held, and fitting one classifier for each."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 from threadpoolctl import threadpool_limits
 
-from eelma import progress, workers
+from eelma import progress, spool, workers
+from eelma.measures.job import Job
 from eelma.measures.steering import agreement, learned
 from eelma.measures.steering.classifier import Classifier, Fitted, Scores, TaskGroup
-from eelma.measures.steering.copies import sizes
 from eelma.measures.steering.design import Design
+from eelma.measures.steering.likeness import components, sizes
 from eelma.measures.steering.runs import Run, Runs
 from eelma.measures.steering.settings import SteeringSettings
 from eelma.stats.arrays import Floats, Ints, numbered
@@ -27,52 +28,89 @@ class Fit(NamedTuple):
     members: Ints
     task: Ints  # for each member, its place among the candidates
     kind: Kind
-    fitted: Fitted
+    held_out: Scores
+    missed: Floats
     beyond: float  # bits of task that no group of this size could show
+    narrowed: float  # those of them that are lost only so that it can be held
+    classifier: Classifier | None  # if it is one of those that are saved
 
 
-def fit_all(runs: Sequence[Run], design: Design, settings: SteeringSettings) -> list[Fit]:
+class _Group(NamedTuple):
+    members: Ints  # that its classifier learns from,
+    rest: Ints  # and those that it only scores
+    among: int  # the number of groups into which its kind of tasks was dealt,
+    needed: int  # and would have been if any size could be held
+    panel: int  # its number among the groups that have the same tasks, and other sources
+
+
+def fit_all(job: Job, runs: Sequence[Run], design: Design, settings: SteeringSettings) -> list[Fit]:
     """The largest group decides the kind of classifier, so that all are comparable."""
-    groups = sorted(_groups(design, settings), key=lambda group: -len(group[0]))
+    groups = sorted(_groups(job.sizes, design, settings), key=lambda group: -len(group.members))
     if not groups:
         return []
     kind: Kind | None = None
     if design.peers == "other tasks":  # a classifier of goal text can score tasks that it did not learn from
-        members, count = groups[0]
-        kind, parts = "goals", [(members, np.setdiff1d(np.flatnonzero(design.scored), members), count)]
+        rest = np.setdiff1d(np.flatnonzero(design.scored), groups[0].members)
+        kind, groups = "goals", [groups[0]._replace(rest=rest)]
     elif design.peers == "many trials":
-        kind = "learned"
-        parts = [(*_to_learn_from(runs, design, members, settings), count) for members, count in groups]
-    else:
-        parts = [(members, members[:0], count) for members, count in groups]
-    pieces = (([runs[n] for n in some.tolist()], design.only(some)) for some, _, _ in parts)
-    fits = []
-    with progress.task("Telling tasks apart", len(parts)) as advance:
-        (largest,) = workers.spread(_fit_piece, (kind, settings), [next(pieces)])
-        others = workers.spread(_fit_piece, (largest[0], settings), pieces)
-        for (kind, fitted), (some, rest, count) in zip(chain([largest], others), parts, strict=True):
-            beyond = np.log2(count * settings.learned_folds if kind == "goals" else count)
-            members = np.r_[some, rest]
-            fit = Fit(members, numbered(design.task[members]), kind, fitted, float(beyond))
-            fits.append(_extended(fit, runs, settings) if len(rest) else fit)
+        kind, groups = "learned", [_thinned(group, runs, design, settings) for group in groups]
+    pieces = (([runs[n] for n in own.members.tolist()], design.only(own.members)) for own in groups)
+    fits, room = [], settings.saved_groups * spool.MOST_HELD
+    with progress.task("Telling tasks apart", len(groups)) as advance:
+        (largest,) = workers.spread(_fit_piece, (kind, settings), [next(pieces)], processes=job.streamed)
+        others = workers.spread(_fit_piece, (largest[0], settings), pieces, processes=job.streamed)
+        for (kind, fitted), group in zip(chain([largest], others), groups, strict=True):
+            beyond = math.log2(group.among * settings.learned_folds if kind == "goals" else group.among)
+            members = np.r_[group.members, group.rest]
+            task = numbered(design.task[members])
+            if len(group.rest):
+                fitted = _extended(fitted, [runs[n] for n in members.tolist()], task, settings, job.streamed)
+            is_saved = not fits or (room > 0 and group.panel == 0)
+            room -= is_saved * int(job.sizes[group.members].sum())
+            saved = fitted.classifier if is_saved else None
+            narrowed = math.log2(group.among / group.needed)
+            fits.append(Fit(members, task, kind, fitted.held_out, fitted.missed, beyond, narrowed, saved))
             advance(1)
     return fits
 
 
-def _groups(design: Design, settings: SteeringSettings) -> Iterator[tuple[Ints, int]]:
-    """Each group's runs, and the number of groups into which its kind of tasks was dealt."""
+def _groups(size: Ints, design: Design, settings: SteeringSettings) -> Iterator[_Group]:
     members = np.flatnonzero(design.scored)
     task = numbered(design.task[members])
     if design.peers == "other tasks":
         kind, most = np.zeros_like(task), settings.goals_at_once
     else:
         kind, most = _kept_apart(task, design.source[members], design, settings)[task], settings.tasks_at_once
+    if design.peers == "many trials":  # the further ones need not be learned from
+        size = size * (design.trial < settings.many_trials)
     for number in np.unique(kind).tolist():
-        tasks, own = np.unique(task[kind == number], return_inverse=True)
-        count = -(-len(tasks) // most)
-        group = (np.random.default_rng(settings.seed).permutation(len(tasks)) % count)[own]
-        for place in range(count if len(tasks) > 1 else 0):
-            yield members[kind == number][group == place], count
+        own = members[kind == number]
+        yield from _dealt(own, -(-int(size[own].sum()) // spool.MOST_HELD), most, design, settings)
+
+
+def _dealt(
+    members: Ints, fewest: int, most: int, design: Design, settings: SteeringSettings
+) -> Iterator[_Group]:
+    """Into `fewest` groups or more, as far as each can be spared the rest, with at `most` so many tasks each.
+
+    Where few tasks are still too large, their sources are dealt into panels too, and anew for each few.
+    """
+    task, source = numbered(design.task[members]), numbered(design.source[members])
+    tasks, rng = int(task.max()) + 1, np.random.default_rng(settings.seed)
+    count = max(-(-tasks // most), min(fewest, tasks // settings.fewest_at_once))
+    share = 1 / sizes(numbered(task, source))  # of its source's runs of its task
+    peers = round(np.median(np.bincount(task, share)))
+    panels = max(min(-(-fewest // count), peers // settings.fewest_at_once), 1)
+    group = (rng.permutation(tasks) % count)[task]
+    for place in range(count if tasks > 1 else 0):
+        own = np.flatnonzero(group == place)
+        panel = (rng.permutation(source.max() + 1) % panels)[source[own]]
+        for number in range(panels):
+            some = own[panel == number]
+            if panels > 1:  # a panel may be left with one source for a task, which then has no peer
+                some = some[np.bincount(task[some], share[some])[task[some]] > 1.5]
+            if panels == 1 or len(np.unique(task[some])) > 1:
+                yield _Group(members[some], members[:0], count, -(-tasks // most), number)
 
 
 def _kept_apart(task: Ints, source: Ints, design: Design, settings: SteeringSettings) -> Ints:
@@ -82,34 +120,39 @@ def _kept_apart(task: Ints, source: Ints, design: Design, settings: SteeringSett
         kind = np.unique(ran.toarray(), axis=0, return_inverse=True)[1].ravel()
         return np.where(sizes(kind) >= settings.fewest_tasks, kind, np.bincount(kind).argmax())
     links = sparse.block_array([[None, ran], [ran.T, None]])
-    return np.asarray(connected_components(links)[1][: ran.shape[0]])
+    return components(links.tocsr())[: ran.shape[0]]
 
 
-def _to_learn_from(
-    runs: Sequence[Run], design: Design, members: Ints, settings: SteeringSettings
-) -> tuple[Ints, Ints]:
-    """A large group's classifier learns from a share of each agent's trials of each task. Also the rest."""
-    teaches = design.teaches[members]
-    share = settings.learned_steps / sum(len(runs[n].moves) + 1 for n in members[teaches].tolist())
+def _thinned(group: _Group, runs: Sequence[Run], design: Design, settings: SteeringSettings) -> _Group:
+    """A large group's classifier learns from a share of each agent's trials of each task."""
+    members, teaches = group.members, design.teaches[group.members]
+    teachers = [runs[n] for n in members[teaches].tolist()]
+    share = min(
+        settings.learned_steps / sum(len(run.outcomes) + 1 for run in teachers),
+        spool.MOST_HELD / max(sum(run.episode.size() for run in teachers), 1),
+    )
     cell = numbered(design.source[members], design.task[members])
     most = np.maximum(share * np.bincount(cell, teaches), settings.many_trials)
     learned_from = members[teaches & (design.trial[members] < most[cell])]
     kept = np.isin(design.original[members], learned_from)  # a repeat is held out together with its original
-    return members[kept], members[~kept]
+    return group._replace(members=members[kept], rest=members[~kept])
 
 
-def _extended(fit: Fit, runs: Sequence[Run], settings: SteeringSettings) -> Fit:
-    """With scores for the members that it did not learn from, which take their agent's mean allowance."""
-    held_out, missed, classifier = fit.fitted
-    own = [runs[number] for number in fit.members.tolist()]
-    rest, task = own[len(missed) :], fit.task[len(missed) :]
-    spans = workers.batches((len(run.moves) + 1 for run in rest), settings.batch_steps)
-    more = workers.spread(_score_batch, (classifier, settings), ((rest[span], task[span]) for span in spans))
+def _extended(fitted: Fitted, runs: list[Run], task: Ints, settings: SteeringSettings, apart: bool) -> Fitted:
+    """With scores for the later runs, which it did not learn from. They take their agent's mean allowance."""
+    held_out, missed, classifier = fitted
+    rest, task = runs[len(missed) :], task[len(missed) :]
+    shares = (
+        (len(run.outcomes) + 1) / settings.batch_steps + run.episode.size() / spool.MOST_HELD for run in rest
+    )
+    spans = workers.batches(shares, 1)
+    batches = ((rest[span], task[span]) for span in spans)
+    more = workers.spread(_score_batch, (classifier, settings), batches, processes=apart)
     scores = Scores(*map(np.concatenate, zip(held_out, *more, strict=True)))
-    agents = np.array([run.agent for run in own[: len(missed)]])
+    agents = np.array([run.agent for run in runs[: len(missed)]])
     usual = {name: missed[agents == name].mean() for name in np.unique(agents).tolist()}
-    missed = np.r_[missed, [usual.get(run.agent, max(usual.values())) for run in rest]]
-    return fit._replace(fitted=Fitted(scores, missed, classifier))
+    highest = max(usual.values())
+    return Fitted(scores, np.r_[missed, [usual.get(run.agent, highest) for run in rest]], classifier)
 
 
 def _score_batch(shared: tuple[Classifier, SteeringSettings], batch: tuple[list[Run], Ints]) -> Scores:

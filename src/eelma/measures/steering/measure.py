@@ -15,29 +15,46 @@ from eelma.measures.steering.model import Model, load, with_beyond
 from eelma.measures.steering.runs import Run, is_dialogue
 from eelma.measures.steering.settings import SteeringSettings
 from eelma.measures.steering.summary import Scored, regroup
+from eelma.measures.steering.survey import Survey
 from eelma.stats.arrays import Floats
 
-__all__ = ["fit", "load", "regroup", "score"]
+__all__ = ["expect", "fit", "load", "regroup", "score"]
 
 DEFAULTS = SteeringSettings()
 
 
+def _survey(job: Job, model: Model | None) -> Survey:
+    if model:
+        return Survey.of(job, model.settings)
+    dialogue = is_dialogue(job.sample.parsed_runs, DEFAULTS)
+    return Survey.of(
+        job, replace(DEFAULTS, gamma=job.settings.gamma, seed=job.settings.seed, dialogue=dialogue)
+    )
+
+
+def expect(job: Job, model: Model | None) -> None:
+    if model and not job.reference:
+        job.expect(job.once(_survey, model), model.scoring)
+    else:
+        job.expect(job.once(_survey, None))
+
+
 def fit(job: Job) -> tuple[Model | None, Findings]:
-    parsed, measured = [*job.parsed.episodes, *job.parsed.reference], len(job.episodes)
-    dialogue = is_dialogue(parsed, DEFAULTS)
-    settings = replace(DEFAULTS, gamma=job.settings.gamma, seed=job.settings.seed, dialogue=dialogue)
-    runs = [Run.of(episode, dialogue) for episode in parsed]
+    survey, measured = job.once(_survey, None), len(job.episodes)
+    notes, settings = survey.notes(job), survey.settings
     try:
-        design = plan(runs, job.task_with_reference, measured, settings)
+        design = plan(notes, job.task_with_reference, measured, settings)
     except CannotTell as error:
         return None, summary.cannot_tell(job, str(error))
-    fits = groups.fit_all(runs, design, settings)
+    fits = groups.fit_all(job, notes.runs, design, settings)
     if not any(each.members.min() < measured for each in fits):
         reason = "Each agent ran one task alone. Run every agent on several tasks."
         return None, summary.cannot_tell(job, reason)
-    values = np.full((len(runs), 4), np.nan)
+    values = np.full((len(job.runs), 4), np.nan)
     for each in fits:
         values[each.members] = _values(each)
+    narrowed = np.average([each.narrowed for each in fits], weights=[len(each.members) for each in fits])
+    settings = replace(settings, narrowed=float(narrowed))
     kind, by_episode = fits[0].kind, design.peers == "many trials"
     scored = Scored(values, design.task, design.original, design.foreign, kind, by_episode, settings)
     alone, notices = (np.isnan(values[:, 0]) & ~design.foreign)[:measured], []
@@ -47,9 +64,9 @@ def fit(job: Job) -> tuple[Model | None, Findings]:
             f"a steering of 0, and are left out of their agents' bits. {MORE_RUNS}"
         )
         notices.append(Notice("tasks-without-peers", text))
-    notices += _about_copies(runs, design, measured)
+    notices += _about_copies(notes.runs, design, measured)
     found = summary.findings(job, scored, notices)
-    model = Model.of([each.episode for each in parsed], runs, design, fits, scored)
+    model = Model.of(notes, fits, scored)
     return model, replace(found, episodes=np.where(alone, 0, values[:measured, 0]), sources=design.source)
 
 
@@ -57,9 +74,9 @@ def score(model: Model, job: Job) -> Findings:
     """Episodes of the fit keep the bits that they had when held out. A reference makes for a new fit."""
     if job.reference:
         return fit(job)[1]
-    runs = [Run.of(episode, model.settings.dialogue) for episode in job.parsed.episodes]
-    foreign = model.foreign(runs)
-    values = np.where(foreign[:, None], np.nan, model.values(job.episodes, runs))
+    notes = job.once(_survey, model).notes(job)
+    foreign = model.foreign(notes)
+    values = np.where(foreign[:, None], np.nan, model.values(job))
     unknown, notices = int((np.isnan(values[:, 0]) & ~foreign).sum()), []
     advice = "Give other runs of those tasks with --reference, or fit anew."
     if np.isnan(values).all():
@@ -71,7 +88,7 @@ def score(model: Model, job: Job) -> Findings:
         )
         notices.append(Notice("unknown-tasks", text))
     task = np.where(job.task < 0, job.task.max() + 1, job.task)
-    original, training_bits = copies.find(runs, task, model.settings)[1], float(model.known[:, 0].mean())
+    original, training_bits = copies.find(notes, model.settings)[1], float(model.known[:, 0].mean())
     scored = Scored(
         values, task, original, foreign, model.kind, model.by_episode, model.settings, training_bits
     )
@@ -79,10 +96,16 @@ def score(model: Model, job: Job) -> Findings:
 
 
 def _values(fit: groups.Fit) -> Floats:
-    """As in `Scored`. The nearer the bits are to a group's ceiling, the more may lie beyond it too."""
-    (bits, ceiling, _), missed, _ = fit.fitted
-    filled = np.clip(bits.mean() / max(ceiling.mean(), 1e-9), 0, 1)
-    return with_beyond(fit.fitted.held_out, missed + fit.beyond * filled**2, fit.beyond)
+    """As in `Scored`. The nearer the bits are to a group's ceiling, the more may lie beyond it too.
+
+    A group that was cut to be held may be small, and there the bits may still grow in step with the ceiling.
+    """
+    bits, ceiling = fit.held_out.bits, max(fit.held_out.ceiling.mean(), 1e-9)
+    filled = np.clip(bits.mean() / ceiling, 0, 1)
+    unseen = (fit.beyond - fit.narrowed) * filled**2 + fit.narrowed * ((bits + fit.missed) / ceiling).clip(
+        0, 1
+    )
+    return with_beyond(fit.held_out, fit.missed + unseen, fit.beyond)
 
 
 def _about_copies(runs: Sequence[Run], design: Design, measured: int) -> Iterator[Notice]:

@@ -1,27 +1,31 @@
 """What a saved estimator holds for steering. Words, tasks and tools are stored as hashes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 from eelma.digests import fingerprint
 from eelma.episode import Episode
 from eelma.measures.base import Part
+from eelma.measures.job import Job
 from eelma.measures.settings import Settings
 from eelma.measures.steering.agreement import Agreement
 from eelma.measures.steering.classifier import Classifier, Scores
-from eelma.measures.steering.design import Design, is_foreign, tools_of
+from eelma.measures.steering.design import is_foreign
 from eelma.measures.steering.groups import Fit
 from eelma.measures.steering.learned import Learned, Weights
 from eelma.measures.steering.predictors import Linear, Predictors
 from eelma.measures.steering.runs import Run, Runs
 from eelma.measures.steering.settings import SteeringSettings
 from eelma.measures.steering.summary import Scored
+from eelma.measures.steering.survey import Notes
 from eelma.measures.steering.text import Vocabulary
 from eelma.measures.tasks import goal_of
 from eelma.stats.arrays import Flags, Floats, Ints, under
@@ -55,67 +59,57 @@ class Model:
     by_episode: bool
     classifiers: Sequence[SavedClassifier]  # a later one outranks an earlier one
     tools: Ints  # that the training runs used. Empty unless they stand in for an agent's own runs.
-    fingerprints: Ints  # [training episode, with its agent's name or without]
+    fingerprints: Callable[[], Ints]  # [training episode, with its agent's name or without]; slow at first
     known: Floats  # their values, as in `Scored`
 
     @classmethod
-    def of(
-        cls,
-        episodes: Sequence[Episode],
-        runs: Sequence[Run],
-        design: Design,
-        fits: Sequence[Fit],
-        scored: Scored,
-    ) -> Self:
-        names = _names_of_tasks(episodes, design.task)
+    def of(cls, notes: Notes, fits: Sequence[Fit], scored: Scored) -> Self:
+        episodes = [run.episode for run in notes.runs]
+        names = _names_of_tasks(episodes, notes.task) if scored.kind != "goals" else {}
         classifiers = []
         for fit in fits[:1] if scored.kind == "goals" else fits:
-            places = dict(zip(design.task[fit.members].tolist(), fit.task.tolist(), strict=True))
-            rows = [(key, place) for task, place in places.items() for key in names[task]]
-            tasks = None if scored.kind == "goals" else np.array(rows, np.int64).reshape(-1, 2)
-            above = float(scored.values[fit.members, 3].mean())
-            classifiers.append(SavedClassifier(fit.fitted.classifier, tasks, above, fit.beyond))
+            if fit.classifier:
+                places = dict(zip(notes.task[fit.members].tolist(), fit.task.tolist(), strict=True))
+                rows = [(fingerprint(key), n) for task, n in places.items() for key in names.get(task, ())]
+                tasks = None if scored.kind == "goals" else np.array(rows, np.int64).reshape(-1, 2)
+                above = float(scored.values[fit.members, 3].mean())
+                classifiers.append(SavedClassifier(fit.classifier, tasks, above, fit.beyond))
         own = np.flatnonzero(~np.isnan(scored.values[:, 0])).tolist()
-        tools = tools_of(runs[number] for number in own)
+        tools = {tool for agent in {episodes[number].agent for number in own} for tool in notes.tools[agent]}
         return cls(
             settings=scored.settings,
             kind=scored.kind,
             by_episode=scored.by_episode,
             classifiers=classifiers,
             tools=np.array(sorted(map(fingerprint, tools)) if scored.kind == "agreement" else [], np.int64),
-            fingerprints=np.array([_fingerprints(episodes[number]) for number in own]),
+            fingerprints=cache(lambda: _fingerprints(episodes[number] for number in own)),
             known=scored.values[own],
         )
 
-    def values(self, episodes: Sequence[Episode], runs: Sequence[Run]) -> Floats:
+    @cached_property
+    def scoring(self) -> "Scoring":
+        return Scoring(self.classifiers, self.settings)
+
+    def values(self, job: Job) -> Floats:
         """As in `Scored`."""
-        values = np.full((len(runs), 4), np.nan)
-        for saved in self.classifiers:
-            task = saved.places(episodes)
-            if members := np.flatnonzero(task >= 0).tolist():
-                own = Runs.of([runs[number] for number in members], self.settings)
-                values[members] = with_beyond(
-                    saved.classifier.scores(own, task[members]), saved.above, saved.beyond
-                )
-        rows = {key: number for number, keys in enumerate(self.fingerprints.tolist()) for key in keys}
-        row = np.array(
-            [rows.get(named, rows.get(unnamed, -1)) for named, unnamed in map(_fingerprints, episodes)]
-        )
+        values, fingerprints = job.joined(job.in_parts(self.scoring))
+        rows = {key: number for number, keys in enumerate(self.fingerprints().tolist()) for key in keys}
+        row = np.array([rows.get(named, rows.get(unnamed, -1)) for named, unnamed in fingerprints.tolist()])
         values[row >= 0] = self.known[row[row >= 0]]
         return values
 
-    def foreign(self, runs: Sequence[Run]) -> Flags:
+    def foreign(self, notes: Notes) -> Flags:
         """The runs of agents that act by other tools than the training runs did."""
-        known, used = set(self.tools.tolist()), defaultdict[str, Counter[str]](Counter)
-        for run in runs if known else ():
-            used[run.agent] += tools_of([run])
+        known = set(self.tools.tolist())
         agents = {
-            a for a in used if is_foreign(used[a], lambda tool: fingerprint(tool) in known, self.settings)
+            agent
+            for agent, used in notes.tools.items()
+            if known and is_foreign(used, lambda tool: fingerprint(tool) in known, self.settings)
         }
-        return np.array([run.agent in agents for run in runs])
+        return np.array([run.agent in agents for run in notes.runs])
 
     def dump(self) -> Part:
-        arrays: Arrays = {"fingerprints": self.fingerprints, "known": self.known, "tools": self.tools}
+        arrays: Arrays = {"fingerprints": self.fingerprints(), "known": self.known, "tools": self.tools}
         classifiers = []
         for number, saved in enumerate(self.classifiers):
             own: Arrays = {} if saved.tasks is None else {"tasks": saved.tasks}
@@ -127,6 +121,25 @@ class Model:
         return Part({"settings": settings, **description}, arrays)
 
 
+@dataclass(frozen=True, eq=False)
+class Scoring:
+    """The work on each part: the values of its episodes, were they all new, and their fingerprints."""
+
+    classifiers: Sequence[SavedClassifier]
+    settings: SteeringSettings
+
+    def __call__(self, part: Job) -> tuple[Floats, Ints]:
+        values = np.full((len(part.episodes), 4), np.nan)
+        for saved in self.classifiers:
+            task = saved.places(part.episodes)
+            if members := np.flatnonzero(task >= 0).tolist():
+                runs = [Run.of(part.parsed.episodes[number], self.settings.dialogue) for number in members]
+                with threadpool_limits(1):  # so that the result is the same on any number of cores
+                    scores = saved.classifier.scores(Runs.of(runs, self.settings), task[members])
+                values[members] = with_beyond(scores, saved.above, saved.beyond)
+        return values, _fingerprints(part.episodes)
+
+
 def load(part: Part, settings: Settings, device: str) -> Model:
     index, classifiers = part.description, []
     for number, stored in enumerate(index["classifiers"]):
@@ -134,9 +147,10 @@ def load(part: Part, settings: Settings, device: str) -> Model:
         classifiers.append(
             SavedClassifier(_load(stored, own), own.get("tasks"), stored["above"], stored["beyond"])
         )
-    arrays = (part.arrays[key] for key in ("tools", "fingerprints", "known"))
+    tools, fingerprints, known = (part.arrays[key] for key in ("tools", "fingerprints", "known"))
+    fitted_by = SteeringSettings(**index["settings"])
     return Model(
-        SteeringSettings(**index["settings"]), index["kind"], index["by_episode"], classifiers, *arrays
+        fitted_by, index["kind"], index["by_episode"], classifiers, tools, lambda: fingerprints, known
     )
 
 
@@ -147,12 +161,14 @@ def with_beyond(scores: Scores, above: Floats | float, beyond: float) -> Floats:
     return np.stack([bits, ceiling + left * beyond, entropy + beyond, np.broadcast_to(above, len(bits))], 1)
 
 
-def _fingerprints(episode: Episode) -> tuple[int, int]:
+def _fingerprints(episodes: Iterable[Episode]) -> Ints:
     """By which a saved estimator knows its own training data: with the agent's name, and without it."""
-    unnamed = fingerprint(
-        (episode.id, episode.goal, [(step.observation, step.action) for step in episode.steps])
-    )
-    return fingerprint((episode.agent, unnamed)), unnamed
+    found = []
+    for episode in episodes:
+        steps = [(step.observation, step.action) for step in episode.steps]
+        unnamed = fingerprint((episode.id, episode.goal, steps))
+        found.append((fingerprint((episode.agent, unnamed)), unnamed))
+    return np.array(found, np.int64)
 
 
 def _names(episode: Episode) -> list[object]:
@@ -160,8 +176,8 @@ def _names(episode: Episode) -> list[object]:
     return [(episode.task, goal_of(episode)), *filter(None, [episode.task, goal_of(episode)])]
 
 
-def _names_of_tasks(episodes: Sequence[Episode], task: Ints) -> dict[int, list[int]]:
-    """For each task, the hashes of the names that no other task has.
+def _names_of_tasks(episodes: Sequence[Episode], task: Ints) -> dict[int, list[object]]:
+    """For each task, the names that no other task has.
 
     Where most tasks have one fixed goal, an id that comes with another goal is not that task.
     """
@@ -177,7 +193,7 @@ def _names_of_tasks(episodes: Sequence[Episode], task: Ints) -> dict[int, list[i
     names = defaultdict(list)
     for key, (owner, *others) in owners.items():
         if not others:
-            names[owner].append(fingerprint(key))
+            names[owner].append(key)
     return names
 
 

@@ -4,43 +4,58 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
+from eelma.episode import Episode
 from eelma.measures.steering.settings import SteeringSettings
 from eelma.stats.arrays import Floats, Ints
 from eelma.steps import ParsedEpisode
+
+_TALK, _WORKED, _FAILED = range(3)
 
 
 class Move(NamedTuple):
     action: str
     result: str
-    tools: tuple[str, ...]
     failed: bool
 
 
 class Run(NamedTuple):
-    """What steering reads of an episode."""
+    """An episode, with all that steering needs of its parsed steps. Its text is read when asked for."""
 
-    agent: str
-    id: str
-    goal: str
-    first: str
-    moves: list[Move | None]  # None for a reply, or for no action, in a dialogue
+    episode: Episode
+    outcomes: bytes  # of each step but the last
 
     @classmethod
     def of(cls, parsed: ParsedEpisode, dialogue: bool) -> Self:
-        episode = parsed.episode
-        moves: list[Move | None] = [
-            None if dialogue else Move("", step.observation, (), False) for step in episode.steps[1:]
-        ]
+        outcomes = bytearray([_TALK if dialogue else _WORKED]) * (len(parsed.episode.steps) - 1)
         for step in parsed.scored:
             if not (dialogue and step.kind == "reply"):
-                moves[step.number] = Move(step.action.text, step.result or "", step.action.tools, step.failed)
-        first = episode.steps[0].observation if episode.steps else ""
-        return cls(episode.agent, episode.id or "", episode.goal or "", first, moves)
+                outcomes[step.number] = _FAILED if step.failed else _WORKED
+        return cls(parsed.episode, bytes(outcomes))
+
+    @property
+    def agent(self) -> str:
+        return self.episode.agent
+
+    @property
+    def goal(self) -> str:
+        return self.episode.goal or ""
+
+    @property
+    def first(self) -> str:
+        return self.episode.steps[0].observation if self.episode.steps else ""
+
+    def moves(self) -> list[Move | None]:
+        """None for a reply, or for no action, in a dialogue."""
+        return [
+            None if outcome == _TALK else Move(step.action or "", after.observation, outcome == _FAILED)
+            for outcome, (step, after) in zip(self.outcomes, pairwise(self.episode.steps), strict=True)
+        ]
 
 
 def is_dialogue(episodes: Sequence[ParsedEpisode], settings: SteeringSettings) -> bool:
@@ -87,7 +102,8 @@ class Runs:
         for run in runs:
             first.append(number(run.first))
             state, states = _State(first[-1], ()), []
-            for move in run.moves or [None]:
+            moves = run.moves()
+            for move in moves or [None]:
                 if move and not move.failed:
                     result = number(move.result)
                     event = events.setdefault((number(move.action), result), len(events))
@@ -95,7 +111,7 @@ class Runs:
                     state = _State(result, recent[: settings.recalled])
                 states.append(state)
             worked.append(len({state.recent[0] for state in states if state.recent}))
-            futures.append(_landings(states, 1 if any(run.moves) else 0, settings))
+            futures.append(_landings(states, 1 if any(moves) else 0, settings))
         goal = [number(run.goal) for run in runs]
         states = [state for own in futures for state, _ in own]
         sizes = np.array([len(state.recent) for state in states], np.int64)

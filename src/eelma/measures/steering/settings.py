@@ -17,6 +17,7 @@ class SteeringSettings:
     gamma: float = 0.9
     seed: int = 0
     dialogue: bool = False  # whether replies are talk with a user, and not the agent's way of acting
+    narrowed: float = 0  # bits of task that its groups lost by being cut to a size that can be held
 
     # Reading runs.
     split: Callable[[str], list[str]] = split
@@ -45,7 +46,9 @@ class SteeringSettings:
     tasks_at_once: int = 256  # 8 bits, which few agents reach
     goals_at_once: int = 2560  # each fold holds out a fifth, and tells those apart
     learned_steps: int = 50_000  # that a classifier learns from, given enough trials
-    batch_steps: int = 16_000  # that it scores at once
+    batch_steps: int = 16_000  # that it scores at once, or fewer if they are long
+    fewest_at_once: int = 16  # tasks, and then sources, down to which a group is cut so that it can be held
+    saved_groups: int = 8  # of the largest size, whose classifiers are kept
     calibration_cells: int = 400_000  # futures times candidates
     logistic_cells: int = 500_000  # texts times tasks, beyond which that regression is left out
 

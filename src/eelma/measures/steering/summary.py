@@ -11,7 +11,7 @@ from eelma.measures.base import AgentScore, Findings, Ranking
 from eelma.measures.job import Job, group_means
 from eelma.measures.regrouping import Regrouping
 from eelma.measures.steering.settings import SteeringSettings
-from eelma.stats.arrays import Flags, Floats, Ints, numbered
+from eelma.stats.arrays import TINY, Flags, Floats, Ints, numbered
 from eelma.stats.comparisons import Difference
 from eelma.stats.estimates import Estimates
 
@@ -87,25 +87,27 @@ def findings(job: Job, scored: Scored, notices: Sequence[Notice] = (), twins: In
             score = replace(score, bits=mean, low=low, high=max(mean, min(high, float(ceilings[number]))))
         scores.append(score)
 
+    numbers = {name: number for number, name in enumerate(job.agents)}
+    allowance, most = above.tolist(), ceilings.tolist()
+
     def between(first: str, second: str, pairs: int) -> Difference:
         """Tasks differ in how much they can show, so agents are compared on those that both ran."""
-        a, b = job.agents.index(first), job.agents.index(second)
-        shared = np.intersect1d(cluster[agent == a], cluster[agent == b])
-        kept = np.isin(cluster, shared) | ~np.isin(agent, (a, b))
-        paired = len(shared) >= settings.fewest_tasks
-        among = Estimates(bits[kept], agent[kept], cluster[kept]) if paired and not kept.all() else estimates
-
-        found = among.difference(a, b, pairs)
+        a, b = numbers[first], numbers[second]
+        paired = estimates.shared(a, b) >= settings.fewest_tasks
+        found = estimates.on_shared(a, b, pairs) if paired else estimates.difference(a, b, pairs)
 
         def hidden(one: int, other: int) -> float:
             """Bits that one agent may hold unseen, beyond those of the other."""
             if scored.kind == "agreement":  # which misses alike in all that ran the same tasks
-                unseen = settings.peer_allowance * abs(found.bits) if paired or not by_task else above[one]
+                unseen = (
+                    settings.peer_allowance * abs(found.bits) if paired or not by_task else allowance[one]
+                )
             else:
-                unseen = max(above[one] - above[other], settings.unshared_misfit * above[one])
-            return float(unseen if paired else unseen + max(ceilings[other] - ceilings[one], 0))
+                unseen = max(allowance[one] - allowance[other], settings.unshared_misfit * allowance[one])
+            return unseen if paired else unseen + max(most[other] - most[one], 0)
 
-        return replace(found, low=found.low - hidden(b, a), high=found.high + hidden(a, b))
+        low, high = found.low - hidden(b, a), found.high + hidden(a, b)
+        return Difference(found.bits, low, high, found.error, found.shared_tasks)
 
     highest = max((ceilings[n] for n, score in enumerate(scores) if not score.reason), default=ceiling.mean())
     ranking = Ranking.of(scores, between, float(highest))
@@ -145,6 +147,7 @@ def _doubts(
     ranking: Ranking[AgentScore], ceiling: float, entropy: float, others: float, settings: SteeringSettings
 ) -> Iterator[Notice]:
     """`others` are the mean bits of the runs that only taught the classifier."""
+    least = settings.hardly_agree * ceiling * (1 - settings.narrowed / max(entropy, TINY))
     if ceiling < (1 - settings.given_away) * entropy:
         yield Notice(
             "task-given-away",
@@ -152,9 +155,7 @@ def _doubts(
             f"task, which leaves {ceiling:z.1f} for steering to show. If it quotes the task, log that text "
             "as the goal instead.",
         )
-    elif (
-        ranking.ranked and (top := max(ranking.ranked[0].bits or 0, others)) < settings.hardly_agree * ceiling
-    ):
+    elif ranking.ranked and (top := max(ranking.ranked[0].bits or 0, others)) < least:
         yield Notice(
             "runs-hardly-agree",
             f"The runs of a task hardly agree: no agent has more than {top:z.1f} of {ceiling:.1f} bits of "

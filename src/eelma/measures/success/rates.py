@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 import numpy as np
+from scipy import sparse
 from scipy.special import ndtr, ndtri
 
 from eelma.measures.base import Score
-from eelma.stats.arrays import Flags, Floats, Ints
+from eelma.stats.arrays import TINY, Flags, Floats, Ints
 from eelma.stats.clustered import Means
 from eelma.stats.comparisons import Difference
 
@@ -70,7 +71,7 @@ class Grading:
         """Without a sample, most runs must have grades. The interval then holds whatever the rest earned."""
         return self.is_sample or 2 * int(self.graded.sum()) > self._runs
 
-    @property
+    @cached_property
     def rate(self) -> float:
         return float(self.completed.mean().clip(*self._scale))
 
@@ -134,7 +135,7 @@ class Rates:
         return "Here it is the mean of the graded runs."
 
     def _luck(self, a: int, b: int | None, pairs: int) -> float:
-        draws = min(len(self._runs[agent]) for agent in (a, b) if agent is not None)
+        draws = min(len(self._runs[a]), len(self._runs[a if b is None else b]))
         return (self._scale[1] - self._scale[0]) * self._means.margin(a, b, pairs, draws)
 
     def of(self, agent: int, name: str, episodes: int) -> Rate:
@@ -152,7 +153,7 @@ class Rates:
     def difference(self, a: int, b: int, pairs: int) -> Difference:
         """The two agents' own margins are combined as by Newcombe (1998), and with the luck of the runs."""
         first, second = self._gradings[a], self._gradings[b]
-        luck, correlation = self._luck(a, b, pairs), self._correlation(a, b)
+        luck, correlation = self._luck(a, b, pairs), self._correlations.item(a, b)
 
         def margin(own_end: float, other_end: float) -> float:
             sampled, bounded = [], 0.0  # a bound that holds whatever the runs earned adds in full
@@ -168,19 +169,19 @@ class Rates:
         high = min(gap + margin(highest, lowest), highest - lowest)
         return Difference(gap, low, high, (high - low) / 2 / _z(pairs), int(self._means.clusters[a, b]))
 
-    def _correlation(self, a: int, b: int) -> float:
-        """Between two agents' sampled errors. It is 0 unless the same tasks were drawn for both."""
-        if not (self._gradings[a].is_sample and self._gradings[b].is_sample):
-            return 0
-        totals = []
-        for agent in (a, b):
-            grading = self._gradings[agent]
-            errors, cluster = grading.errors[grading.drawn], self._cluster[self._runs[agent]][grading.drawn]
-            totals.append(np.bincount(cluster, errors - errors.mean(), self._cluster.max() + 1))
-        first, second = totals
-        found = float(first @ second) / max(math.sqrt((first @ first) * (second @ second)), 1e-12)
-        shared = np.count_nonzero(first * second)
-        return min(found, found * shared / (shared + _PAIRED_PRIOR))
+    @cached_property
+    def _correlations(self) -> Floats:
+        """Between each two agents' sampled errors. It is 0 unless the same tasks were drawn for both."""
+        drawn = [
+            own[each.drawn & each.is_sample] for own, each in zip(self._runs, self._gradings, strict=True)
+        ]
+        errors = [each.errors[each.drawn & each.is_sample] for each in self._gradings]
+        centred = np.concatenate([own - own.sum() / max(len(own), 1) for own in errors])
+        runs, shape = np.concatenate(drawn), (len(drawn), self._cluster.max() + 1)
+        totals = sparse.csr_array((centred, (self._agent[runs], self._cluster[runs])), shape)
+        products, shared = ((each @ each.T).toarray() for each in (totals, abs(totals).sign()))
+        found = products / np.sqrt(np.outer(products.diagonal(), products.diagonal())).clip(TINY)
+        return np.asarray(np.minimum(found, found * shared / (shared + _PAIRED_PRIOR)))
 
 
 def expected_margin(drawn: int, pool: int, runs: int) -> float | None:
@@ -196,5 +197,6 @@ def expected_margin(drawn: int, pool: int, runs: int) -> float | None:
     return None if rate.low is None or rate.high is None else (rate.high - rate.low) / 2
 
 
+@cache
 def _z(pairs: int) -> float:
     return float(ndtri(1 - 0.025 / pairs))
