@@ -41,6 +41,12 @@ def pieces(values: NDArray[Any], size: int) -> list[NDArray[Any]]:
     return np.split(values, range(size, len(values), size))
 
 
+def ranges(sizes: Ints, chosen: Ints) -> Ints:
+    """Of items that lie end to end in spans of these sizes, the places of those in the chosen spans."""
+    own = sizes[chosen]
+    return np.asarray((sizes.cumsum()[chosen] - own.cumsum()).repeat(own) + np.arange(own.sum()))
+
+
 def summing(group: Ints, groups: int, weights: NDArray[Any] | None = None) -> "sparse.csc_array":
     """[group, row]: a product with it sums the rows of each group."""
     from scipy import sparse  # it is slow to import, and a review has no use for it

@@ -5,28 +5,29 @@ import pytest
 from known import CASES
 
 import eelma
+from eelma import spool
 from eelma.encoders.lexical import LexicalEncoder
 from eelma.measures.empowerment import critics
 from eelma.measures.empowerment.features import Columns
 from eelma.measures.empowerment.hyperparameters import HYPER
 from eelma.measures.empowerment.intervals import bracketed
-from eelma.measures.empowerment.sample import HELD_OUT, SLICES, laid_out, to_learn_from
+from eelma.measures.empowerment.sample import HELD_OUT, SLICES, to_learn_from
 
 
-def sample_of(agent, cluster, steps):
-    texts = (["here"] * (steps + 1), ["go"] * steps + [None], "")
-    return laid_out([texts] * len(agent), np.array(agent), np.array(cluster))
+def chosen_of(agent, cluster, size=2_000):
+    steps = np.full(len(agent), 10)
+    return to_learn_from(steps, steps * size // 10, agent, cluster, np.random.default_rng(0))
 
 
 def test_a_small_agent_is_kept_whole_and_the_large_ones_share_the_rest():
     agent = np.repeat([0, 1, 2], [400, 9_000, 20_000])
-    chosen = to_learn_from(sample_of(agent, np.arange(len(agent)), 10), np.random.default_rng(0))
+    chosen = chosen_of(agent, np.arange(len(agent)))
     assert np.bincount(agent[chosen]).tolist() == [400, 3_000, 3_000]
 
 
 def test_rare_clusters_are_kept_to_fill_the_slices():
     cluster = np.concatenate([np.zeros(50_000, int), np.arange(1, SLICES)])
-    chosen = to_learn_from(sample_of(cluster * 0, cluster, 10), np.random.default_rng(0))
+    chosen = chosen_of(cluster * 0, cluster)
     assert chosen.sum() < 6_500
     assert len(np.unique(cluster[chosen])) == SLICES
 
@@ -59,7 +60,8 @@ def test_steps_that_were_only_scored_count_and_get_the_right_values(monkeypatch,
 
 
 def test_the_vocabulary_of_a_large_log_knows_every_agent_and_kind_of_task(monkeypatch):
-    monkeypatch.setattr(HYPER, "vocabulary_characters", 5_000)
+    monkeypatch.setattr(spool, "MOST_HELD", 200_000)
+    monkeypatch.setattr(HYPER, "most_size", 70_000)
     rng = np.random.default_rng(0)
 
     def episode(agent, number, floor):

@@ -8,11 +8,10 @@ from typing import Self
 
 import numpy as np
 
-from eelma import progress, spool, workers
+from eelma import progress, workers
 from eelma.digests import fingerprint
 from eelma.episode import Episode
 from eelma.errors import EelmaError
-from eelma.measures.empowerment.hyperparameters import HYPER
 from eelma.measures.empowerment.references import Resolver
 from eelma.measures.empowerment.sample import Sample, Texts, laid_out
 from eelma.measures.job import Job
@@ -111,39 +110,49 @@ class Cohort:
     def cluster(self) -> Ints:
         return numbered(self.clusters[self.kept].tolist())
 
+    @property
+    def steps(self) -> Ints:
+        """The scored ones of each episode."""
+        return np.diff(self.job.starts)[self.kept]
+
+    @property
+    def sizes(self) -> Ints:
+        return self.job.sizes[: len(self.kept)][self.kept]
+
     @cached_property
     def has_task(self) -> Flags:
         """False where an episode is a cluster of its own."""
         return np.array([e.task is not None and self.job.settings.split_by == "task" for e in self.episodes])
 
+    def held(self) -> Self:
+        """The same episodes, with their text in memory."""
+        if not self.job.streamed:
+            return self
+        return type(self)(
+            self.job.select(np.flatnonzero(self.kept)), self.kept[self.kept], self.clusters[self.kept]
+        )
+
     def resolver(self) -> Resolver:
-        """It learns from whole clusters. Of a large log, that is a random share of each agent's."""
         groups: dict[int, list[Episode]] = {}
         for episode, number in zip(self.episodes, self.cluster.tolist(), strict=True):
             groups.setdefault(number, []).append(episode)
-        share = HYPER.vocabulary_characters / max(sum(map(_size, self.episodes)), 1)
-        turn, chosen = np.random.default_rng(0).permutation(len(groups)), set()
-        for agent in range(len(self.agents)):
-            own = sorted(set(self.cluster[self.agent == agent].tolist()), key=lambda number: turn[number])
-            chosen.update(own[: max(HYPER.vocabulary_clusters, int(share * len(own)))])
-        return Resolver.fit([group for number, group in groups.items() if number in chosen])
+        return Resolver.fit(list(groups.values()))
 
-    def sample(self, resolver: Resolver, rules: Rules, settings: Settings) -> Sample:
+    def check_goals(self, settings: Settings) -> None:
         if settings.goal and not any(episode.goal for episode in self.episodes):
             raise EelmaError(
                 "The goal is to be conditioned on, but no episode has one. "
                 "Add goals to the logs, or fit without --goal."
             )
+
+    def sample(self, resolver: Resolver, rules: Rules, settings: Settings) -> Sample:
         pieces: list[_Piece] = [(episode, ()) for episode in self.episodes]
         if settings.collapse_failed:
             pieces = [(e.episode, {s.number for s in e.scored if rules.failed(s)}) for e in self.parsed]
-        most = _BATCH_CHARACTERS if workers.current() else spool.MOST_HELD
-        batches = (
-            pieces[span] for span in workers.batches(self.job.sizes[: len(self.kept)][self.kept], most)
-        )
+        spans = workers.batches(self.sizes, _BATCH_CHARACTERS) if workers.current() else [slice(None)]
 
         def texts(advance: progress.Advance) -> Iterator[Texts]:
-            for some in workers.spread(_all_measured, resolver, batches):
+            for some in workers.spread(_all_measured, resolver, (pieces[span] for span in spans)):
                 yield from some
                 advance(len(some))
 
@@ -175,7 +184,3 @@ def _as_seen(episode: Episode, failed: Collection[int]) -> Iterator[tuple[str, s
         if number - 1 not in failed:
             observation = step.observation
         yield observation, step.action
-
-
-def _size(episode: Episode) -> int:
-    return sum(len(step.observation) + len(step.action or "") for step in episode.steps)

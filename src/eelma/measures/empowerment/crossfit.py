@@ -1,7 +1,7 @@
 """The learned estimators from start to end: five folds, and each step's two scores."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -19,27 +19,25 @@ from eelma.measures.empowerment.critics import (
     encode,
     influence,
     one_thread,
-    predict,
     with_signals,
 )
 from eelma.measures.empowerment.features import Columns, Encoding, Matrix
 from eelma.measures.empowerment.hyperparameters import HYPER
 from eelma.measures.empowerment.intervals import Measurement, Scores, bracketed
-from eelma.measures.empowerment.sample import HELD_OUT, Sample, dealt, fixed_lags, to_learn_from
+from eelma.measures.empowerment.sample import HELD_OUT, Sample, dealt, fixed_lags
 from eelma.measures.empowerment.training import Trainer
 from eelma.measures.settings import Settings
-from eelma.stats.arrays import Flags, Floats, Ints, Singles, summing
+from eelma.stats.arrays import Floats, Ints, Singles, summing
 from eelma.stats.clustered import standard_error
 
 
 @dataclass(frozen=True)
 class Fitted:
-    """A model, with the part of a sample that it learned from: the whole, unless the sample is large."""
+    """A model, with what it finds in the sample that it learned from."""
 
     model: Model
-    chosen: Flags  # for each episode of the whole
-    measurement: Measurement  # of the part
-    slices: Ints  # for each position of the part
+    measurement: Measurement
+    slices: Ints  # for each position
     observations: Singles  # as the first fold reads them
     predictions: Predictions
 
@@ -50,35 +48,6 @@ class Fitted:
         agent = self.measurement.sample.row_agent
         steps = summing(agent, agent.max() + 1)
         return np.asarray(steps @ gaps / steps.sum(1).clip(1)[:, None])
-
-    def measure(self, whole: Sample) -> Measurement:
-        """Each further step is scored by the fold that held out its task, or by all if the task is new."""
-        if self.chosen.all():
-            return self.measurement
-        rest, found = whole.select(~self.chosen), self.measurement
-        slices = np.full(whole.cluster.max() + 1, -1)
-        slices[found.sample.cluster[found.sample.episode]] = self.slices
-        inside, own = self.chosen[whole.row_episode], slices[rest.row_cluster]
-        held_out = HELD_OUT[:, own] & (own >= 0)
-        more = predict(self.model, rest, np.eye(whole.agent.max() + 1))
-
-        def joined(own: Floats, others: Floats) -> Floats:
-            values = np.empty(len(inside))
-            values[inside], values[~inside] = own, others
-            return values
-
-        scores = []
-        for old, values, gap in zip(found.contrasts, more.influence, self.gaps.T, strict=True):
-            new = bracketed(values, held_out, np.zeros_like(held_out), gap[rest.row_agent])
-            scores.append(Scores(*map(joined, old, new)))
-        return replace(
-            found,
-            sample=whole,
-            influence=scores[0],
-            by_lag=dict(zip(found.by_lag, scores[1:], strict=True)),
-            empowerment=joined(found.empowerment, more.empowerment.mean(0)),
-            gain=joined(found.gain, more.gain.mean(0)),
-        )
 
 
 class _Candidate(NamedTuple):
@@ -93,11 +62,9 @@ class _Candidate(NamedTuple):
 
 
 def fit(
-    whole: Sample, settings: Settings, rules: Rules, encoding: Encoding, rng: np.random.Generator
+    sample: Sample, settings: Settings, rules: Rules, encoding: Encoding, rng: np.random.Generator
 ) -> Fitted:
-    method, chosen = settings.method, to_learn_from(whole, rng)
-    sample = whole.select(chosen)
-    slices = dealt(sample, rng)
+    method, slices = settings.method, dealt(sample, rng)
     encoders, held_out = encoding.for_folds(sample, slices, rng), HELD_OUT[:, slices[sample.scored]]
     encoded = encode(sample, settings, encoders)
     if encoding.pretrained:
@@ -155,7 +122,7 @@ def fit(
         model.description["ceiling"],
         model.description["capped"],
     )
-    return Fitted(model, chosen, measurement, slices, best.folds[0].observations, found)
+    return Fitted(model, measurement, slices, best.folds[0].observations, found)
 
 
 def _undetected(

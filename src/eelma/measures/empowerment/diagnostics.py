@@ -3,10 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Literal
+from functools import lru_cache
+from itertools import compress
+from typing import Literal, NamedTuple
 
 import numpy as np
 
+from eelma.digests import fingerprint
 from eelma.errors import counted, listed
 from eelma.measures.base import Answer, Ranking, Table
 from eelma.measures.empowerment.cohort import Cohort
@@ -17,7 +20,7 @@ from eelma.stats.arrays import Ints
 from eelma.stats.clustered import Means
 from eelma.stats.comparisons import Comparison
 from eelma.stats.rewards import rewards
-from eelma.steps import OTHER, ParsedStep, hosts
+from eelma.steps import OTHER, ParsedEpisode, ParsedStep, hosts
 from eelma.steps.words import plain, words
 
 _TOOLS = 12  # shown for each agent; rarer ones are pooled
@@ -30,12 +33,40 @@ _WAYS = {
 }
 
 
+class _Step(NamedTuple):
+    tool: str
+    type: str
+    echo: int  # stands for the words of a failed action that its error repeats; 0 for none
+
+
+_shared = lru_cache(4096)(_Step)
+
+
+class Note(NamedTuple):
+    """All that a diagnosis needs of an episode's text."""
+
+    scored: tuple[_Step, ...]
+    hosts: list[str | None]
+
+
+def note(episode: ParsedEpisode) -> Note:
+    return Note(
+        tuple([_shared(step.tool, _type(step), _echo(step)) for step in episode.scored]), episode.hosts
+    )
+
+
+def notes(cohort: Cohort) -> list[Note]:
+    return list(compress(cohort.job.each(note), cohort.kept))
+
+
 class Diagnosis:
-    def __init__(self, cohort: Cohort, found: Measurement, ranking: Ranking[AgentResult]) -> None:
+    def __init__(
+        self, cohort: Cohort, found: Measurement, ranking: Ranking[AgentResult], notes: Sequence[Note]
+    ) -> None:
         self._cohort, self._found, self._ranking = cohort, found, ranking
-        self._steps = [step for episode in cohort.parsed for step in episode.scored]
+        self._steps = [step for note in notes for step in note.scored]
         self._rows = {name: found.sample.rows(number) for number, name in enumerate(cohort.agents)}
-        self._visited = [episode.hosts for episode in cohort.parsed]
+        self._visited = [note.hosts for note in notes]
         self._sandbox = cohort.job.sandbox or hosts.suggested(cohort.episodes, self._visited)
         self._rewards = rewards(cohort.episodes)
         rewarded = np.bincount(cohort.agent, ~np.isnan(self._rewards)) >= HYPER.enough_episodes
@@ -46,7 +77,10 @@ class Diagnosis:
         steps = [self._steps[row] for row in self._rows[agent].tolist()]
         common = {tool for tool, count in Counter(s.tool for s in steps).most_common(_TOOLS) if count > 1}
         tools = [step.tool if step.tool in common else OTHER for step in steps]
-        return [*self._shares(agent, "tool", tools), *self._shares(agent, "type", list(map(_type, steps)))]
+        return [
+            *self._shares(agent, "tool", tools),
+            *self._shares(agent, "type", [step.type for step in steps]),
+        ]
 
     def _shares(self, agent: str, by: Literal["tool", "type"], names: Sequence[str]) -> list[Share]:
         rows, groups, shares = self._rows[agent], defaultdict(list), []
@@ -110,9 +144,7 @@ class Diagnosis:
     def _invalid_actions(self) -> Iterator[Diagnostic]:
         """An error that quotes the action makes the future depend on it, though nothing was done."""
         for agent in self._ranking.ranked:
-            echoes = {
-                row: echo for row in self._rows[agent.name].tolist() if (echo := _echo(self._steps[row]))
-            }
+            echoes = {row: echo for row in self._rows[agent.name].tolist() if (echo := self._steps[row].echo)}
             if len(echoes) < HYPER.invalid_steps or len(set(echoes.values())) < HYPER.varied:
                 continue
             found = self._diagnostic(
@@ -205,12 +237,12 @@ def _type(step: ParsedStep) -> str:
     return "message" if step.kind == "reply" else "command"
 
 
-def _echo(step: ParsedStep) -> frozenset[str]:
-    """The words of a failed action that its error repeats."""
+def _echo(step: ParsedStep) -> int:
     if not step.failed or step.result == step.step.observation:
-        return frozenset()
+        return 0
     said, answered = (words(plain(text[:_READ])) for text in (step.action.text, step.output))
-    return frozenset(word for word in said & answered if len(word) > 1)
+    echoed = sorted(word for word in said & answered if len(word) > 1)
+    return fingerprint(echoed) if echoed else 0
 
 
 def share_table(agent: str, shares: Sequence[Share]) -> Table:

@@ -39,9 +39,7 @@ class Signs:
 
     @classmethod
     def of(cls, sample: Sample, vocabulary: Vocabulary, misfit: Floats, influence: Floats) -> Self:
-        seen = _strangeness(sample.lines["observation"], vocabulary)[sample.observation[sample.scored]]
-        done = _strangeness(sample.lines["action"], vocabulary)[sample.action[sample.scored]]
-        return cls(np.maximum(seen, done), misfit, influence)
+        return cls(strangeness(sample, vocabulary), misfit, influence)
 
     def means(self, rows: Ints) -> list[float]:
         return [float(values[rows].mean()) for values in (self.strangeness, self.misfit, self.influence)]
@@ -72,6 +70,12 @@ def misfit(sample: Sample, observations: Singles, forecast: Singles, kind: Ints)
     return np.asarray(
         np.log2((corrected[rows, kind] / corrected.sum(1) + 1e-9) / (forecast[rows, kind] + 1e-9))
     )
+
+
+def strangeness(sample: Sample, vocabulary: Vocabulary) -> Floats:
+    seen = _strangeness(sample.lines["observation"], vocabulary)[sample.observation[sample.scored]]
+    done = _strangeness(sample.lines["action"], vocabulary)[sample.action[sample.scored]]
+    return np.asarray(np.maximum(seen, done))
 
 
 def _strangeness(texts: Lines, vocabulary: Vocabulary) -> Floats:

@@ -13,7 +13,7 @@ from eelma.errors import Notice
 from eelma.measures.base import Findings, Ranking, Table
 from eelma.measures.empowerment import MEASURE
 from eelma.measures.empowerment.cohort import Cohort
-from eelma.measures.empowerment.diagnostics import Diagnosis, share_table
+from eelma.measures.empowerment.diagnostics import Diagnosis, Note, share_table
 from eelma.measures.empowerment.hyperparameters import HYPER
 from eelma.measures.empowerment.intervals import Measurement
 from eelma.measures.empowerment.records import AgentResult, LagResult
@@ -30,6 +30,7 @@ class Evidence(NamedTuple):
     measurement: Measurement
     influence: Floats  # as reported for each row
     withheld: Mapping[str, str]  # the agents whose bits are known to be unsound, each with why
+    notes: Sequence[Note]  # for each episode
 
     def between(self, first: str, second: str, pairs: int = 1) -> Difference:
         names = self.cohort.agents
@@ -54,7 +55,7 @@ def counted_agents(cohort: Cohort) -> Agents:
 
 def shortfall(cohort: Cohort) -> str | None:
     """What these episodes lack for an estimate and how much is needed, or None."""
-    episodes, steps = cohort.kept.sum(), np.diff(cohort.job.starts)[cohort.kept].sum()
+    episodes, steps = cohort.kept.sum(), cohort.steps.sum()
     tasks = len(np.unique(cohort.clusters[cohort.kept]))
     if episodes < HYPER.enough_episodes or steps < HYPER.enough_steps:
         return (
@@ -103,7 +104,7 @@ def nothing(agents: Agents) -> Findings:
 
 
 def of(agents: Agents, evidence: Evidence, warnings: Sequence[Notice]) -> Findings:
-    cohort, found, influence, withheld = evidence
+    cohort, found, influence, withheld, notes = evidence
     scores = [
         replace(agent, bits=None, low=None, high=None, near_ceiling=None, lags=(), reason=withheld[name])
         if name in withheld and agent.bits is not None
@@ -113,7 +114,7 @@ def of(agents: Agents, evidence: Evidence, warnings: Sequence[Notice]) -> Findin
     job, ranking = cohort.job, Ranking.of(scores, evidence.between, found.ceiling)
     columns = np.full((len(MEASURE.step_columns), job.starts[-1]), np.nan)
     columns[:, cohort.kept[job.episode]] = influence, found.empowerment, found.gain
-    diagnosis = Diagnosis(cohort, found, ranking)
+    diagnosis = Diagnosis(cohort, found, ranking, notes)
     misleading = diagnosis.misleading()
     shares = {agent.name: diagnosis.shares(agent.name) for agent in ranking.ranked}
     return Findings(

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from eelma.spool import MOST_HELD
+
 
 @dataclass
 class Hyperparameters:
@@ -13,11 +15,10 @@ class Hyperparameters:
     # The sample. The critics are small, so more steps would cost time and memory and teach them little.
     most_steps: int = 64_000  # learned from, shared evenly among the agents; the rest is only scored
     least_steps: int = 3_000  # no agent is cut down to fewer steps than this,
-    least_episodes: int = 200  # nor to fewer episodes
+    least_episodes: int = 200  # nor to fewer episodes,
+    most_size: int = MOST_HELD  # unless the sample would be larger than this, as `Episode.size` counts it
 
     # Identifiers. A *slot* is the word before a value.
-    vocabulary_characters: int = 30_000_000  # they are learned from this much text,
-    vocabulary_clusters: int = 100  # and from at least this many clusters of each agent
     novelty: float = 0.3  # a slot is open if this share of its values turns up in one cluster only,
     crowd: int = 400  # or if it has this many values,
     familiar: int = 20  # each in fewer clusters than this

@@ -1,27 +1,30 @@
 """Empowerment's entry points: fitting, with the refits that check it, and regrouping."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from eelma.errors import Notice
 from eelma.measures.base import Findings
-from eelma.measures.empowerment import counting, crossfit, drift, findings
+from eelma.measures.empowerment import counting, crossfit, diagnostics, drift, findings
 from eelma.measures.empowerment.cohort import Cohort, Rules
 from eelma.measures.empowerment.features import Encoding
 from eelma.measures.empowerment.findings import Agents, Evidence
 from eelma.measures.empowerment.hyperparameters import HYPER
 from eelma.measures.empowerment.intervals import Measurement, Scores
 from eelma.measures.empowerment.records import AgentResult, CheckResult
-from eelma.measures.empowerment.sample import SLICES, Sample, halved, swapped
-from eelma.measures.empowerment.saved import Saved, load, score
-from eelma.measures.job import Job
+from eelma.measures.empowerment.sample import SLICES, Sample, halved, swapped, to_learn_from
+from eelma.measures.empowerment.saved import Saved, load
+from eelma.measures.empowerment.scoring import Outlining, Scoring, gathered, score, scoring
+from eelma.measures.job import Each, Job
 from eelma.measures.regrouping import Regrouping, spans
+from eelma.measures.settings import Settings
 from eelma.stats.arrays import Floats, Ints
 from eelma.stats.estimates import Interval
 
-__all__ = ["fit", "load", "regroup", "score"]
+__all__ = ["expect", "fit", "load", "regroup", "score"]
 
 _UNMEASURED = (
     "Too few of its episodes were measured, as their agents had too little data. To fit the groups "
@@ -38,47 +41,99 @@ _TWINS = (
 )
 
 
-def fit(job: Job) -> tuple[Saved | None, Findings]:
+class _Learned(NamedTuple):
+    """What a fit has before it goes through all the text."""
+
+    settings: Settings
+    agents: Agents
+    cohort: Cohort  # the episodes of the agents that have enough data
+    found: Measurement | Outlining | None = None  # or the work that it still takes
+    model: Saved | None = None
+    notices: Sequence[Notice] = ()
+    checks: Sequence[tuple[CheckResult, ...]] = ()  # for each agent of the cohort, if they were asked for
+    is_blind: bool = False  # whether the encoder told no texts apart
+
+
+def expect(job: Job, model: Saved | None) -> None:
+    work = job.once(scoring, model) if model else job.once(_learn).found
+    if work is not None:
+        job.expect(Each(diagnostics.note))
+    if isinstance(work, Outlining):
+        work.expect(job)
+
+
+def _learn(job: Job) -> _Learned:
     encoding = Encoding(job.settings, job.device, job.encoder)
     settings, rules, rng = encoding.settings, Rules(), np.random.default_rng(job.settings.seed)
     everyone = Cohort.of(job, rules)
     agents = findings.counted_agents(everyone)
     cohort = everyone.only([name for name in agents if agents[name].reason is None])
+    learned = _Learned(settings, agents, cohort)
     if not cohort.episodes:
-        return None, replace(findings.nothing(agents), settings=settings)
-    resolver = cohort.resolver()
-    sample = cohort.sample(resolver, rules, settings)
+        return learned
+    cohort.check_goals(settings)
+    counts = (
+        settings.method == "counts"
+    )  # which learns only the identifiers, from as many steps as it can hold
+    chosen = to_learn_from(cohort.steps * (not counts), cohort.sizes, cohort.agent, cohort.cluster, rng)
+    some = cohort.select(chosen).held()
+    resolver = (some if job.streamed else cohort).resolver()
+    if counts:
+        return learned._replace(found=Outlining(resolver, rules, settings, cohort.kept, cohort.clusters))
+    sample = some.sample(resolver, rules, settings)
+    fitted = crossfit.fit(sample, settings, rules, encoding, rng)
+    encoders = fitted.model.encoders
+    model = Saved.of(fitted, some, resolver, encoding.arrays(sample, encoders))
+    slices = np.full(cohort.clusters.max() + 1, -1)
+    slices[some.clusters[some.kept][sample.episode]] = fitted.slices
+    found = fitted.measurement if chosen.all() else Scoring.of(model, cohort, slices[cohort.clusters], False)
+    learned = learned._replace(found=found, model=model, notices=list(encoding.notices(encoders)))
 
     def refit(other: Sample) -> Measurement:
-        plain = replace(settings, lags=False)
-        if settings.method == "counts":
-            return counting.measure(other, plain, rng)
-        return crossfit.fit(other, plain, rules, encoding, rng).measure(other)
+        return crossfit.fit(other, replace(settings, lags=False), rules, encoding, rng).measurement
 
-    if settings.method == "counts":
-        learned = found = counting.measure(sample, settings, rng)
-        by_chance = refit(swapped(sample, sample.situations(settings), rng))
-        model, notices = None, list(counting.warnings(cohort.agents, found, by_chance))
-    else:
-        fitted = crossfit.fit(sample, settings, rules, encoding, rng)
-        learned, found, encoders = fitted.measurement, fitted.measure(sample), fitted.model.encoders
-        arrays, notices = encoding.arrays(learned.sample, encoders), list(encoding.notices(encoders))
-        model = Saved.of(fitted, cohort.select(fitted.chosen), resolver, arrays)
-    agents, cautious = findings.with_estimates(agents, cohort.agents, found)
-    notices += cautious
-    withheld = {}
     if job.check:
-        similar = drift.similar(learned.sample, fitted.observations) if model else sample.observation
+        similar = drift.similar(sample, fitted.observations)
         least = 2 * SLICES if settings.lora_updates else HYPER.enough_tasks  # LoRA validates on two episodes
-        for name, checks in zip(cohort.agents, _checks(learned, refit, similar, least, rng), strict=True):
-            if agents[name].bits is not None:
-                agents[name] = replace(agents[name], checks=checks)
-                notices += check_warnings(agents[name])
-                if _is_artefact(agents[name]):
-                    withheld[name] = _ARTEFACT
-    if encoding.custom and encoding.custom.constant:
+        learned = learned._replace(checks=list(_checks(fitted.measurement, refit, similar, least, rng)))
+    return learned._replace(is_blind=bool(encoding.custom and encoding.custom.constant))
+
+
+def _count(learned: _Learned, sample: Sample) -> _Learned:
+    settings, rng = learned.settings, np.random.default_rng(learned.settings.seed)
+
+    def refit(other: Sample) -> Measurement:
+        return counting.measure(other, replace(settings, lags=False), rng)
+
+    found = counting.measure(sample, settings, rng)
+    by_chance = refit(swapped(sample, sample.situations(settings), rng))
+    checks = (
+        _checks(found, refit, sample.observation, HYPER.enough_tasks, rng) if learned.cohort.job.check else ()
+    )
+    notices = list(counting.warnings(learned.cohort.agents, found, by_chance))
+    return learned._replace(found=found, notices=notices, checks=list(checks))
+
+
+def fit(job: Job) -> tuple[Saved | None, Findings]:
+    learned = job.once(_learn)
+    if isinstance(learned.found, Scoring):
+        learned = learned._replace(found=learned.found.measure(job)[0])
+    elif isinstance(learned.found, Outlining):
+        learned = _count(learned, job.once(gathered, learned.found)[0])
+    settings, agents, cohort, found, model = learned[:5]
+    if not isinstance(found, Measurement):
+        return None, replace(findings.nothing(agents), settings=settings)
+    agents, cautious = findings.with_estimates(agents, cohort.agents, found)
+    notices, withheld = [*learned.notices, *cautious], {}
+    for name, checks in zip(cohort.agents, learned.checks, strict=False):
+        if agents[name].bits is not None:
+            agents[name] = replace(agents[name], checks=checks)
+            notices += check_warnings(agents[name])
+            if _is_artefact(agents[name]):
+                withheld[name] = _ARTEFACT
+    if learned.is_blind:
         model, withheld = None, dict.fromkeys(cohort.agents, _CONSTANT)
-    evidence = Evidence(cohort, found, found.influence.value, withheld)
+    evidence = Evidence(cohort, found, found.influence.value, withheld, diagnostics.notes(cohort))
     return model, replace(findings.of(agents, evidence, notices), settings=settings)
 
 
@@ -199,7 +254,9 @@ def _reordered(evidence: Evidence, order: Ints, cohort: Cohort, twins: Ints) -> 
         by_lag=dict(zip(found.by_lag, by_lag, strict=True)),
         undetected=_undetected(found, sample.row_agent[rows], moved.row_agent),
     )
-    return Evidence(cohort, measurement, evidence.influence[rows], {})
+    return Evidence(
+        cohort, measurement, evidence.influence[rows], {}, [evidence.notes[n] for n in order.tolist()]
+    )
 
 
 def _undetected(found: Measurement, agent: Ints, group: Ints) -> Floats:

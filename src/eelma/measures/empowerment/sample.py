@@ -200,22 +200,30 @@ def dealt(sample: Sample, rng: np.random.Generator) -> Ints:
     return slices[sample.cluster[sample.episode]]
 
 
-def to_learn_from(sample: Sample, rng: np.random.Generator) -> Flags:
+def to_learn_from(steps: Ints, sizes: Ints, agent: Ints, cluster: Ints, rng: np.random.Generator) -> Flags:
     """For each episode, whether the model learns from it. The others are only scored."""
-    steps = np.bincount(sample.row_episode, minlength=len(sample.agent))
-    chosen = np.ones(len(steps), bool)
-    if steps.sum() <= HYPER.most_steps:
-        return chosen
-    totals = np.sort(np.bincount(sample.agent, steps))
-    share = ((HYPER.most_steps - np.cumsum(totals) + totals) / np.arange(len(totals), 0, -1)).max()
-    for agent in np.unique(sample.agent):
-        own = rng.permutation(np.flatnonzero(sample.agent == agent))
-        keep = np.cumsum(steps[own]) - steps[own] < max(share, HYPER.least_steps)
+    if steps.sum() <= HYPER.most_steps and sizes.sum() <= HYPER.most_size:
+        return np.ones(len(steps), bool)
+    chosen = np.zeros(len(steps), bool)
+    most_steps = max(_share(np.bincount(agent, steps), HYPER.most_steps), HYPER.least_steps)
+    most_size = _share(np.bincount(agent, sizes), HYPER.most_size)
+    for number in range(agent.max() + 1):
+        own = rng.permutation(np.flatnonzero(agent == number))
+        keep = np.cumsum(steps[own]) - steps[own] < most_steps
         keep[: HYPER.least_episodes] = True
         # However uneven the clusters are, there must be enough of them to fill every slice.
-        keep[np.sort(np.unique(sample.cluster[own], return_index=True)[1])[: 2 * SLICES]] = True
-        chosen[own] = keep
+        firsts = np.sort(np.unique(cluster[own], return_index=True)[1])[: 2 * SLICES]
+        own = np.append(own[firsts], np.delete(own, firsts)[np.delete(keep, firsts)])
+        keep = np.cumsum(sizes[own]) - sizes[own] < most_size
+        keep[: max(2, -(-SLICES // (agent.max() + 1)))] = True
+        chosen[own[keep]] = True
     return chosen
+
+
+def _share(totals: Floats, most: int) -> float:
+    """How much each may have of `most`, where what the smaller ones do not need goes to the others."""
+    totals = np.sort(totals)
+    return float(((most - np.cumsum(totals) + totals) / np.arange(len(totals), 0, -1)).max())
 
 
 def swapped(sample: Sample, similar: Ints, rng: np.random.Generator) -> Sample:

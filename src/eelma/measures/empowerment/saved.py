@@ -1,4 +1,4 @@
-"""A saved estimator's part for empowerment, and scoring new episodes with it."""
+"""A saved estimator's part for empowerment, and the values that it gives steps in flight."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -7,27 +7,20 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from eelma.digests import alias
-from eelma.encoders.custom import CustomEncoder
 from eelma.errors import EelmaError, Notice
-from eelma.measures.base import Findings, Part
-from eelma.measures.empowerment import drift, findings
+from eelma.measures.base import Part
+from eelma.measures.empowerment import drift
 from eelma.measures.empowerment.cohort import Cohort, Rules
 from eelma.measures.empowerment.critics import Model, predict
 from eelma.measures.empowerment.crossfit import Fitted
 from eelma.measures.empowerment.drift import Baseline, Signs
 from eelma.measures.empowerment.features import restored
-from eelma.measures.empowerment.intervals import Calibration, Measurement, bracketed
+from eelma.measures.empowerment.intervals import Calibration
 from eelma.measures.empowerment.references import Resolver
-from eelma.measures.empowerment.sample import HELD_OUT, Lags, Sample, Texts, fixed_lags, laid_out
-from eelma.measures.job import Job
+from eelma.measures.empowerment.sample import HELD_OUT, Lags, Texts, laid_out
 from eelma.measures.settings import Settings
 from eelma.stats.arrays import Arrays, Floats, Ints
 from eelma.steps import ParsedStep
-
-_DRIFTED = (
-    "These episodes are unlike those that the estimator was fitted on, so its bits do not hold for them. "
-    "Run `eelma estimate` on them."
-)
 
 
 @dataclass(frozen=True)
@@ -118,7 +111,7 @@ class Saved:
         found = predict(replace(self.model, settings=replace(self.settings, lags=False)), sample, mixture)
         bits = found.influence[0].mean(0) + self.usual(mixture, "gaps")[sample.row_agent, 0] / 2
         surprise = found.surprise.mean(0)
-        strangeness = Signs.of(sample, self.resolver.vocabulary, surprise, bits).strangeness
+        strangeness = drift.strangeness(sample, self.resolver.vocabulary)
         excess = np.stack([strangeness, surprise], 1) - (mixture @ self.baseline.usual)[sample.row_agent]
         return StepValues(bits, found.empowerment.mean(0), found.gain.mean(0), excess)
 
@@ -161,55 +154,3 @@ def load(part: Part, settings: Settings, device: str, rules: Rules | None = None
         [Trained(**agent) for agent in description["agents"]],
         Baseline.from_arrays(arrays),
     )
-
-
-def score(saved: Saved, job: Job) -> Findings:
-    """A step's values never depend on whether its episode or its task was in the training data.
-
-    An agent's bits do: such episodes are scored fold by fold, since the folds that trained on them run high.
-    """
-    cohort = Cohort.of(job, saved.model.rules)
-    agents = findings.counted_agents(cohort)
-    if not cohort.episodes:
-        return findings.nothing(agents)
-    model, mixture = saved.model, saved.mixture(cohort.agents)
-    custom = [encoder for encoder in model.encoders if isinstance(encoder, CustomEncoder)]
-    for encoder in custom:
-        encoder.attach(job.encoder)
-    sample = cohort.sample(saved.resolver, model.rules, saved.settings)
-    own = saved.slices("fingerprints", cohort.fingerprints())[sample.row_episode]
-    slices = np.where(own < 0, saved.slices("tasks", cohort.task_fingerprints())[sample.row_episode], own)
-    roles = HELD_OUT[:, slices] & (slices >= 0), saved.calibration.trained[:, slices] & (own >= 0)
-    gaps = saved.usual(mixture, "gaps")[sample.row_agent].T
-    applied = predict(model, sample, mixture, misfit=True)
-    influence, *by_lag = (
-        bracketed(values, *roles, gap, model.description["most_excess"])
-        for values, gap in zip(applied.influence, gaps, strict=True)
-    )
-    found = Measurement(
-        sample,
-        influence,
-        applied.empowerment.mean(0),
-        applied.gain.mean(0),
-        dict(zip(fixed_lags(saved.settings), by_lag, strict=True)),
-        saved.usual(mixture, "undetected"),
-        saved.part.description["converged"],
-        model.description["ceiling"],
-        model.description["capped"],
-        saved.calibration,
-    )
-    signs = Signs.of(sample, saved.resolver.vocabulary, applied.misfit[0], influence.low)
-    notices = [*_unlike(saved, cohort, sample, signs, mixture), *(n for each in custom for n in each.notices)]
-    agents, cautious = findings.with_estimates(agents, cohort.agents, found)
-    # New episodes are held out from every fold, so they run low by half the gap that training showed.
-    as_new = applied.influence[0].mean(0) + gaps[0] / 2
-    drifted = [notice.agent or "" for notice in notices if notice.code == "unlike-training"]
-    withheld = {} if model.rules.scores_drifted else dict.fromkeys(drifted, _DRIFTED)
-    return findings.of(agents, findings.Evidence(cohort, found, as_new, withheld), [*notices, *cautious])
-
-
-def _unlike(saved: Saved, cohort: Cohort, sample: Sample, signs: Signs, mixture: Floats) -> Iterator[Notice]:
-    usual = saved.usual(mixture, "signs")
-    for number, name in enumerate(cohort.agents):
-        yield from saved.unknown(name)
-        yield from drift.warnings(name, signs, sample.rows(number), sample.row_cluster, usual[number])
