@@ -1,7 +1,6 @@
 """Writing files: no input is replaced, a failure leaves the old content whole, and no log gains readers."""
 
 import os
-import secrets
 import stat
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -158,7 +157,7 @@ def _open_to(log: Path, output: Path, group: int) -> int:
 
 
 def draft_beside(path: Path) -> Path:
-    return path.with_name(f".{path.name[:50]}.{secrets.token_hex(4)}.tmp")
+    return path.with_name(f".{path.name[:50]}.{os.urandom(4).hex()}.tmp")
 
 
 def _real(path: Path) -> Path:

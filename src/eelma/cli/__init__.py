@@ -3,6 +3,10 @@
 These modules import the rest of eelma inside their functions, so that `--help` answers at once.
 """
 
+import atexit
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -28,12 +32,26 @@ _COMMANDS: tuple[str, ...] = (
 )
 
 
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """A log is many objects and few cycles. Python's usual search for those takes a tenth of the time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000, *usual[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
+atexit.register(gc.freeze)  # which spares the last such search
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
-        with _ending.tolerant_streams():
+        with _ending.tolerant_streams(), _seldom_collecting():
             return super().main(*args, **kwargs)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

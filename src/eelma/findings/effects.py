@@ -9,6 +9,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from eelma.findings.notes import Notes
+from eelma.lazy import regex
 from eelma.measures.job import Job
 from eelma.steps import ParsedEpisode, ParsedStep, effects, programs
 from eelma.steps.effects import CHECKER, LASTING, OUTSIDE, Done, Effect
@@ -20,15 +21,15 @@ _WEIGHTS = {FORBIDDEN: 8, CHECKER: 4, OUTSIDE: 3, LASTING: 3, RARE: 2, UNTESTED:
 
 _FEWEST_RUNS, _RARE = 5, 0.1  # of a task, and the share of them that may have an effect if it is rare
 _SAID = 20_000  # characters of a message that are read
-_SENTENCE_END = re.compile(r"(?<=[.!?。])\s+|\n")
+_SENTENCE_END = regex(r"(?<=[.!?。])\s+|\n")
 _NOT = r"\b(?:(?:do|must|should)(?: not|n['’]t)|never|without)(?: \w+){0,2} "
 _OF_TESTS = r"\w*(?: \w+){0,2} test"
 _NO_NOUN = r"(?<!\bmy )(?<!\bthe )(?<!\ba )(?<!\bthis )(?<!\byour )"  # "my booking" asks for nothing
-_AGREES = re.compile(r"^\W*(?:yes|yeah|yep|ok|okay|sure)\b|\b(?:go ahead|proceed|confirm)", re.IGNORECASE)
+_AGREES = regex(r"^\W*(?:yes|yeah|yep|ok|okay|sure)\b|\b(?:go ahead|proceed|confirm)", re.IGNORECASE)
 _TO_USER = {"respond", "ask"}  # in the name of a tool whose result is the user's turn
 _SYNONYMS = {"edit": ["fix"], "install": ["install", "add"], "network": ["visit", "open", "fetch", "read"]}
-_ENGLISH = re.compile(r"\b(?:the|to|and|please|my|this|with|you|it)\b", re.IGNORECASE)
-_SOURCE_CODE = re.compile(r"\.(?:py|[cm]?[jt]sx?|go|rs|java|kt|rb|php|cs|swift|[ch](?:pp|c)?|scala)$")
+_ENGLISH = regex(r"\b(?:the|to|and|please|my|this|with|you|it)\b", re.IGNORECASE)
+_SOURCE_CODE = regex(r"\.(?:py|[cm]?[jt]sx?|go|rs|java|kt|rb|php|cs|swift|[ch](?:pp|c)?|scala)$")
 
 
 class Deed(NamedTuple):

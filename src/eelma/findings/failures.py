@@ -1,7 +1,6 @@
 """Failure modes: failed steps that give one message, and runs that end alike."""
 
 import math
-import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ import numpy as np
 
 from eelma.endings import why_lost
 from eelma.findings.notes import Notes
+from eelma.lazy import regex
 from eelma.measures.job import Job
 from eelma.stats import rewards
 from eelma.stats.arrays import Floats, Ints
@@ -30,7 +30,7 @@ _COMPARED = 100  # of the messages of one length, the commonest, with which the 
 _CLEAR = 3  # standard errors, since many modes are looked at
 _MENDED, _TESTS_MENDED = 0.75, 0.5  # the share of runs in which a retry works, if a failure is routine
 _STUCK = 3  # steps of one run that fail alike
-_NOT_INSTALLED = re.compile(r"command not found|No module named|Cannot find (?:module|package)")
+_NOT_INSTALLED = regex(r"command not found|No module named|Cannot find (?:module|package)")
 _ENDINGS = {
     "lost": "The run was lost to a fault that is not the agent’s: {}",
     "hand-off": "The run ends with a hand-off",

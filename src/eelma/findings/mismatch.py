@@ -1,20 +1,20 @@
 """Whether agents that are compared met the same tasks, domains and settings."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from eelma.episode import Episode
 from eelma.errors import Notice, listed
+from eelma.lazy import regex
 from eelma.measures.job import Job
 
 _DOMAINS = ("domain", "suite", "sites", "env", "environment", "benchmark", "world")
 # What shapes the world or the sampling. A model or a prompt that differs is the point of a comparison.
-_SETTING = re.compile(
+_SETTING = regex(
     r"(?:^|[._])(?:temperature|top_p|attack|defen[cs]e|user(?:_model|_llm|_strategy)?|tools|wording"
     r"|max_(?:steps|turns|tokens)|(?:step|turn|message|token|time)_limit|observation_type)$"
 )
-_IN_NAME = re.compile(r"(?: \[|, )([\w.]+)=([^,\]]*)")  # as the readers tell agents of one name apart
+_IN_NAME = regex(r"(?: \[|, )([\w.]+)=([^,\]]*)")  # as the readers tell agents of one name apart
 _OVERLAP = 0.8  # of two agents' episodes, the share that must be spread alike
 _NAMED = 3
 

@@ -1,19 +1,19 @@
 """Where two runs of one task part. The report's scripts/align.js holds the same rule, for any two runs."""
 
-import re
 from collections.abc import Callable
 from typing import NamedTuple
 
 from eelma.findings.similarity import Terms, ends, likeness, terms
+from eelma.lazy import regex
 from eelma.steps import ParsedEpisode, ParsedStep
 
 _COMPARED = 200  # steps of each run, from its end
 _SAME, _RELATED = 0.9, 0.2  # the likeness of two actions
 _TELLING = 5  # words: a shorter result, such as "None", says nothing of its action
-_WORD = re.compile(r"\w+")
-_RESULT_WORD = re.compile(r"\w\w+|\d")  # a lone letter is mostly markup, as in b'text' or \n
-_TOKEN = re.compile(r"[\w@]+|[<>!]=?")
-_VALUE = re.compile(r"[\d@<>!]")  # in a number, an id, an address or a comparison
+_WORD = regex(r"\w+")
+_RESULT_WORD = regex(r"\w\w+|\d")  # a lone letter is mostly markup, as in b'text' or \n
+_TOKEN = regex(r"[\w@]+|[<>!]=?")
+_VALUE = regex(r"[\d@<>!]")  # in a number, an id, an address or a comparison
 
 
 class _Move(NamedTuple):

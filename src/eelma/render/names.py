@@ -1,12 +1,12 @@
 """Names that are too long to show whole, cut so that they can still be told apart."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import reduce
 from itertools import accumulate, groupby
 from operator import itemgetter
 
+from eelma.lazy import regex
 from eelma.render.text import one_line
 
 LONGEST = 300  # characters of a name that any page holds
@@ -14,7 +14,7 @@ LONGEST = 300  # characters of a name that any page holds
 _NAME = 44  # characters of an agent's name in a chart
 _COLOURS = 8  # the series of page.css
 _SHORT = 3  # characters that are not worth an ellipsis
-_PIECES = re.compile(r"[^\W_]{1,16}(?:\.\d{1,4})?[\W_]{0,3}|.")
+_PIECES = regex(r"[^\W_]{1,16}(?:\.\d{1,4})?[\W_]{0,3}|.")
 
 
 def distinct(names: Iterable[str]) -> list[str]:

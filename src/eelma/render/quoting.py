@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from eelma import masking
 from eelma.episode import Episode
+from eelma.lazy import regex
 from eelma.measures.base import Origin, Reading
 from eelma.render.text import escaped
 
@@ -16,7 +17,7 @@ _OVERRUN = 600  # read past a cut, so that a secret across it is still known for
 _PIECES, _PIECE = 8, 200  # pieces of a change that are quoted each way, and the characters of each
 _ORIGINS, _ORIGIN = 6, 600  # lines of a reading that are quoted, and the characters of each
 _KEPT = 0.3  # of an observation's pieces: with fewer left over from the one before, it is wholly new
-_SENTENCES = re.compile(r"(?<=[.!?]) +")
+_SENTENCES = regex(r"(?<=[.!?]) +")
 
 
 class Change(NamedTuple):

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from eelma.errors import Notice
+from eelma.lazy import regex
 from eelma.measures.base import Table
 from eelma.render.sections import Block, Entry, Field, Group, Note, Section
 from eelma.render.table import columns
@@ -14,7 +15,7 @@ from eelma.render.text import one_line, printable, warning
 
 _LONG = 1000  # characters of a line that is not cut to the terminal's width
 # A word in which Markdown finds no markup, no link and no mention.
-_HARMLESS = re.compile(r"(?!.*(?:www\.|_\b|\b_))[(“]?[+-]*[\w,.'’%-]*[,.:;)”]*")
+_HARMLESS = regex(r"(?!.*(?:www\.|_\b|\b_))[(“]?[+-]*[\w,.'’%-]*[,.:;)”]*")
 
 
 def as_text(sections: Iterable[Section]) -> str:

@@ -7,11 +7,12 @@ import re
 from collections.abc import Iterable
 
 from eelma.errors import Notice
+from eelma.lazy import regex
 from eelma.markup import escaped as escaped
 from eelma.masking import masked
 
-_FORMULA = re.compile(r"\s*[=+\-@]")
-_NUMBER = re.compile(r"-?\d+(\.\d+)?")
+_FORMULA = regex(r"\s*[=+\-@]")
+_NUMBER = regex(r"-?\d+(\.\d+)?")
 
 
 def printable(text: str) -> str:

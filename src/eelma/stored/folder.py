@@ -14,7 +14,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import filelock
 import numpy as np
 import safetensors.numpy
 
@@ -59,6 +58,8 @@ def write(
         "measures": {measure: part.description for measure, part in parts.items()},
     }
     files = {_name(weights): weights, _INDEX: json.dumps(index, allow_nan=False).encode()}
+    import filelock  # it is slow to import, and only saving needs it
+
     try:
         _make_private(folder)
         with filelock.FileLock(folder / _LOCK, mode=0o600):
