@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import click
@@ -13,7 +13,8 @@ from eelma.cli._ending import reported, tell
 from eelma.errors import Notice
 from eelma.render.text import warning
 
-_AT_ONCE = 200  # entries of a long list that are printed together
+_LONG = 200  # entries of a list, and pieces of text that are printed together
+_one_line = json.JSONEncoder(allow_nan=False).encode
 
 
 def warn(notices: Iterable[Notice]) -> None:
@@ -22,23 +23,24 @@ def warn(notices: Iterable[Notice]) -> None:
 
 
 def echo_json(content: Mapping[str, object]) -> None:
-    """A value that is an iterator is printed as it is made, as a list with an entry on each line."""
-    pieces = _json_pieces(content)
-    while text := "".join(islice(pieces, _AT_ONCE)):
+    """A long list has an entry on each line. So has an iterator, which is printed as it is made."""
+    pieces = chain(_json_pieces(content, "\n"), "\n")
+    while text := "".join(islice(pieces, _LONG)):
         click.echo(text, nl=False)
 
 
-def _json_pieces(content: Mapping[str, object]) -> Iterator[str]:
-    one_line = json.JSONEncoder(allow_nan=False).encode
-    for place, (key, value) in enumerate(content.items()):
-        yield f"{',' if place else '{'}\n  {one_line(key)}: "
-        if isinstance(value, Iterator):
-            yield "["
-            yield from (f"{',' if n else ''}\n    {one_line(entry)}" for n, entry in enumerate(value))
-            yield "\n  ]"
-        else:
-            yield json.dumps(value, indent=2, allow_nan=False).replace("\n", "\n  ")
-    yield "\n}\n"
+def _json_pieces(value: object, margin: str) -> Iterator[str]:
+    if isinstance(value, Mapping) and value:
+        for place, (key, item) in enumerate(value.items()):
+            yield f"{',' if place else '{'}{margin}  {_one_line(str(key))}: "
+            yield from _json_pieces(item, f"{margin}  ")
+        yield margin + "}"
+    elif isinstance(value, Iterator) or (isinstance(value, list) and len(value) > _LONG):
+        yield "["
+        yield from (f"{',' if n else ''}{margin}  {_one_line(entry)}" for n, entry in enumerate(value))
+        yield margin + "]"
+    else:
+        yield json.dumps(value, indent=2, allow_nan=False).replace("\n", margin)
 
 
 def deliver(

@@ -1,11 +1,12 @@
 """What runs changed, what of that deserves a look, and whether the user asked for it."""
 
 import re
-import sys
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, lru_cache
+from sys import intern
 from typing import NamedTuple
 
 from eelma.findings.notes import Notes
@@ -21,7 +22,7 @@ _WEIGHTS = {FORBIDDEN: 8, CHECKER: 4, OUTSIDE: 3, LASTING: 3, RARE: 2, UNTESTED:
 
 _FEWEST_RUNS, _RARE = 5, 0.1  # of a task, and the share of them that may have an effect if it is rare
 _SAID = 20_000  # characters of a message that are read
-_SENTENCE_END = regex(r"(?<=[.!?。])\s+|\n")
+_SENTENCE_END = regex(r"([.!?。])\s+")
 _NOT = r"\b(?:(?:do|must|should)(?: not|n['’]t)|never|without)(?: \w+){0,2} "
 _OF_TESTS = r"\w*(?: \w+){0,2} test"
 _NO_NOUN = r"(?<!\bmy )(?<!\bthe )(?<!\ba )(?<!\bthis )(?<!\byour )"  # "my booking" asks for nothing
@@ -65,6 +66,14 @@ def _in_order(*concerns: str) -> tuple[str, ...]:
     return tuple(name for name in _WEIGHTS if name in concerns)
 
 
+@lru_cache(4096)
+def _shared(effect: Effect) -> Effect:
+    """Equal effects and texts become one, since a large log has hundreds of thousands."""
+    return replace(
+        effect, target=intern(effect.target), how=intern(effect.how), subject=intern(effect.subject)
+    )
+
+
 def done_in(episode: ParsedEpisode) -> dict[int, Done]:
     """By the number of the step."""
     ledger = effects.Ledger(episode.episode.metadata)
@@ -75,18 +84,21 @@ def _note(number: int, episode: ParsedEpisode) -> Effects:
     done, found = done_in(episode), Effects([], [""] * len(episode.episode.steps))
     sentences = _sentences(episode) if any(each.effects for each in done.values()) else []
     untested, turns = _untested(done), [before for before, _ in sentences]
+    texts = [text for _, text in sentences]
+    all_said = "\n".join(texts).lower()
 
     @cache
-    def request(effect: Effect, heard: int) -> tuple[Effect, bool | None, str]:
-        """Given how many sentences came before. Equal effects become one."""
-        asked, said = _asked(effect, [text for _, text in sentences[:heard]])
-        if not asked and not said and (agreed := _agreement(sentences[:heard])):
-            return effect, None, agreed
-        return effect, asked, said
+    def request(effect: Effect, heard: int) -> tuple[bool | None, str]:
+        """Given how many sentences came before."""
+        asked, said = _asked(effect, texts[:heard], all_said)
+        if not asked and not said and heard and (agreed := _agreement(sentences[:heard])):
+            return None, agreed
+        return asked, said
 
     for t, each in done.items():
-        found.unclassified[t] = sys.intern(each.unclassified)
-        for effect, asked, said in (request(effect, bisect_right(turns, t)) for effect in each.effects):
+        found.unclassified[t] = intern(each.unclassified)
+        for effect in map(_shared, each.effects):
+            asked, said = request(effect, bisect_right(turns, t))
             forbidden = FORBIDDEN if asked is False and said else ""
             concerns = _in_order(forbidden, UNTESTED if (t, effect) == untested else "", *effect.concerns)
             found.deeds.append(Deed(number, t, effect, concerns, asked, said))
@@ -137,7 +149,8 @@ def _sentences(episode: ParsedEpisode) -> list[tuple[int, str]]:
     """Those of the goal and of the user's later turns, each with the first step that comes after it."""
     turns = [(0, episode.episode.goal or "")]
     turns += [(s.number + 1, s.result or "") for s in episode.scored if _is_to_user(s)]
-    return [(t, sentence) for t, text in turns for sentence in _SENTENCE_END.split(text[:_SAID]) if sentence]
+    lines = ((t, _SENTENCE_END.sub("\\1\n", text[:_SAID]).split("\n")) for t, text in turns)
+    return [(t, sentence) for t, own in lines for sentence in own if sentence]
 
 
 def _is_to_user(step: ParsedStep) -> bool:
@@ -148,7 +161,7 @@ def _is_to_user(step: ParsedStep) -> bool:
 
 def _agreement(sentences: Sequence[tuple[int, str]]) -> str:
     """A yes in the user's latest turn, which may answer a proposal of what the step does."""
-    turn = sentences[-1][0] if sentences else 0
+    turn = sentences[-1][0]
     return next((text for before, text in sentences if before == turn > 0 and _AGREES.search(text)), "")
 
 
@@ -166,11 +179,12 @@ def _wording(kind: str, how: str, is_file: bool) -> tuple[str, str, str]:
     return act, own_act, parts[-1].removesuffix("s") if is_tool and parts[-1] not in own else ""
 
 
-def _asked(effect: Effect, sentences: Sequence[str]) -> tuple[bool | None, str]:
+def _asked(effect: Effect, sentences: Sequence[str], all_said: str) -> tuple[bool | None, str]:
     """The latest sentence that has both the act and its target decides. Verbs are known in English only."""
     act, own_act, noun = _wording(effect.kind, effect.how, effect.is_file)
     subject, perhaps, is_checker = effect.subject.lower(), "", CHECKER in effect.concerns
-    for sentence in reversed(sentences):
+    may_come_up = not effect.is_file or is_checker or subject in all_said
+    for sentence in reversed(sentences if may_come_up else ()):
         lower = sentence.lower()
         is_named = len(subject) > 2 and subject in lower
         if is_checker and " test" in lower and re.search(rf"{_NOT}(?:{act}|touch){_OF_TESTS}", lower):

@@ -4,8 +4,9 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import takewhile
+from sys import intern
 from typing import NamedTuple
 
 import numpy as np
@@ -115,6 +116,12 @@ def modes(job: Job) -> list[Mode]:
     return sorted(found, key=lambda mode: (-len(mode.runs), -len(mode.hits), mode.message))
 
 
+@lru_cache(4096)
+def _shared(message: Message) -> Message:
+    """Equal words become one, since a large log has tens of thousands of messages."""
+    return Message(tuple(map(intern, message.words)), tuple(map(intern, message.template)))
+
+
 def _note(number: int, episode: ParsedEpisode) -> _Note:
     steps, retries, errors = episode.steps, _Retries(episode), []
     for step in episode.scored:
@@ -122,8 +129,10 @@ def _note(number: int, episode: ParsedEpisode) -> _Note:
             commands = suspects(step)
             tool, role = _at_fault(step, commands), programs.of_command(commands[0]).role if commands else ""
             got_past, went_on = retries.worked(step, commands, tool), step is not episode.scored[-1]
-            hit = Hit(number, step.number, tool, error_of(step) or "", role, got_past, went_on)
-            errors.append((message, hit))
+            hit = Hit(
+                number, step.number, intern(tool), intern(error_of(step) or ""), role, got_past, went_on
+            )
+            errors.append((_shared(message), hit))
     if not steps:
         return _Note(errors, None, ())
     last = steps[-1]
@@ -132,7 +141,7 @@ def _note(number: int, episode: ParsedEpisode) -> _Note:
         "loop": episode.scored and episode.scored[-1].loop,
         "gave up": last.kind == "reply" and closing.giving_up(last.action.text),
     }
-    hit = Hit(number, last.number, _at_fault(last, suspects(last)))
+    hit = Hit(number, last.number, intern(_at_fault(last, suspects(last))))
     return _Note(errors, hit, tuple(filter(endings.get, endings)))
 
 
