@@ -12,7 +12,7 @@ from urllib.parse import quote, quote_plus
 from eelma.lazy import by_text, regex
 from eelma.masking import forms, labels, logins, tables, words
 from eelma.masking.exchanges import COLOUR, COLOUR_STARTS
-from eelma.masking.values import MASKED, Place, Starts, is_mixed, is_odd, is_sentence, lowered, occurrences
+from eelma.masking.values import MASKED, Place, is_mixed, is_odd, is_sentence, lowered, occurrences
 
 _SHORTEST, _LONGEST = 4, 500  # a shorter secret is masked only where its context shows it to be one
 _HEAD = 12  # characters of a secret by which it is sought
@@ -34,12 +34,28 @@ class Found(NamedTuple):
 def read(text: str) -> Found:
     """Colour codes may stand before a secret, or within it."""
     text = text if text.isascii() else _SPACES.sub(" ", text)
-    lower = lowered(text)
-    starts = occurrences(lower, _starts())
-    found, strings = set(_places(text, lower, starts)), {string for _, string in starts}
+    found, strings = _search(text)
     if not strings.isdisjoint(COLOUR_STARTS):
-        found.update(_without(COLOUR, text, _uncoloured))
-    return Found(tuple(found), not strings.isdisjoint(_telling()))
+        found += _without(COLOUR, text, lambda bare: _search(bare)[0])
+    return Found(tuple(set(found)), not strings.isdisjoint(_telling()))
+
+
+def _search(text: str) -> tuple[list[Place], set[str]]:
+    """The secrets, and the strings at which rules start."""
+    lower = lowered(text)
+    found = [*forms.of_digits(text), *logins.of_accounts(text, lower)]
+    if not (starts := occurrences(lower, _starts())):
+        return found, set()
+    strings = {string for _, string in starts}
+    if not strings.isdisjoint(forms.STARTS):
+        found += forms.places(text, starts)
+    if not strings.isdisjoint(logins.STARTS):
+        found += logins.places(text, lower, starts)
+    if not strings.isdisjoint(labels.starts()) and (named := list(labels.labels_at(text, lower, starts))):
+        found += labels.places(text, lower, named)
+        found += tables.places(text, named)
+        found += _without(_NUMBERING, text, _in_tables)  # as an editor or a search shows a file
+    return found, strings
 
 
 @cache
@@ -65,24 +81,6 @@ def _without(noise: re.Pattern[str], text: str, find: Callable[[str], Iterable[P
 
 def _in_tables(text: str) -> Iterator[Place]:
     return tables.places(text, list(labels.labels_in(text)))
-
-
-def _uncoloured(text: str) -> Iterator[Place]:
-    lower = lowered(text)
-    return _places(text, lower, occurrences(lower, _starts()))
-
-
-def _places(text: str, lower: str, starts: Starts) -> Iterator[Place]:
-    yield from forms.of_digits(text)
-    yield from logins.of_accounts(text, lower)
-    if not starts:
-        return
-    yield from forms.places(text, starts)
-    yield from logins.places(text, lower, starts)
-    if named := list(labels.labels_at(text, lower, starts)):
-        yield from labels.places(text, lower, named)
-        yield from tables.places(text, named)
-        yield from _without(_NUMBERING, text, _in_tables)  # as an editor or a search shows a file
 
 
 def replaced(text: str, found: Iterable[Place]) -> str:

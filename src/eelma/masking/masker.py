@@ -98,19 +98,19 @@ class Masker:
         self._public.read([step], own)
 
     def _read(self) -> None:
-        unread, self._unread = self._unread, []
-        for episodes, search in sorted(unread, key=lambda added: added[1] is None):
+        """They stay unread until all are searched, so that an interruption lets no secret through."""
+        for episodes, search in sorted(self._unread, key=lambda added: added[1] is None):
             has_new = any(id(episode.steps) not in self._searched for episode in episodes)
             found = search() if search and has_new else [None] * len(episodes)
             for episode, secrets in zip(episodes, found, strict=True):
                 if id(episode.steps) not in self._searched:
-                    self._searched[id(episode.steps)] = episode, (own := Known())
+                    own = Known()
                     self._learn(secrets_in(episode) if secrets is None else secrets, own)
-        self._is_weighed = False
+                    self._searched[id(episode.steps)] = episode, own
+        names = {name for some, _ in self._unread for e in some for name in (e.agent, e.task, e.id) if name}
+        self._unread, self._is_weighed = [], False
         # Names that differ only in a secret must still be told apart.
-        for name in sorted(
-            {name for some, _ in unread for e in some for name in (e.agent, e.task, e.id) if name}
-        ):
+        for name in sorted(names):
             if name not in self._names and (shown := self.mask(name)) != name:
                 self._taken[shown] += 1
                 self._names[name] = shown if self._taken[shown] == 1 else f"{shown} #{self._taken[shown]}"
@@ -135,13 +135,16 @@ def secrets_in(episode: Episode) -> set[str]:
 
 
 def _in_step(step: Step, last_action: str) -> Iterator[str]:
-    seen = step.observation
-    yield from _in_texts([seen, step.action, step.reasoning])
+    seen, action = step.observation, step.action or ""
+    places, is_telling = finding.read(seen)
     if last_action and finding.read(last_action).is_telling:
-        yield from finding.worth_seeking(seen, exchanges.printed(last_action, seen))
-    if finding.read(seen).is_telling:
+        places += tuple(exchanges.printed(last_action, seen))
+    if places:
+        yield from finding.worth_seeking(seen, places)
+    if is_telling:
         yield from finding.worth_seeking(last_action, exchanges.confirmed(last_action, seen))
-        yield from finding.worth_seeking(step.action or "", exchanges.typed(step.action or "", seen))
+        yield from finding.worth_seeking(action, exchanges.typed(action, seen))
+    yield from _in_texts([action, step.reasoning])
 
 
 def _in_texts(texts: Iterable[str | None]) -> Iterator[str]:

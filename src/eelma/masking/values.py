@@ -92,6 +92,8 @@ def lowered(text: str) -> str:
 
 def with_lines(text: str) -> str:
     """At the same length, with the lines and tabs that JSON wrote as escapes."""
+    if "\\" not in text:
+        return text
     return text.replace("\\r\\n", "   \n").replace("\\n", " \n").replace("\\t", " \t")
 
 

@@ -134,11 +134,23 @@ class Ledger:
             if command.piped and command.program in shell.SHELLS and before:
                 for host in hosts.of_command(before):
                     yield Effect("install", f"a script from {host}", f"{before.program} | sh", host)
-            yield from self._of_command(command, known, output)
+            if known.role in ("", "run", "test"):
+                yield from self._run(command, known.name, output)
+            elif known.role == "read":
+                self._read(command, known, output)
+            elif known.role != "nothing":
+                yield from self._of_command(command, known, output)
             for file in (*command.writes, *command.appends):
                 if known.role or "." in file or "/" in file:  # text that is no shell's may hold a >
                     how = ">>" if file in command.appends else ">"
                     yield from self._write(command.resolve(file), how, command.input or "")
+
+    def _read(self, command: Command, known: Known, output: str) -> None:
+        operands = [each for each in known.operands[:_MOST] if each]
+        for path in (*command.inputs, *(operand for operand in operands if operand.startswith("$"))):
+            self._files.see(path, output)
+        if known.name == "open":
+            self._open = next((command.resolve(each) for each in operands if "{}" not in each), self._open)
 
     def _of_command(self, command: Command, known: Known, output: str) -> Iterator[Effect]:
         role, how, operands = known.role, known.name, [each for each in known.operands[:_MOST] if each]
@@ -151,11 +163,6 @@ class Ledger:
             [self._selected] if self._selected and {"find", "xargs"} & {how[:4], *command.wrappers} else []
         )
         match role:
-            case "read":
-                named = command._replace(writes=(), appends=()).paths
-                for path in (*named, *(operand for operand in operands if operand.startswith("$"))):
-                    self._files.see(path, output)
-                self._open = paths[0] if how == "open" and paths else self._open
             case "list":
                 self._files.see_listing(paths or [command.directory], output)
             case "make":
@@ -188,8 +195,6 @@ class Ledger:
             case "create" | "edit" | "delete" | "publish":
                 named_so = [operand for operand in operands[:2] if not re.search(r"\s", operand)]
                 yield _act(role, how, " ".join(named_so), is_named=False)
-            case "run" | "" | "test":
-                yield from self._run(command, how, output)
 
     def _run(self, command: Command, how: str, output: str) -> Iterator[Effect]:
         """A program that is given its source, or a script that the run wrote, does what that says."""
@@ -197,9 +202,8 @@ class Ledger:
         self._new.update(map(posixpath.basename, SAVED.findall(output[-_END:])))
         if "/" in command.path:
             self._files.see(command.resolve(command.path), output)
-        names = [posixpath.basename(path) for path in (command.path, *command.operands[:1], *command.reads)]
-        for name in names:
-            if name in self._scripts:
+        for path in (command.path, *command.operands[:1], *command.reads):
+            if (name := path.rpartition("/")[2]) in self._scripts:
                 source = self._scripts.pop(name)  # it has its effects once, and may name itself
                 if name.endswith(".sh"):
                     yield from self._of_commands(shell.expanded(shell.commands(source), source), "")

@@ -83,10 +83,15 @@ class Command(NamedTuple):
         return [argument for argument in self.arguments if not argument.startswith("-")]
 
     @property
+    def inputs(self) -> list[str]:
+        """The operands that look like paths, and the files of `<`, all resolved."""
+        named = [each for each in self.arguments if not each.startswith("-") and _PATH.fullmatch(each[:300])]
+        return list(map(self.resolve, (*named, *self.reads)))
+
+    @property
     def paths(self) -> list[str]:
-        """The operands that look like paths, and the files of redirections, all resolved."""
-        named = [operand for operand in self.operands if _PATH.fullmatch(operand[:300])]
-        return [self.resolve(path) for path in (*named, *self.reads, *self.writes, *self.appends)]
+        """Those, and the files that it writes by redirections."""
+        return [*self.inputs, *map(self.resolve, (*self.writes, *self.appends))]
 
     def resolve(self, path: str) -> str:
         """A path as seen from where the script began."""
@@ -102,12 +107,14 @@ def commands(script: str) -> tuple[Command, ...]:
 
 def expanded(found: Sequence[Command], script: str) -> Sequence[Command]:
     """With the variables that the script sets to a plain word, or loops over one pattern, filled in."""
+    if "$" not in script:
+        return found
     values: dict[str, str] = {}
 
     def fill(words: Sequence[str]) -> tuple[str, ...]:
         return tuple(_VARIABLE.sub(lambda v: values.get(v[1] or v[2], v[0]), word) for word in words)
 
-    for name, looped, value in _ASSIGNMENT.findall(script[:_LONGEST]) if "$" in script else ():
+    for name, looped, value in _ASSIGNMENT.findall(script[:_LONGEST]):
         values[name or looped] = fill([value])[0][:_VALUE]
     if not values:
         return found

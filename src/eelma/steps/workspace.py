@@ -36,9 +36,11 @@ class _Paths:
 
     def __init__(self) -> None:
         self._by_name: dict[str, set[str]] = defaultdict(set)
+        self._has_absolute = False
 
     def add(self, path: str) -> None:
         self._by_name[path.rpartition("/")[2]].add(path)
+        self._has_absolute |= path.startswith("/")
 
     def may_hold_part(self, path: str) -> bool:
         """If not, it holds neither the path nor a folder above it."""
@@ -49,7 +51,9 @@ class _Paths:
         if "*" in name:
             return any(fnmatchcase(other, path) for own in self._by_name.values() for other in own)
         others = self._by_name.get(name)
-        return others is not None and (path in others or any(_is_same(path, other) for other in others))
+        if others is None or path in others:
+            return others is not None
+        return (self._has_absolute or path.startswith("/")) and any(_is_same(path, each) for each in others)
 
 
 def _is_same(path: str, other: str) -> bool:
