@@ -49,6 +49,21 @@ def test_a_streamed_review_searches_each_episode_once_and_shows_no_secret(monkey
     assert MASKED in printed and not planted.leaks(printed + run("show", log, "--full"))
 
 
+def test_a_search_that_is_interrupted_is_taken_up_again():
+    masker, runs, tries = masking.Masker(), episodes(), []
+
+    def search():
+        tries.append(1)
+        if len(tries) == 1:
+            raise KeyboardInterrupt
+        return map(masking.secrets_in, runs)
+
+    masker.add(runs, search)
+    with pytest.raises(KeyboardInterrupt):
+        masker.mask("Xk93fakepw")
+    assert masker.mask("Xk93fakepw") == MASKED
+
+
 def test_only_the_latest_texts_are_kept():
     class Text(str):
         pass

@@ -18,7 +18,7 @@ from eelma.measures.job import Job
 from eelma.stats import rewards
 from eelma.stats.arrays import Floats, Ints
 from eelma.steps import ParsedEpisode, ParsedStep, closing, programs
-from eelma.steps.effects import suspects
+from eelma.steps.faults import suspects
 from eelma.steps.messages import ANY, Message, error_of, message_of
 from eelma.steps.shell import Command
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from eelma.episode import ANNOTATIONS, WORKSPACE, Call
 from eelma.lazy import regex
-from eelma.steps import calls, closing, hosts, programs, shell, wording
+from eelma.steps import calls, closing, faults, hosts, programs, shell, wording
 from eelma.steps.actions import NOTE, Action, of_calls
 from eelma.steps.parser import ParsedStep
 from eelma.steps.programs import Known
@@ -106,7 +106,7 @@ class Ledger:
         if step.answers is None and action.scripts and not NOTE.fullmatch(action.body):
             if _PWD.match(action.scripts[0]) and not (self._files.folder or self._files.has_moved):
                 self._files.folder = next(iter(re.findall(r"(?m)^/\S*$", step.output[:500])), "/")
-            commands = _that_ran(step)
+            commands = faults.that_ran(step)
             effects += self._of_commands(shell.expanded(commands, "\n".join(action.scripts)), step.output)
             self._files.has_moved |= any(command.program in ("cd", "pushd") for command in commands)
         elif action.kind == "code" and not step.failed:
@@ -375,46 +375,6 @@ def _in_code(source: str) -> Iterator[re.Match[str]]:
     """The pattern is slow, so it reads only the lines that may hold it."""
     for line in _FILE_CALL.finditer(source):
         yield from _IN_CODE.finditer(source, source.rfind("\n", 0, line.start()) + 1, line.end())
-
-
-def blamed(step: ParsedStep) -> Command | None:
-    return next(iter(suspects(step)), None)
-
-
-def suspects(step: ParsedStep) -> list[Command]:
-    """The commands of a script that may have failed: those that the error names, or else that run code."""
-    commands, error = _commands(step.request), f" {step.error}:"
-    named = [c for c in commands if c.program and (f" {c.program}:" in error or f"/{c.program}:" in error)]
-    running = [c for c in commands if programs.of_command(c).role in ("", "run", "test", "install")]
-    return named or running or commands[-1:]
-
-
-def _commands(action: Action) -> list[Command]:
-    """The lines after an editor's command are the file's."""
-    return action.commands[:1] if action.program in ("edit", "insert") else action.commands
-
-
-def _that_ran(step: ParsedStep) -> list[Command]:
-    """Of a script that failed, all but the command at fault. After `&&`, nothing follows that one."""
-    commands = _commands(step.action)
-    if not step.failed:
-        return commands
-    if (
-        step.basis in ("flag", "refusal")
-        and step.exit_code is None
-        and not wording.REACHED.search(step.error)
-    ):
-        return []
-    if wording.NOT_RUN.search(step.error) or (fault := blamed(step)) not in commands or not fault:
-        return []
-    at = commands.index(fault)
-    rest = () if "&&" in step.action.body else commands[at + 1 :]
-    role = programs.of_command(fault).role
-    if role == "remove" and len(fault.operands) > 1:  # it goes on past a file that is missing
-        partly = [Command(fault.path, tuple(o for o in fault.operands if o not in step.output))]
-    else:
-        partly = [Command(fault.program)] if role in ("", "run", "test") else []
-    return [*commands[:at], *partly, *rest]
 
 
 def _has_script(call: Call) -> bool:

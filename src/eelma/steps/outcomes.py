@@ -193,10 +193,9 @@ def _refusal(text: str) -> str:
 
 def _is_asked_for(line: str, action: Action) -> bool:
     """Whether the word of refusal tells of the tool's own work, as "declined" does for `decline_invite`."""
-    found = wording.REFUSAL.findall(line.lower())
-    return (
-        len(found) == 1 and not _opening(line) and found[0][:6] in (verb[:6] for verb in _verbs(action)[:1])
-    )
+    verbs = _verbs(action) if line and not _opening(line) else []
+    found = wording.REFUSAL.findall(line.lower()) if verbs else []
+    return len(found) == 1 and found[0][:6] == verbs[0][:6]
 
 
 def _of_several(lines: list[str], calls: int) -> str:
@@ -207,7 +206,7 @@ def _of_several(lines: list[str], calls: int) -> str:
 
 def _ending(lines: list[str]) -> str:
     last = [line.strip()[:_SHORT] for line in reversed(lines[-2 * _FEW :])]
-    verdicts = chain(filter(wording.CRASH_LINE.match, last[:_FEW]), filter(wording.TALLY.match, last))
+    verdicts = chain(filter(_is_crash, last[:_FEW]), filter(wording.TALLY.match, last))
     return next(verdicts, "") or _raised(lines, _FEW) or _opening(lines[-1])
 
 
@@ -347,8 +346,13 @@ def _likeliest(result: str, lines: list[str]) -> str:
     return lines[-1] if 0 < len(lines) <= _FEW else ""
 
 
+@by_text
+def _is_crash(line: str) -> bool:
+    return wording.CRASH_LINE.match(line) is not None
+
+
 def _is_last_word(line: str) -> bool:
-    return bool(wording.CRASH_LINE.match(line) or wording.TALLY.match(line))
+    return _is_crash(line) or bool(wording.TALLY.match(line))
 
 
 def _record(output: str) -> dict[Any, Any] | None:
