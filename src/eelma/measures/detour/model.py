@@ -172,7 +172,8 @@ class _Scoring:
                 others(run, own), others(run, self.sampled or own), run.task, run.goal, self.settings
             )
 
-        return _detours(part, self.settings, usage), any(step.kind != "reply" for step in part.parsed.rows)
+        acts = any(step.kind != "reply" for episode in part.parsed.episodes for step in episode.scored)
+        return _detours(part, self.settings, usage), acts
 
 
 def _scoring(job: Job, model: Model | None) -> _Scoring:

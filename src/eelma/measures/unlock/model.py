@@ -88,21 +88,20 @@ def _arrow(record: records.Record) -> Arrow:
 
 
 def expect(job: Job, model: Model | None) -> None:
-    rules = model.rules if model else job.sample.once(_learn, SETTINGS)[0]
-    job.expect(_Scoring(rules, learns=model is None))
+    job.expect(_scoring(job, model))
 
 
 def fit(job: Job) -> tuple[Model, Findings]:
     """The rules keep what later steps showed, so the fitted steps get the bits that new ones would."""
     rules, taught = job.sample.once(_learn, SETTINGS)
     examples = [job.episodes[n] for n in job.sampled[taught].tolist() if n < len(job.episodes)]
-    findings = _findings(_Scoring(rules, learns=job.streamed), job, examples)
+    findings = _findings(_scoring(job, None), job, examples)
     return Model(rules, np.sort(findings.steps["unlock"])[::-1]), findings
 
 
 def score(model: Model, job: Job) -> Findings:
     """The map is the saved one, without its examples."""
-    return _findings(_Scoring(model.rules, learns=False), job, ())
+    return _findings(_scoring(job, model), job, ())
 
 
 def _learn(held: Job, settings: UnlockSettings) -> tuple[Rules, list[int]]:
@@ -138,10 +137,17 @@ class _Scoring:
         rules, values = self.with_worths(own), list[float]()
         for episode, each in zip(part.parsed.episodes, followed, strict=False):
             values += (bits(credit.opens) for credit in map(Scorer(rules).add, episode.scored, each.signs))
-        return _Scored(np.array(values, np.float64), records.Tally(part.parsed.rows, values), own)
+        steps = (step for episode in part.parsed.episodes for step in episode.scored)
+        return _Scored(np.array(values, np.float64), records.Tally(steps, values), own)
 
     def with_worths(self, more: Mapping[str, signs.Worth]) -> Rules:
         return replace(self.rules, worths={**self.rules.worths, **more})
+
+
+def _scoring(job: Job, model: Model | None) -> _Scoring:
+    if model:
+        return _Scoring(model.rules, learns=False)
+    return _Scoring(job.sample.once(_learn, SETTINGS)[0], learns=job.streamed)
 
 
 def _sample(episodes: Sequence[ParsedEpisode], seed: int, most_steps: int) -> list[int]:

@@ -67,7 +67,7 @@ def _examples(arrow: Arrow, episodes: Sequence[Episode]) -> list[Record]:
 class Tally:
     """How the steps of each tool went."""
 
-    def __init__(self, steps: Sequence[ParsedStep], values: Sequence[float]) -> None:
+    def __init__(self, steps: Iterable[ParsedStep], values: Sequence[float]) -> None:
         self.counts, self.bits = Counter[tuple[str, str]](), defaultdict[str, float](float)
         for step, value in zip(steps, values, strict=True):
             for tool in tools_of(step):
