@@ -10,9 +10,9 @@ import sys
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import lru_cache
-from itertools import starmap
+from itertools import chain, starmap
 from typing import Any
 
 from eelma.episode import Call, Flaws, Outline, Source, Step, StoredSteps
@@ -24,6 +24,8 @@ else:
     from backports import zstd
 
 MOST_HELD = 32 << 20  # the size, as `Episode.size` counts it, of logs that are held in memory whole
+
+_Place = tuple[int, int]  # the start and the length
 
 _PLAIN = {str, int, float, bool, type(None), bytes, list, tuple, dict}
 _DEEPEST = 1000  # levels of nesting, which is within what marshal takes
@@ -40,16 +42,16 @@ class Spool:
         rows = list(map(_row, steps))
         if not _is_plain(rows):
             return steps
-        data = zstd.compress(marshal.dumps(rows), 1)
-        return SpooledSteps(self, self._append(data), len(data), Outline.of(steps, flaws))
+        return SpooledSteps(self, self.put(rows), Outline.of(steps, flaws))
 
-    def _append(self, data: bytes) -> int:
+    def put(self, value: Any) -> _Place:
+        data = zstd.compress(marshal.dumps(value), 1)
         try:
             with self._lock:
                 if self._file is None:
                     self._file = tempfile.TemporaryFile(buffering=0, prefix="eelma-")  # noqa: SIM115
                     weakref.finalize(self, self._file.close)
-                start: int = self._file.seek(0, os.SEEK_END)
+                place = self._file.seek(0, os.SEEK_END), len(data)
                 while data:
                     data = data[self._file.write(data) :]
         except OSError as error:
@@ -57,7 +59,7 @@ class Spool:
                 f"Cannot keep the logs' text in {tempfile.tempdir or 'a temporary file'}: {error.strerror}. "
                 "Set TMPDIR to a folder with room for a third of the logs."
             ) from error
-        return start
+        return place
 
     def read(self, start: int, length: int) -> bytes:
         if hasattr(os, "pread"):  # processes that were forked share the file's position
@@ -76,8 +78,8 @@ class SpooledSteps(StoredSteps):
 
     __slots__ = ("_place", "_spool", "outline")
 
-    def __init__(self, spool: Spool, start: int, length: int, outline: Outline) -> None:
-        self._spool, self._place, self.outline = spool, (start, length), outline
+    def __init__(self, spool: Spool, place: _Place, outline: Outline) -> None:
+        self._spool, self._place, self.outline = spool, place, outline
 
     def __getitem__(self, index: Any) -> Any:
         return self._spool.recent(*self._place)[index]
@@ -87,6 +89,28 @@ class SpooledSteps(StoredSteps):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpacked, (self._spool.read(*self._place),)
+
+
+class Shelf:
+    """Lists of JSON values, by key. Each time that they are too many to hold, they move to a spool."""
+
+    def __init__(self) -> None:
+        self._spool, self._size = Spool(), 0
+        self._held: dict[Hashable, list[bytes]] = {}
+        self._places: dict[Hashable, list[_Place]] = {}
+
+    def add(self, key: Hashable, value: Any) -> None:
+        self._held.setdefault(key, []).append(data := marshal.dumps(value))
+        self._size += len(data)
+        if self._size > MOST_HELD:
+            for each, values in self._held.items():
+                self._places.setdefault(each, []).append(self._spool.put(values))
+            self._held, self._size = {}, 0
+
+    def __iter__(self) -> Iterator[tuple[Any, list[Any]]]:
+        for key in self._places | self._held:
+            stored = (_value(self._spool.read(*place)) for place in self._places.get(key, ()))
+            yield key, list(map(marshal.loads, chain(*stored, self._held.get(key, ()))))
 
 
 def amended(old: Sequence[Step], new: Sequence[Step]) -> Sequence[Step]:
@@ -110,8 +134,12 @@ def _is_plain(level: list[Any]) -> bool:
     return False
 
 
+def _value(data: bytes) -> Any:
+    return marshal.loads(zstd.decompress(data))
+
+
 def _unpacked(data: bytes) -> list[Step]:
-    rows = marshal.loads(zstd.decompress(data))
+    rows = _value(data)
     return [
         Step(
             observation,

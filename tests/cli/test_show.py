@@ -76,3 +76,13 @@ def test_bad_usage_exits_2(show, arguments, message):
 def test_help_imports_no_reader():
     code = "import sys, eelma.cli; sys.exit('eelma.readers' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_other_episodes_teach_the_refusals(tmp_path):
+    def run(n):
+        tries = [("(start)", f"open door{n}"), ("The hinge sticks.", f"open door{n}"), ("It swings.", None)]
+        return {"episode": n, "steps": [{"observation": seen, "action": action} for seen, action in tries]}
+
+    for runs in (1, 30):
+        (tmp_path / "log.jsonl").write_text("\n".join(json.dumps(run(n)) for n in range(runs)))
+        assert ("failed" in CliRunner().invoke(main, ["show", str(tmp_path)]).stdout) == (runs > 1)

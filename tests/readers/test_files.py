@@ -17,6 +17,7 @@ import zstandard
 from eelma import EelmaError, load
 from eelma.readers import limits, write
 from eelma.readers.files import records
+from eelma.readers.values import parse_json
 
 from .samples import CHAT, inspect_log, openai_messages, own_episode, pairs, say
 
@@ -214,3 +215,9 @@ def test_arrows_json_type_and_nulls_that_are_meant(tmp_path):
         [{"steps": [{"observation": None, "action": "go"}, {"observation": "b", "action": None}]}],
     ):
         assert load(pyarrow.Table.from_pylist(rows)) == load(rows)
+
+
+@pytest.mark.parametrize("text", ["NaN", "1e999", str(2**70 + 1), '"\\ud83d"', '"a\tb"', "-0.0", "0.1"])
+def test_json_reads_as_python_reads_it(text):
+    expected = repr(json.loads(f"[{text}]", strict=False))
+    assert repr(parse_json(f"[{text}]")) == repr(parse_json(f"[{text}]".encode())) == expected

@@ -1,6 +1,7 @@
 """Logs that are too large to hold read as any others do."""
 
 import copy
+import gzip
 import json
 import pickle
 import shutil
@@ -98,9 +99,43 @@ def test_requests_that_repeat_a_small_log_leave_it_held(tmp_path, monkeypatch):
     assert [(episode, type(episode.steps)) for episode in load(tmp_path)] == [(whole, list)]
 
 
-def test_memory_does_not_grow_with_the_text(tmp_path, monkeypatch):
+def test_lines_of_steps_and_messages_join_in_any_order(tmp_path, both):
+    steps = [
+        {"episode": f"run {n}", "step": t, "observation": f"saw {t}", "action": "look" if t < 5 else None}
+        for t in (3, 0, 5, 1, 4, 2, 2)
+        for n in (10, 9)
+    ]
+    messages = [
+        {"session_id": name, "role": ("user", "assistant")[t % 2], "content": f"turn {t}"}
+        for t in range(6)
+        for name in "ba"
+    ]
+    for name, lines in (("steps", steps), ("messages", messages)):
+        (tmp_path / f"{name}.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    log = both(tmp_path, most=400)
+    assert {e.id: len(e.steps) for e in log} == {"b": 3, "a": 3, "run 9": 6, "run 10": 6}
+    assert [step.observation for step in log[-1].steps] == [f"saw {t}" for t in range(6)]
+
+
+LAYOUTS = {
+    "episodes": lambda n, text: [{"episode": n, "steps": [{"observation": text, "action": "a"}] * 4}],
+    "steps": lambda n, text: [
+        {"episode": n, "step": t, "observation": text, "action": "a"} for t in range(4)
+    ],
+    "chats": lambda n, text: [
+        {
+            "messages": [{"role": role, "content": f"{n} {role}"} for role in ("user", "assistant")]
+            + [{"role": role, "content": text} for role in ("user", "assistant") * 2]
+        }
+    ],
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_memory_does_not_grow_with_the_text(layout, tmp_path, monkeypatch):
     monkeypatch.setattr(spool, "MOST_HELD", 1 << 20)
-    write((run(n, text="x" * 50_000) for n in range(150)), tmp_path / "log.jsonl.zst")
+    lines = (json.dumps(line) for n in range(150) for line in LAYOUTS[layout](n, f"{n} " + "x" * 50_000))
+    (tmp_path / "log.jsonl.gz").write_bytes(gzip.compress("\n".join(lines).encode(), 1))
     tracemalloc.start()
     log = load(tmp_path)
     peak = tracemalloc.get_traced_memory()[1]

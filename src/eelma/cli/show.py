@@ -38,7 +38,7 @@ def command(
     from eelma.readers.log import accounts
     from eelma.render.episodes import overview, transcript
     from eelma.render.text import one_line
-    from eelma.steps import held, parse_log
+    from eelma.steps import parse_among
 
     with progress.stage("Reading logs", 0.8, usual=1):
         log = load(paths)
@@ -57,5 +57,5 @@ def command(
     click.echo()
     shown = next((each for each in matching if each.scored()), matching[0])
     stride = 1 + sum(each.size() for each in log) // (spool.MOST_HELD + 1)
-    others = [each for each in log[::stride] if each is not shown]  # which teach the refusals
-    click.echo(transcript(parse_log([held(shown)], others).episodes[0], full=full))
+    others = [each for each in log[::stride] if each is not shown]
+    click.echo(transcript(parse_among(shown, others), full=full))

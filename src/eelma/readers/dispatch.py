@@ -10,6 +10,7 @@ from itertools import chain
 from pathlib import PurePath
 from typing import Any
 
+from eelma import spool
 from eelma.episode import Source
 from eelma.errors import listed
 from eelma.readers.advice import advice
@@ -234,18 +235,27 @@ def _described(value: Any) -> tuple[str, bool]:
 def _gathered(found: Iterable[Draft | Piece], notes: Notes, last: bool = False) -> list[Draft | Piece]:
     """Join the pieces that can be joined by now, and apply the user's fields to every draft."""
     done: list[Draft | Piece] = []
-    waiting: dict[Any, list[Any]] = {}
+    waiting: dict[Any, Any] = {}
     for item in found:
         if isinstance(item, Draft):
             apply_fields(item, notes.options)
             notes.keep(item)
-        if isinstance(item, Piece) and (last or not item.across_files):
-            waiting.setdefault(item.join, []).append(item.value)
-        else:
+        if isinstance(item, Draft) or (item.across_files and not last):
             done.append(item)
+        elif item.group:
+            value, source = item.value
+            shelf = waiting.get(item.join) or waiting.setdefault(item.join, spool.Shelf())
+            shelf.add(item.group, (value, source.file, source.position))
+        else:
+            waiting.setdefault(item.join, []).append(item.value)
     for join, values in waiting.items():
-        done += _gathered(join(values, notes), notes, last)
+        done += _gathered(join(values if isinstance(values, list) else _groups(values), notes), notes, last)
     return done
+
+
+def _groups(shelf: spool.Shelf) -> Iterator[tuple[Any, list[Record]]]:
+    for group, records in shelf:
+        yield group, [Record(value, Source(file, position)) for value, file, position in records]
 
 
 def joined(found: Iterable[Draft | Piece], notes: Notes) -> list[Draft]:

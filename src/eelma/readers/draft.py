@@ -113,9 +113,11 @@ class Piece(NamedTuple):
     """A part of an episode, such as one step, request or span.
 
     All values with the same `join` are handed to it together: at the end of their file or,
-    if `across_files`, once every file has been read.
+    if `across_files`, once every file has been read. Records with a `group` wait on a shelf,
+    and `join` is given each group's name and records in turn.
     """
 
     value: Any
-    join: Callable[[list[Any], Any], Iterable["Draft | Piece"]]
+    join: Callable[[Any, Any], Iterable["Draft | Piece"]]
     across_files: bool = False
+    group: tuple[str | None, ...] = ()

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -66,7 +67,7 @@ def read_paths(
             found += items
             notes.absorb(file_notes)
     _account_for({entry: error for entry, error in failed.items() if entry not in parts}, bool(found), notes)
-    return found, {entry.name: entry.path for entry in files if not _is_stream(entry)}
+    return found, {entry.name: entry.path for entry, size in sized if size or not _is_stream(entry)}
 
 
 def _is_side(entry: Entry, error: EelmaError) -> bool:
@@ -111,7 +112,7 @@ def _read(
     for entry, size in batch:
         reach = _Reach(advance, size or 0)
         try:
-            with _opened(entry, Notes(options, keep)) as file:
+            with _opened(entry, size, Notes(options, keep)) as file:
                 file.cache, file.on_read = cache, reach
                 yield read_file(file, readers), file.notes, file.used
         except spool.NoRoom:
@@ -144,8 +145,8 @@ def _cost(file: tuple[Entry, int | None]) -> int:
 def _size(entry: Entry) -> int | None:
     """None for what is no ordinary file."""
     with suppress(OSError):
-        if not _is_stream(entry):
-            return entry.path.stat().st_size
+        if entry.name not in (STDIN, "/dev/stdin") and stat.S_ISREG((status := entry.path.stat()).st_mode):
+            return status.st_size
     return None
 
 
@@ -204,9 +205,9 @@ def _is_stream(entry: Entry) -> bool:
 
 
 @contextmanager
-def _opened(entry: Entry, notes: Notes) -> Iterator[LogFile]:
+def _opened(entry: Entry, size: int | None, notes: Notes) -> Iterator[LogFile]:
     """A pipe is first copied to disk, because recognising a format reads the start twice."""
-    if not _is_stream(entry):
+    if size or not _is_stream(entry):
         yield LogFile(entry.name, entry.path, notes)
         return
     if entry.name == STDIN and (sys.stdin is None or sys.stdin.isatty()):

@@ -10,14 +10,16 @@ from enum import Enum
 from numbers import Real
 from typing import Any, TypeVar
 
+import msgspec
+
 from eelma.episode import Step, StoredSteps
 from eelma.masking import masked
 from eelma.readers import limits
 
 T = TypeVar("T")
 JSON = json.JSONDecoder(strict=False)  # real logs hold raw control characters
+_STRICT = msgspec.json.Decoder()
 _WINDOWS_1252 = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(0x80, 0x100)}
-_HALF_PAIR = re.compile("[\ud800-\udfff]")
 _OPENS_JSON = re.compile(r"\s*[{\[]")
 _KINDS = {dict: "an object", list: "a list", str: "text", bool: "true or false", type(None): "null"}
 _LARGEST_REWARD = 1e100  # so that no sum or square of rewards overflows
@@ -43,9 +45,17 @@ def parse_json(text: str | bytes) -> Any:
     """Raises ValueError for broken JSON, and Malformed past the limits on nesting and on size."""
     check_containers(text)
     try:
-        return check_nesting(JSON.decode(text if isinstance(text, str) else text.decode(errors="replace")))
+        return check_nesting(_decoded(text))
     except RecursionError:
         raise too_deep() from None
+
+
+def _decoded(text: str | bytes) -> Any:
+    """msgspec is quick, but refuses what Python's harnesses write: NaN, and half of a surrogate pair."""
+    try:
+        return _STRICT.decode(text)
+    except ValueError:
+        return JSON.decode(text if isinstance(text, str) else text.decode(errors="replace"))
 
 
 def parse_line(line: bytes) -> Any:
@@ -79,7 +89,7 @@ def too_deep() -> Malformed:
 
 def whole(text: str) -> str:
     """Text that can be encoded: half a surrogate pair becomes U+FFFD."""
-    if text.isascii() or not _HALF_PAIR.search(text):
+    if text.isascii():
         return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
@@ -142,6 +152,8 @@ _SORTED = json.JSONEncoder(sort_keys=True, ensure_ascii=False, default=plain)
 
 def as_name(value: Any) -> str | None:
     """An identifier as text, so that 7, 7.0 and "7" are one. None if it is empty."""
+    if type(value) is str and value.isascii():
+        return value or None
     if isinstance(value, float):
         value = None if math.isnan(value) else int(value) if value.is_integer() else value
     return whole(as_text(value)) or None
@@ -185,27 +197,29 @@ def shown(value: Any) -> str:
 
 def dig(value: Any, path: str) -> Any:
     """The value at a dotted path such as "info.scores.0", or None. Keys may hold dots themselves."""
-    if type(value) is dict and "." not in path:
-        return value.get(path)
-    value = unpacked(value)
-    if isinstance(value, list):
-        head, dot, rest = path.partition(".")
-        if not (head.isdecimal() and int(head) < len(value)):
+    if type(value) is not dict:
+        value = unpacked(value)
+        if isinstance(value, list):
+            head, dot, rest = path.partition(".")
+            if not (head.isdecimal() and int(head) < len(value)):
+                return None
+            return dig(value[int(head)], rest) if dot else value[int(head)]
+        if value is None or not isinstance(value, Mapping):
             return None
-        return dig(value[int(head)], rest) if dot else value[int(head)]
-    if not isinstance(value, Mapping):
-        return None
     if path in value:
         return value[path]
-    cuts = (n for n, character in enumerate(path) if character == "." and path[:n] in value)
-    return next((found for n in cuts if (found := dig(value[path[:n]], path[n + 1 :])) is not None), None)
+    cut = -1
+    while (cut := path.find(".", cut + 1)) >= 0:
+        if path[:cut] in value and (found := dig(value[path[:cut]], path[cut + 1 :])) is not None:
+            return found
+    return None
 
 
 def first(value: Any, *paths: str) -> Any:
     """The value at the first of these paths that holds one."""
     for path in paths:
         found = value.get(path) if type(value) is dict and "." not in path else dig(value, path)
-        if found not in (None, ""):
+        if found is not None and found != "":
             return found
     return None
 

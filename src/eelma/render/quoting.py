@@ -4,13 +4,15 @@ import re
 from collections import Counter
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from eelma import masking
 from eelma.episode import Episode
 from eelma.lazy import regex
-from eelma.measures.base import Origin, Reading
 from eelma.render.text import escaped
+
+if TYPE_CHECKING:  # `show` needs no measure, and no NumPy
+    from eelma.measures.base import Origin, Reading
 
 _READ = 50_000  # characters of a text that are looked at
 _OVERRUN = 600  # read past a cut, so that a secret across it is still known for one
@@ -61,7 +63,7 @@ class Quoter:
         """The lines or sentences that the observation gained and lost through the action of step `t`."""
         return changed(self.observation(t, self._read), self.observation(t + 1, self._read))
 
-    def reading(self, t: int, reading: Reading) -> Reading:
+    def reading(self, t: int, reading: "Reading") -> "Reading":
         """What a measure says of step `t`, with its texts masked and cut."""
         hidden = sorted(self._secret_values(t, reading), key=len, reverse=True) if self._masking else []
 
@@ -70,7 +72,7 @@ class Quoter:
                 text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", masking.MASKED, text)
             return self.text(text, _ORIGIN)
 
-        def line(origin: Origin) -> str:
+        def line(origin: "Origin") -> str:
             step, part = self._episode.steps[origin.step], origin.text[: _ORIGIN + _OVERRUN + 1]
             whole, seen = (
                 (step.action or "", step.observation) if origin.side == "action" else (step.observation, "")
@@ -83,9 +85,9 @@ class Quoter:
             replace(origin, text=quoted(line(origin)), values=tuple(map(quoted, origin.values)))
             for origin in reading.origins[:_ORIGINS]
         )
-        return Reading(reading.bits, quoted(reading.why), tuple(origins))
+        return replace(reading, why=quoted(reading.why), origins=tuple(origins), gained="")
 
-    def _secret_values(self, t: int, reading: Reading) -> set[str]:
+    def _secret_values(self, t: int, reading: "Reading") -> set[str]:
         """A value that is quoted alone has lost the context that shows it to be a secret, so look at that."""
         values = {value for origin in reading.origins for value in origin.values}
         if not values:

@@ -6,7 +6,7 @@ Saved estimators of empowerment depend on which steps fail, and on their program
 
 from eelma.steps.actions import CODE, MESSAGE, OTHER, Action, Argument, Kind, parse_action
 from eelma.steps.calls import dump_calls, load_calls
-from eelma.steps.log import OnDemand, ParsedEpisode, ParsedLog, held, parse_episode, parse_log
+from eelma.steps.log import OnDemand, ParsedEpisode, ParsedLog, held, parse_among, parse_episode, parse_log
 from eelma.steps.loops import Loop
 from eelma.steps.parser import ParsedStep, Parser, compile_pattern, mark_failures
 from eelma.steps.shell import Command
@@ -31,6 +31,7 @@ __all__ = [
     "load_calls",
     "mark_failures",
     "parse_action",
+    "parse_among",
     "parse_episode",
     "parse_log",
 ]

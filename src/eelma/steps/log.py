@@ -9,7 +9,7 @@ from eelma.episode import Episode, StoredSteps
 from eelma.steps import hosts
 from eelma.steps.loops import Loop
 from eelma.steps.parser import ParsedStep, Parser
-from eelma.steps.refusals import is_refusal, learn
+from eelma.steps.refusals import is_refusal, learn, may_be_refusal
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,6 +77,12 @@ def parse_episode(episode: Episode, refusals: frozenset[str] = frozenset()) -> P
     parser = Parser(refusals)
     scored = [parsed for parsed in map(parser.add, episode.steps) if parsed]
     return ParsedEpisode(episode, scored, parser.latest())
+
+
+def parse_among(episode: Episode, others: Sequence[Episode]) -> ParsedEpisode:
+    """The others teach the refusals, and are parsed only if a step's outcome may depend on that."""
+    alone = parse_episode(episode)
+    return parse_log([episode], others).episodes[0] if any(map(may_be_refusal, alone.scored)) else alone
 
 
 def parse_log(

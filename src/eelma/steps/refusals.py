@@ -60,8 +60,12 @@ def shape(output: str, action: Action) -> str:
     return " ".join([part for part in parts if part not in repeated])
 
 
+def may_be_refusal(step: "ParsedStep") -> bool:
+    return _is_open(step) and _may_refuse(step.output)
+
+
 def is_refusal(step: "ParsedStep", refusals: frozenset[str]) -> bool:
-    if not refusals or not _is_open(step) or not _may_refuse(step.output):
+    if not refusals or not may_be_refusal(step):
         return False
     return any(_digest(tool, step.shape) in refusals for tool in (step.request.program, _ANY_TOOL))
 

@@ -19,7 +19,7 @@ from eelma.agents import Endpoint, Local, Scored, Scripted
 from eelma.agents.function import Function
 from eelma.errors import EelmaError, nearest_hint
 from eelma.measures.settings import Settings, check_choice
-from eelma.readers.files.streams import decoded
+from eelma.readers.files.streams import as_utf8
 from eelma.worlds import BrowserGym, Gridworld, Gym, Hanoi, Shell, Shop
 from eelma.worlds.base import check_range
 
@@ -168,7 +168,7 @@ def _toml(path: Path) -> dict[str, Any]:
             data = file.read(_MAX_BYTES + 1)
         if len(data) > _MAX_BYTES:
             raise EelmaError(f"a study file has at most {_MAX_BYTES:,} bytes. Is this a log?")
-        return tomllib.loads("".join(decoded(iter([data]), on_guess=lambda _: None)))
+        return tomllib.loads(b"".join(as_utf8(iter([data]), on_guess=lambda _: None)).decode())
     except OSError as error:
         raise EelmaError(f"{error.strerror}. Name a study file, such as those in examples/.") from error
     except (ValueError, RecursionError) as error:

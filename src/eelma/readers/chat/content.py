@@ -40,6 +40,7 @@ _MIME_TYPES = ("media_type", "mediaType", "mime_type", "mimeType")
 _DATA_URL = re.compile(r"data:([a-z]+)/[\w.+-]+;base64,[A-Za-z0-9+/=]+")
 # How PNG, JPEG, GIF and PDF files start in base64. Tools return them as strings within JSON.
 _FILE_STARTS = {"iVBORw0KGgo": "image", "/9j/": "image", "R0lGOD": "image", "JVBERi0": "document"}
+_RARE_IN_STARTS = tuple(zip("KjGJ", _FILE_STARTS, strict=True))
 _ENCODED_FILE = re.compile(rf"""(?<=["'])({"|".join(_FILE_STARTS)})[A-Za-z0-9+/=]{{64,}}""")
 
 _THINK = re.compile(r"<(think|thinking|reasoning|thought)>(.*?)(?:</\1>|\Z)", re.DOTALL)
@@ -176,10 +177,11 @@ def media_kind(mime: Any) -> str:
 
 
 def _without_encoded_files(text: str) -> str:
-    if ";base64," in text:
+    if ";" in text and ";base64," in text:  # one character is found many times as quickly as several
         text = _DATA_URL.sub(r"[\1]", text)
-    if len(text) > 64 and any(map(text.__contains__, _FILE_STARTS)):
-        text = _ENCODED_FILE.sub(lambda found: f"[{_FILE_STARTS[found[1]]}]", text)
+    for rare, start in _RARE_IN_STARTS:
+        if rare in text and start in text:
+            return _ENCODED_FILE.sub(lambda found: f"[{_FILE_STARTS[found[1]]}]", text)
     return text
 
 
@@ -203,6 +205,8 @@ def split_reasoning(text: str) -> tuple[str, str]:
     """The reasoning, in think tags or after "Thought:", and the action, after "Action:" or in a fence."""
     thought, text = split_think(text)
     opening = _REACT_START.match(text)
+    if not opening and ":" not in text:
+        return thought, text
     marked = opening or _LATE_THOUGHT.search(text)
     action = _action_after(text, marked.end()) if marked else _REACT_ACTION.match(text)
     action = action or (opening and _REACT_OTHER.search(text, opening.end()))

@@ -57,17 +57,15 @@ def fold(turns: Iterable[Turn], *, goal_first: bool = True) -> tuple[list[Step],
     observation, source = START, opening[0].source if opening else None
     steps = []
     for acts, following in rounds:
-        calls = [call for act in acts for call in act.calls]
-        following_in_order = _in_call_order(following, calls)
-        kept = _kept(calls, [seen for seen in following_in_order if seen.result])
-        action = "\n".join([call.text for call in kept]) if kept else _lines(act.text for act in acts)
-        outcomes = [seen.failed for seen in following if seen.failed is not None or seen.result]
-        failed = all(outcomes) if outcomes.count(None) < len(outcomes) else None
-        reasoning = _reasoning(acts, calls)
+        calls = acts[0].calls if len(acts) == 1 else [call for act in acts for call in act.calls]
+        in_order = _in_call_order(following, calls) if len(following) > 1 else following
+        kept = _kept(calls, in_order) if calls else ()
+        action = "\n".join([call.text for call in kept]) if kept else _lines([act.text for act in acts])
+        reasoning, failed = _reasoning(acts, calls), _failed(following)
         steps.append(
             Step(observation, action, reasoning=reasoning, failed=failed, source=acts[0].source, calls=kept)
         )
-        observation = "\n".join([seen.text for seen in following_in_order])
+        observation = in_order[0].text if len(in_order) == 1 else "\n".join([seen.text for seen in in_order])
         source = following[0].source if following else None
     if source is not None:
         steps.append(Step(observation, source=source))
@@ -78,19 +76,30 @@ def _is_greeting(rounds: list[tuple[list[Act], list[Seen]]]) -> bool:
     return len(rounds) == 1 and not rounds[0][1] and not any(act.calls for act in rounds[0][0])
 
 
-def _kept(calls: list[Call], results: list[Seen]) -> tuple[Call, ...]:
+def _failed(following: list[Seen]) -> bool | None:
+    """Whether all that was tried failed, if the log says how any of it went."""
+    if len(following) == 1:
+        return following[0].failed
+    outcomes = [seen.failed for seen in following if seen.failed is not None or seen.result]
+    return all(outcomes) if outcomes.count(None) < len(outcomes) else None
+
+
+def _kept(calls: list[Call], following: list[Seen]) -> tuple[Call, ...]:
     """The calls as a step holds them: arguments parsed, and with outcomes if each call has its result."""
-    outcomes = [seen.failed for seen in results] if len(results) == len(calls) else [None] * len(calls)
+    outcomes = [seen.failed for seen in following if seen.result]
     kept = []
-    for call, failed in zip(calls, outcomes, strict=True):
-        is_empty = call.name == _THINK or call.arguments in (None, "")
+    for n, call in enumerate(calls):
+        is_empty = call.name == _THINK or call.arguments is None or call.arguments == ""
         arguments = {} if is_empty else unpacked(call.arguments)
+        failed = outcomes[n] if len(outcomes) == len(calls) else None
         kept.append(Call(call.name, arguments, call.id, failed, f"{call.name} {as_text(arguments)}"))
     return tuple(kept)
 
 
 def _reasoning(acts: list[Act], calls: list[Call]) -> str | None:
-    thoughts = [text for act in acts for text in (act.reasoning, act.text if calls else "")]
+    thoughts: list[str] = []
+    for act in acts:
+        thoughts += act.reasoning, act.text if calls else ""
     for call in calls:
         if call.name == _THINK:
             arguments = unpacked(call.arguments)
@@ -100,8 +109,6 @@ def _reasoning(acts: list[Act], calls: list[Call]) -> str | None:
 
 def _in_call_order(following: list[Seen], calls: list[Call]) -> list[Seen]:
     """Results in the order of their calls, then the rest. Ids repeat, so each call is answered once."""
-    if len(following) < 2:
-        return following
     waiting: dict[str | None, list[int]] = {}
     for n in reversed(range(len(calls))):
         waiting.setdefault(calls[n].id, []).append(n)

@@ -91,7 +91,9 @@ def turns(messages: Iterable[Record], notes: Notes, *, answered: bool = False) -
             elif message != prompt and (text := text_of(_content(message))).strip():
                 held.append(Seen(source, text, result=bool(act.calls)))
             continue
-        if is_mirror(message) or broke_off(message) or (owed <= 0 and is_written_schema(message)):
+        if is_mirror(message) or broke_off(message):
+            continue
+        if name == "tool" and owed <= 0 and is_written_schema(message):
             continue
         for turn in _turns(message, name, source, notes):
             if held and (isinstance(turn, Act) or (held[0].result and not turn.result)):
@@ -114,12 +116,7 @@ def turns(messages: Iterable[Record], notes: Notes, *, answered: bool = False) -
 
 def _plain(messages: Iterable[Record]) -> Iterator[tuple[dict[str, Any], Source]]:
     for value, source in messages:
-        message = value if isinstance(value, dict) else unpacked(value)
-        match message:
-            case [str(role), content] if role in _ROLES:  # LangChain's shorthand
-                message = {"role": role, "content": content}
-        if not isinstance(message, dict):
-            raise Malformed(f"{source.position} is {shown(message)}. A message must be an object")
+        message = value if isinstance(value, dict) else _as_object(value, source)
         if message.get("object") == "response":
             yield from _plain(numbered(as_list(message.get("output")), source, "output"))
         else:
@@ -127,12 +124,23 @@ def _plain(messages: Iterable[Record]) -> Iterator[tuple[dict[str, Any], Source]
                 yield each, inside(source, as_text(each[PLACE])) if each.get(PLACE) else source
 
 
+def _as_object(value: Any, source: Source) -> dict[str, Any]:
+    match message := unpacked(value):
+        case [str(role), content] if role in _ROLES:  # LangChain's shorthand
+            return {"role": role, "content": content}
+        case dict():
+            return message
+    raise Malformed(f"{source.position} is {shown(message)}. A message must be an object")
+
+
 def _content(message: dict[str, Any]) -> Any:
     for key in CONTENT_KEYS:
         if (content := message.get(key)) is not None:
             break
-    if key == "parts" and isinstance(content, str):
+    if key == "parts":
         content = unpacked(content)
+    elif content and isinstance(content, str):
+        return content
     if isinstance(content, list) and (key == "parts" or message.get("type") == "human"):
         content = [{"text": part} if isinstance(part, str) else part for part in content]
     if not content and message.get("images"):  # Ollama keeps them beside the text
@@ -222,7 +230,7 @@ def _assistant(message: dict[str, Any], source: Source, notes: Notes) -> Iterato
     calls: list[Call] = []
     made: set[str | None] = set()  # some clients give each call both as a part and in `tool_calls`
     answered = False
-    if isinstance(content, str | None):
+    if content is None or isinstance(content, str):
         texts, content = [text_of(content or "")], []
     for part in content if isinstance(content, list) else [content]:
         kind = as_text(as_dict(part).get("type"))
@@ -249,10 +257,12 @@ def _assistant(message: dict[str, Any], source: Source, notes: Notes) -> Iterato
                 texts, calls, thoughts = [], [], []
             yield from results
             answered = True
-    spellings = (unpacked(message.get(key)) for key in ("tool_calls", "toolCalls", "function_call"))
-    if listed := next((each for each in spellings if each and each != "null"), None):
-        more = map(call_of, listed if isinstance(listed, list) else [listed])
-        calls += [call for call in more if call.id is None or call.id not in made]
+    for key in ("tool_calls", "toolCalls", "function_call"):
+        if (listed := unpacked(message.get(key))) and listed != "null":
+            for call in map(call_of, listed if isinstance(listed, list) else [listed]):
+                if call.id is None or call.id not in made:
+                    calls.append(call)
+            break
     if refusal := message.get("refusal"):
         texts.append(as_text(refusal))
     if message.get("phase") == "commentary":

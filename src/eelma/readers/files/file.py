@@ -48,6 +48,7 @@ class LogFile:
     cache: dict[tuple[Path | None, str], Any] = field(default_factory=dict)  # shared by the files of a batch
     on_read: Callable[[int], None] | None = None  # is told how far into the file the reading has got
     _small: bytes | None = None  # all of the content, if `head` has seen it
+    _head: bytes = b""
     _encoding: str | None = None
 
     @property
@@ -66,7 +67,7 @@ class LogFile:
     def utf8(self) -> Iterator[bytes]:
         if self._small is not None:
             return iter([self._small])
-        return map(str.encode, streams.decoded(self.chunks(), self._warn_of_guess))
+        return streams.as_utf8(self.chunks(), self._warn_of_guess)
 
     def _warn_of_guess(self, name: str) -> None:
         if name != self._encoding:
@@ -88,6 +89,8 @@ class LogFile:
 
     def head(self, size: int = streams.HEAD) -> bytes:
         """The start of the content, to recognise it by."""
+        if len(self._head) >= size:
+            return self._head
         head = b""
         try:
             for chunk in self.utf8():
@@ -99,6 +102,7 @@ class LogFile:
         except streams.Cut:
             if not head:
                 raise
+        self._head = head
         return head
 
     def text(self) -> str:

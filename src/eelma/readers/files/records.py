@@ -99,9 +99,18 @@ def _pass_over(file: LogFile, source: Source, problem: str) -> None:
 
 
 def _documents(file: LogFile) -> Iterator[Record]:
-    """One document, or several that follow one another, as jq and console exporters write them."""
-    text = streams.joined(file.utf8(), "the JSON document").decode()
-    check_containers(text)
+    data = streams.joined(file.utf8(), "the JSON document").rstrip(b"\x1a \t\r\n")
+    try:
+        value = parse_json(data)
+    except ValueError:
+        return _in_a_row(file)
+    is_line = file.name.lower().endswith((".jsonl", ".ndjson")) and isinstance(value, dict)
+    return iter([Record(value, Source(file.name, "line 1" if is_line and b"\n" not in data else ""))])
+
+
+def _in_a_row(file: LogFile) -> Iterator[Record]:
+    """Documents that follow one another, as jq and console exporters write them."""
+    text = streams.joined(file.utf8()).decode()
     line, counted, end = 1, 0, 0
     while (start := _after_space(text, end)) < len(text):
         line, counted = line + text.count("\n", counted, start), start
@@ -114,10 +123,6 @@ def _documents(file: LogFile) -> Iterator[Record]:
                 return
             remedy = "If it is still being written, wait; otherwise mend it" if _ran_out(error) else "Mend it"
             raise Malformed(f"line {error.lineno} is not valid JSON ({_fault(error)}). {remedy}") from None
-        if is_first and _after_space(text, end) == len(text):
-            is_line = isinstance(value, dict) and file.name.lower().endswith((".jsonl", ".ndjson"))
-            source = source if is_line and text.find("\n", 0, end) < 0 else file.source
-            text = ""  # lets go of it while the record is read
         yield Record(value, source)
 
 

@@ -93,7 +93,7 @@ def lines(content: Iterable[bytes], blank: bool = False) -> Iterator[tuple[int, 
         for n, each in enumerate([line, *others], number):
             if blank or (each and not each.isspace()):
                 yield n, each
-        number += chunk.count(b"\n")
+        number += 1 + len(others) if others else chunk.count(b"\n")
     if (line := b"".join(parts)) and not line.isspace():
         yield number, line
 
@@ -136,11 +136,11 @@ def compressing(raw: BufferedWriter, ending: str) -> BufferedIOBase:
     return opener(raw, "wb") if opener else raw
 
 
-def decoded(content: Iterator[bytes], on_guess: Callable[[str], None]) -> Iterator[str]:
-    """The text. ASCII is the same in every encoding, so chardet is shown where anything else begins."""
+def as_utf8(content: Iterator[bytes], on_guess: Callable[[str], None]) -> Iterator[bytes]:
+    """ASCII is the same in every encoding, so chardet is shown where anything else begins."""
     for chunk in content:
         if chunk.isascii() and b"\0" not in chunk:
-            yield chunk.decode()
+            yield chunk
             continue
         import chardet
 
@@ -150,4 +150,4 @@ def decoded(content: Iterator[bytes], on_guess: Callable[[str], None]) -> Iterat
         is_western = encoding == "Windows-1252" and guess["confidence"] > _PLAUSIBLE
         if not (is_western or encoding.lower().startswith("utf")):
             on_guess(encoding)
-        yield from codecs.iterdecode(chain([chunk], content), encoding, "replace")
+        yield from map(str.encode, codecs.iterdecode(chain([chunk], content), encoding, "replace"))

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from eelma.endings import lost_to
@@ -96,7 +96,10 @@ def read(record: Record, file: LogFile) -> Iterator[Draft | Piece]:
     elif key := named or _holder(value):
         yield from read_under(key, record, file)
     else:
-        yield Piece(record, _join_messages)
+        field = file.notes.options.fields.get("episode")
+        session = as_name(dig(value, field)) if field else label(value, *SESSION)
+        subagent = (label(value, "agentId") or "subagent") if value.get("isSidechain") else None
+        yield Piece(record, _join_messages, group=(session, subagent))
 
 
 def read_under(key: str, record: Record, file: LogFile) -> Iterator[Piece]:
@@ -200,14 +203,8 @@ def _rollout(record: Record, file: LogFile) -> Draft:
     return draft
 
 
-def _join_messages(records: list[Record], notes: Notes) -> Iterator[Draft]:
-    named = notes.options.fields.get("episode")
-    sessions: dict[tuple[str | None, ...], list[Record]] = {}
-    for value, source in records:
-        session = as_name(dig(value, named)) if named else label(value, *SESSION)
-        subagent = (label(value, "agentId") or "subagent") if value.get("isSidechain") else None
-        sessions.setdefault((session, subagent), []).append(Record(value, source))
-    for (session, subagent), lines in sessions.items():
+def _join_messages(sessions: Iterable[tuple[Any, list[Record]]], notes: Notes) -> Iterator[Draft]:
+    for (session, subagent), lines in sessions:
         for run in _runs(lines) if session is None else [lines]:
             messages = [Record(v["message"] if _wraps_message(v) else v, source) for v, source in run]
             fields = {key: v for line in run for key, v in line.value.items() if v not in (None, "")}

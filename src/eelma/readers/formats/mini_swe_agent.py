@@ -51,7 +51,7 @@ def read(record: Record, file: LogFile) -> Iterator[Draft]:
         if isinstance(value, list)
         else numbered(need_list(value, "messages"), source, "messages")
     )
-    steps, goal = fold(turn for message in messages for turn in _turns(message, file.notes))
+    steps, goal = fold(_turns(messages, file.notes))
     task = as_name(first(value, "instance_id", "info.instance_id"))
     task = task or (stem(file.name) if ".traj" in PurePath(file.name).suffixes else None)
     scaffold = {key: dig(value, f"info.config.agent.{key}") for key in _SCAFFOLD}
@@ -74,19 +74,29 @@ def read(record: Record, file: LogFile) -> Iterator[Draft]:
     )
 
 
-def _turns(message: Record, notes: Notes) -> Iterator[Turn]:
+def _turns(messages: list[Record], notes: Notes) -> Iterator[Turn]:
     """Without tool calls, the action is the fenced command, and the prose around it is reasoning."""
-    extra = as_dict(dig(message.value, "extra"))
-    parsed = [as_text(dig(action, "command")) for action in as_list(extra.get("actions"))]
-    is_malformed = extra.get("interrupt_type") == "FormatError"
-    replies = []
-    if is_malformed:  # the reply is kept only beside the complaint about it
-        replies = reply_in(first(extra, "model_response", "response"), message.source) or []
-    for turn in turns([*replies, message], notes):
-        if isinstance(turn, Act) and not turn.calls and (turn.text or is_malformed):
-            written = "\n".join(filter(None, (turn.reasoning, _COMMAND.sub("", turn.text).strip())))
-            commands = parsed or _COMMAND.findall(turn.text)
-            turn = Act(turn.source, "\n".join(commands).strip() or "(no command)", reasoning=written)
-        elif isinstance(turn, Seen) and (is_malformed or extra.get("returncode") is not None):
-            turn.failed = is_malformed or extra["returncode"] != 0
+    extra: dict[str, Any] = {}  # of the message that `turns` has taken last
+    is_malformed = False
+
+    def given() -> Iterator[Record]:
+        nonlocal extra, is_malformed
+        for message in messages:
+            extra = as_dict(dig(message.value, "extra"))
+            if is_malformed := extra.get("interrupt_type") == "FormatError":
+                # The reply is kept only beside the complaint about it.
+                yield from reply_in(first(extra, "model_response", "response"), message.source) or []
+            yield message
+
+    for turn in turns(given(), notes):
+        if isinstance(turn, Seen):
+            if is_malformed or extra.get("returncode") is not None:
+                turn.failed = is_malformed or extra["returncode"] != 0
+        elif not turn.calls and (turn.text or is_malformed):
+            parts = _COMMAND.split(turn.text)  # prose and commands in turn
+            written = "\n".join(filter(None, (turn.reasoning, "".join(parts[::2]).strip())))
+            parsed = [as_text(dig(action, "command")) for action in as_list(extra.get("actions"))]
+            turn = Act(
+                turn.source, "\n".join(parsed or parts[1::2]).strip() or "(no command)", reasoning=written
+            )
         yield turn

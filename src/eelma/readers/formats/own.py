@@ -1,13 +1,14 @@
 """The own format: one episode per line, or one step per line."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from eelma.episode import Source, Step
 from eelma.readers.chat.content import text_of
 from eelma.readers.draft import Draft, Piece, Record, inside
 from eelma.readers.files.file import LogFile
-from eelma.readers.rows import Row, join_rows, shifted, warn_of_alignment
+from eelma.readers.notes import Notes
+from eelma.readers.rows import Row, as_pieces, runs_of, shifted, warn_of_alignment
 from eelma.readers.values import (
     Malformed,
     as_name,
@@ -54,7 +55,8 @@ def read(record: Record, file: LogFile) -> Iterator[Draft | Piece]:
     named = file.notes.options.fields.get("steps")
     key = named if named and dig(value, named) is not None else _steps_key(value)
     if key is None:
-        yield Piece(step_line(value, source), join_rows)
+        episode = None if "episode" in file.notes.options.fields else as_name(value.get("episode"))
+        yield Piece(record, _join_lines, group=(episode,))
         return
     steps = []
     renamed = {name: path for name, path in file.notes.options.fields.items() if name in _STEP_FIELDS}
@@ -70,6 +72,18 @@ def read(record: Record, file: LogFile) -> Iterator[Draft | Piece]:
     elif key != "steps" and file.notes.options.observation is None and steps and steps[-1].action is not None:
         warn_of_alignment(file.notes, file.name)
     yield _episode(value, steps, source, as_reward(value.get("reward")))
+
+
+def _join_lines(episodes: Iterable[tuple[Any, list[Record]]], notes: Notes) -> list[Piece]:
+    return as_pieces((runs_of(_rows(records, notes), notes) for _, records in episodes), notes)
+
+
+def _rows(records: list[Record], notes: Notes) -> list[Row]:
+    rows = []
+    for value, source in records:
+        with notes.reading(source):
+            rows.append(step_line(value, source))
+    return rows
 
 
 def step_line(value: Any, source: Source) -> Row:

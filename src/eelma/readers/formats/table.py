@@ -109,7 +109,7 @@ def read(record: Record, file: LogFile) -> Iterator[Piece]:
     yield Piece(record, _join)
 
 
-def _join(records: list[Record], notes: Notes) -> Iterator[Piece]:
+def _join(records: list[Record], notes: Notes) -> list[Piece]:
     table = Table(records, notes)
     rows: list[Row] = []
     results: dict[int, str] = {}  # by the id of a step's source
@@ -118,7 +118,8 @@ def _join(records: list[Record], notes: Notes) -> Iterator[Piece]:
             rows.append(Row(_episode(record, table, episode), position, _step(record, table)))
             if table.seen_in == "observation" and table.cell(record, "next") not in (None, ""):
                 results[id(record.source)] = table.text(record, "next")
-    runs = runs_of(rows, notes)
+    named = runs_of(rows, notes)
+    runs = list(named.values())
     add_constant_columns(runs, records, notes.options)
     settle_rewards(runs, table)
     after = comes_after(runs, table)
@@ -138,7 +139,7 @@ def _join(records: list[Record], notes: Notes) -> Iterator[Piece]:
             run.append(
                 Row(run[-1].episode, run[-1].number + 1, Step(results[id(last.source)], source=last.source))
             )
-    return as_pieces(runs)
+    return as_pieces([named], notes)
 
 
 def _placed(records: list[Record], table: Table) -> Iterator[tuple[Record, str | None, float]]:
