@@ -120,7 +120,7 @@ def amended(old: Sequence[Step], new: Sequence[Step]) -> Sequence[Step]:
 
 def _row(step: Step) -> tuple[Any, ...]:
     source = step.source and (step.source.file, step.source.position)
-    calls = step.calls and [(c.name, c.arguments, c.id, c.failed, c.text) for c in step.calls]
+    calls = [(c.name, c.arguments, c.id, c.failed, c.text) for c in step.calls] if step.calls else ()
     return step.observation, step.action, step.reasoning, step.failed, step.reward, source, calls
 
 
