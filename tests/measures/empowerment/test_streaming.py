@@ -128,4 +128,16 @@ def test_each_of_many_agents_gets_an_equal_share_of_the_sample():
     chosen = to_learn_from(
         np.full(40_000, 40), sizes, agent, np.arange(40_000) // 400, np.random.default_rng(0)
     )
-    assert np.bincount(agent[chosen]).tolist() == [17] * 200 + [2] * 200
+    assert np.bincount(agent[chosen]).tolist() == [17] * 200 + [3] * 200
+
+
+def test_an_agent_with_too_small_a_share_gets_values_for_its_steps_but_no_bits(monkeypatch, tmp_path):
+    log = [replace(e, agent="ab"[n % 2]) for n, e in enumerate(CASE.log(0, 80))]
+    for episode in log[1::2]:
+        episode.steps[0] = replace(episode.steps[0], reasoning="hm " * 4_000)
+    stream(monkeypatch, log, 0.1)
+    fitted = estimate(log)
+    fitted.save(tmp_path)
+    for result in (fitted, eelma.score(log, estimator=tmp_path)):
+        assert ["fewer agents" in (agent.reason or "") for agent in result.agents] == [False, True]
+        assert result.agents[1].bits is None and np.isfinite(values(result)).all()

@@ -16,7 +16,8 @@ class Hyperparameters:
     most_steps: int = 64_000  # learned from, shared evenly among the agents; the rest is only scored
     least_steps: int = 3_000  # no agent is cut down to fewer steps than this,
     least_episodes: int = 200  # nor to fewer episodes,
-    most_size: int = MOST_HELD  # unless the sample would be larger than this, as `Episode.size` counts it
+    # unless their `Episode.size` would pass this. It is doubled where agents would not have enough.
+    most_size: int = MOST_HELD
 
     # Identifiers. A *slot* is the word before a value.
     novelty: float = 0.3  # a slot is open if this share of its values turns up in one cluster only,

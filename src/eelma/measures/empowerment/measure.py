@@ -123,8 +123,10 @@ def fit(job: Job) -> tuple[Saved | None, Findings]:
     settings, agents, cohort, found, model = learned[:5]
     if not isinstance(found, Measurement):
         return None, replace(findings.nothing(agents), settings=settings)
+    withheld = model.withheld(cohort.agents) if model else {}
+    agents = agents | {name: replace(agents[name], reason=why) for name, why in withheld.items()}
     agents, cautious = findings.with_estimates(agents, cohort.agents, found)
-    notices, withheld = [*learned.notices, *cautious], {}
+    notices = [*learned.notices, *cautious]
     for name, checks in zip(cohort.agents, learned.checks, strict=False):
         if agents[name].bits is not None:
             agents[name] = replace(agents[name], checks=checks)

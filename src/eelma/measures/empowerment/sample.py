@@ -206,7 +206,7 @@ def to_learn_from(steps: Ints, sizes: Ints, agent: Ints, cluster: Ints, rng: np.
         return np.ones(len(steps), bool)
     chosen = np.zeros(len(steps), bool)
     most_steps = max(_share(np.bincount(agent, steps), HYPER.most_steps), HYPER.least_steps)
-    most_size = _share(np.bincount(agent, sizes), HYPER.most_size)
+    most_size, at_need = (_share(np.bincount(agent, sizes), n * HYPER.most_size) for n in (1, 2))
     for number in range(agent.max() + 1):
         own = rng.permutation(np.flatnonzero(agent == number))
         keep = np.cumsum(steps[own]) - steps[own] < most_steps
@@ -214,8 +214,10 @@ def to_learn_from(steps: Ints, sizes: Ints, agent: Ints, cluster: Ints, rng: np.
         # However uneven the clusters are, there must be enough of them to fill every slice.
         firsts = np.sort(np.unique(cluster[own], return_index=True)[1])[: 2 * SLICES]
         own = np.append(own[firsts], np.delete(own, firsts)[np.delete(keep, firsts)])
-        keep = np.cumsum(sizes[own]) - sizes[own] < most_size
-        keep[: max(2, -(-SLICES // (agent.max() + 1)))] = True
+        needed = np.cumsum(steps[own]) - steps[own] < HYPER.enough_steps
+        needed[: HYPER.enough_tasks] = True
+        keep = np.cumsum(sizes[own]) - sizes[own] < np.where(needed, at_need, most_size)
+        keep[: max(2, -(-SLICES // (agent.max() + 1)))] = True  # however large they are
         chosen[own[keep]] = True
     return chosen
 

@@ -15,12 +15,18 @@ from eelma.measures.empowerment.critics import Model, predict
 from eelma.measures.empowerment.crossfit import Fitted
 from eelma.measures.empowerment.drift import Baseline, Signs
 from eelma.measures.empowerment.features import restored
+from eelma.measures.empowerment.hyperparameters import HYPER
 from eelma.measures.empowerment.intervals import Calibration
 from eelma.measures.empowerment.references import Resolver
 from eelma.measures.empowerment.sample import HELD_OUT, Lags, Texts, laid_out
 from eelma.measures.settings import Settings
 from eelma.stats.arrays import Arrays, Floats, Ints
 from eelma.steps import ParsedStep
+
+_THIN = (
+    "The fit had so many agents, or such long episodes, that it could learn from only a few of this one's. "
+    "Estimate fewer agents at a time, or join them into groups with --agent-by."
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,7 @@ class Trained:
     undetected: float
     gaps: list[float]  # training score less held-out score: at the horizon, then at each fixed lag
     signs: list[float]  # the means of the signs of drift
+    is_thin: bool = False  # whether the sample had no room for enough of its episodes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,7 +58,11 @@ class Saved:
         signs = Signs.of(sample, resolver.vocabulary, fitted.predictions.misfit[0], found.influence.low)
         for number, (name, gaps) in enumerate(zip(cohort.agents, fitted.gaps.tolist(), strict=True)):
             rows = sample.rows(number)
-            agents.append(Trained(name, len(rows), float(found.undetected[number]), gaps, signs.means(rows)))
+            is_thin = (
+                len(rows) < HYPER.enough_steps or int(np.sum(sample.agent == number)) < HYPER.enough_tasks
+            )
+            undetected = float(found.undetected[number])
+            agents.append(Trained(name, len(rows), undetected, gaps, signs.means(rows), is_thin))
         baseline = Baseline.of(
             sample,
             HELD_OUT[:, fitted.slices[sample.scored]],
@@ -102,6 +113,11 @@ class Saved:
                 "this one for their average. If it is one of them, say which with --agent-name.",
                 agent,
             )
+
+    def withheld(self, agents: Sequence[str]) -> dict[str, str]:
+        """Those of these agents whose ways the model does not know, each with why."""
+        thin = {agent.name for agent in self.agents if agent.is_thin}
+        return {name: _THIN for name in agents if name in thin or alias(name) in thin}
 
     def step_values(self, texts: Sequence[Texts], agents: Sequence[str]) -> "StepValues":
         """Score some episodes, each with its agent, without summing them up."""

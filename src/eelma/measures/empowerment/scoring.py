@@ -1,7 +1,7 @@
 """Scoring all of a job with a model, a part at a time. Only numbers come back from a part."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -203,9 +203,11 @@ def score(saved: Saved, job: Job) -> Findings:
     found, (as_new, strangeness, misfit) = work.measure(job)
     signs = Signs(strangeness, misfit, found.influence.low)
     notices = [*_unlike(saved, cohort, found.sample, signs), *(n for each in custom for n in each.notices)]
+    withheld = saved.withheld(cohort.agents)
+    agents |= {name: replace(agents[name], reason=why) for name, why in withheld.items()}
     agents, cautious = findings.with_estimates(agents, cohort.agents, found)
     drifted = [notice.agent or "" for notice in notices if notice.code == "unlike-training"]
-    withheld = {} if model.rules.scores_drifted else dict.fromkeys(drifted, _DRIFTED)
+    withheld |= {} if model.rules.scores_drifted else dict.fromkeys(drifted, _DRIFTED)
     evidence = findings.Evidence(cohort, found, as_new, withheld, diagnostics.notes(cohort))
     return findings.of(agents, evidence, [*notices, *cautious])
 
