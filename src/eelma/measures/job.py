@@ -63,7 +63,8 @@ class Job:
     def masker(self) -> masking.Masker:
         """For whatever is shown of these episodes. On a streamed job, ask for it before the text is read."""
         masker = masking.active()
-        self.expect(Each(_secrets))
+        if self.streamed:
+            self.expect(Each(_secrets))
         masker.add(self.runs, partial(self.each, _secrets) if self.streamed else None)
         return masker
 
@@ -166,7 +167,7 @@ class Job:
 
     def expect(self, *works: Callable[["Job"], Any]) -> None:
         """Have these done along with the next work, so that the text is read and parsed once for all."""
-        if self.streamed:
+        if self.streamed or workers.current():
             self._expected.extend(works)
 
     def once(self, function: Callable[..., T], *arguments: Hashable) -> T:
