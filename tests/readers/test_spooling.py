@@ -16,7 +16,7 @@ from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
-from eelma import EelmaError, Episode, Step, load, spool
+from eelma import EelmaError, Episode, Step, load, spool, workers
 from eelma.api import reading
 from eelma.cli import main
 from eelma.episode import Call, Source, StoredSteps, hashes_of
@@ -65,6 +65,17 @@ def test_what_was_read_before_the_limit_goes_too(tmp_path, both):
     for n in range(6):
         write([run(n), run(n + 10)], tmp_path / f"part{n}.jsonl")
     assert len(both(*tmp_path.iterdir(), most=5 * run(0).size())) == 12
+
+
+def test_what_a_cluster_sends_back_goes_too(tmp_path, both, monkeypatch):
+    def spread(function, shared, pieces):
+        return (pickle.loads(pickle.dumps(function(shared, piece))) for piece in pieces)
+
+    monkeypatch.setattr(workers, "current", lambda: True)
+    monkeypatch.setattr(workers, "spread", spread)
+    for n in range(3):
+        write([run(n)], tmp_path / f"part{n}.jsonl")
+    assert len(both(tmp_path, most=run(0).size())) == 3
 
 
 @pytest.mark.parametrize("options", [{"rewards": {"run 0": 1}}, {"failure_pattern": "saw 1 2"}])

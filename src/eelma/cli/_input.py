@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from eelma import masking
+from eelma import masking, progress
 
 if TYPE_CHECKING:
     from eelma.readers import Log
@@ -93,6 +93,23 @@ def reading_options(command: Command) -> Command:
         option(with_loader)
     with_loader.__dict__["__click_params__"] += own
     return with_loader
+
+
+def with_progress(load: Callable[[Any], "Log"], paths: Any) -> "Log":
+    """For a command that measures nothing, and so has no other pass over the text to search it in."""
+
+    def search() -> list[set[str]]:
+        found = []
+        with progress.task("Looking for secrets", len(log), 0.9) as advance:
+            for episode in log:
+                found.append(masking.secrets_in(episode))
+                advance(1)
+        return found
+
+    with progress.stage("Reading logs", 0.3, usual=1):
+        log = load(paths)
+    masking.active().add(log, search)
+    return log
 
 
 def reads_logs(command: Command) -> Command:

@@ -9,7 +9,7 @@ import click
 
 from eelma import progress
 from eelma.cli._ending import tell
-from eelma.cli._input import reads_logs
+from eelma.cli._input import reads_logs, with_progress
 from eelma.cli._output import warn
 from eelma.cli._paths import is_forced, not_ours, refusal
 from eelma.episode import Episode
@@ -40,15 +40,14 @@ def command(paths: tuple[str, ...], load: Callable[[Any], "Log"], output: Path |
     from eelma.readers import to_line, write
     from eelma.render.episodes import totals
 
-    with progress.stage("Reading logs", 0.5, usual=1):
-        log = load(paths)
+    log = with_progress(load, paths)
     warn(log.warnings)
     if output:
         _keep_other_episodes(output, paths, log)
     elif sys.stdout is None:
         raise EelmaError("Standard output is closed. Name a file with -o.")
     is_free = bool(output) or not sys.stdout.isatty()
-    with progress.shown(is_free), progress.task("Writing", len(log), 1) as advance:
+    with progress.shown(is_free), progress.task("Writing", len(log), 0.5) as advance:
         episodes = _counted(log, advance)
         if output:
             write(episodes, output)

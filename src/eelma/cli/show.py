@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from eelma import progress
-from eelma.cli._input import reads_logs
+from eelma.cli._input import reads_logs, with_progress
 from eelma.cli._options import GroupedCommand
 from eelma.cli._output import show_secrets_option, warn
 from eelma.errors import EelmaError
@@ -40,8 +39,7 @@ def command(
     from eelma.render.text import one_line
     from eelma.steps import parse_among
 
-    with progress.stage("Reading logs", 0.8, usual=1):
-        log = load(paths)
+    log = with_progress(load, paths)
     warn(log.warnings)
     of_agent = [each for each in log if agent in (None, each.agent)]
     if not of_agent:
