@@ -48,7 +48,15 @@ def test_a_vector_depends_on_its_own_text_alone(text, others):
 
 IDEOGRAPHS = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 FEATURE = re.compile(rf"(?<!\w)-\d+|[^\W{IDEOGRAPHS}]+|[.!?](?=\s|$)|[^\s,:'\"=().\\]|\n")
-PIECES = [*"§-.!?;|{}。；,:'=(\\_ \t\n\r1a٢๑İΣ²中\ud83d\x00", "Word", "-12", " a b c", "+" * 79, "\n" * 20]
+PIECES = [
+    *"§-.!?;|{}。；,:'=(\\_ \t\n\r1a٢๑İΣ²中\ud83d\x00",
+    "Word",
+    "w" * 31,
+    "-12",
+    " a b c",
+    "+" * 79,
+    "\n" * 20,
+]
 
 
 def hashed(text):

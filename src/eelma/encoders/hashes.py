@@ -17,15 +17,22 @@ def count_all(found: Iterable[Batch], rows: int) -> tuple[Hashes, sparse.csc_arr
     """The distinct hashes in increasing order, and their counts as [row, hash]."""
     batches = ((row[real[0]], hashes[real[0]]) if real else (row, hashes) for row, hashes, *real in found)
     row, hashes = map(np.concatenate, zip(*batches, strict=True))
-    # A plain sort, with each index in the low bits, is several times faster than `argsort`, and leaves it
-    # little to do.
+    # A plain sort, with each index in the low bits, is several times faster than `argsort`. It leaves out of
+    # order only the few hashes that differ in those bits alone.
     low = np.uint64((1 << len(hashes).bit_length()) - 1)
-    order = (np.sort(hashes & ~low | np.arange(len(hashes), dtype=np.uint64)) & low).view(np.int64)
-    order = order[np.argsort(hashes[order], kind="stable")]
-    hashes, first = hashes[order], np.ones(len(order) + 1, bool)
+    order = hashes & ~low
+    order |= np.arange(len(hashes), dtype=np.uint32)
+    order.sort()
+    order &= low
+    row, hashes = row.take(order.view(np.int64)), hashes.take(order.view(np.int64))
+    for high in np.unique(hashes[1:][hashes[1:] < hashes[:-1]] & ~low):
+        alike = slice(hashes.searchsorted(high), hashes.searchsorted(high | low, "right"))
+        within = hashes[alike].argsort(kind="stable")
+        row[alike], hashes[alike] = row[alike][within], hashes[alike][within]
+    first = np.ones(len(hashes) + 1, bool)
     first[1:-1] = hashes[1:] != hashes[:-1]
     starts = np.flatnonzero(first).astype(np.int32)
-    entries = np.ones(len(order), np.float32), row[order].astype(np.int32), starts
+    entries = np.ones(len(order), np.float32), row.astype(np.int32, copy=False), starts
     return hashes[starts[:-1]], sparse.csc_array(entries, shape=(rows, len(starts) - 1))
 
 

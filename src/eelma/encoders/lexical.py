@@ -8,8 +8,10 @@ Saved estimators store these hashes, so changing a feature needs a new version o
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cache, cached_property
 from itertools import pairwise
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +31,9 @@ _SHORT_LINES, _SHORT_CHARACTERS = 40, 1500  # a shorter text is read as one pass
 _DRAWING, _WORD = 80, 4  # a line of at most so many characters, without so many letters in a row
 _CLAUSE_ENDS = "\n.!?;|{}。；"
 
+_SHORT_TOKEN = 32
+
+_reverse = itemgetter(slice(None, None, -1))
 _PRIME = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -56,11 +61,10 @@ class Bags:
     def every_feature(self, texts: NDArray[np.int64]) -> tuple[Hashes, sparse.csc_array]:
         """The features of some texts in increasing order, and their counts in those texts' passages."""
         held = np.unique(self.passages[np.unique(texts)].indices).astype(np.int32)
-        wording = [self.wording[number] for number in held.tolist()]
         found = (
-            (held[span][owner], *rest)
+            batch
             for span in chunks(self._sizes[held])
-            for owner, *rest in _features(wording[span])
+            for batch in _features([self.wording[number] for number in held[span].tolist()], held[span])
         )
         return count_all(found, len(self.wording))
 
@@ -91,7 +95,7 @@ class LexicalEncoder:
 
 
 def _counted(features: Hashes, passages: list[Passage]) -> sparse.csr_array:
-    return count_some(_features(passages), len(passages), features)
+    return count_some(_features(passages, np.arange(len(passages))), len(passages), features)
 
 
 def _passages(text: str) -> Sequence[Passage]:
@@ -102,26 +106,57 @@ def _passages(text: str) -> Sequence[Passage]:
     return [*lines, *pairwise(lines)]
 
 
-def _hash(text: str) -> int:
-    data = text.encode("utf-8", "surrogatepass")
-    return zlib.crc32(data) << 32 | zlib.crc32(data[::-1])
-
-
-_token_hash = lru_cache(maxsize=1 << 17)(_hash)
+def _hashes(texts: Iterable[str]) -> Hashes:
+    """The CRC of each text's bytes, and then that of its bytes in reverse."""
+    data = [text.encode("utf-8", "surrogatepass") for text in texts]
+    forwards, backwards = (
+        np.fromiter(map(zlib.crc32, some), np.uint64) for some in (data, map(_reverse, data))
+    )
+    return forwards << np.uint64(32) | backwards
 
 
 def _exact(texts: list[str]) -> Hashes:
-    return np.fromiter((_hash("\0" + text) for text in texts), np.uint64, len(texts))
+    return _hashes(["\0" + text for text in texts])
 
 
-def _features(passages: list[Passage]) -> Iterator[Batch]:
+@cache
+def _crc_terms() -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+    """A CRC is the XOR of a term for its length, and one for each byte and the number of bytes after it."""
+    by_length = np.array([zlib.crc32(bytes(length)) for length in range(_SHORT_TOKEN + 1)], np.uint32)
+    by_byte = [
+        [zlib.crc32(bytes([byte]) + bytes(after)) for byte in range(128)] for after in range(_SHORT_TOKEN)
+    ]
+    return by_length, (np.array(by_byte, np.uint32) ^ by_length[1:, None]).ravel()
+
+
+def _token_hashes(text: Characters, spans: Spans, inside: Flags) -> Hashes:
+    """`_hashes` of the spans, which for short ones in ASCII needs no strings."""
+    (by_length, by_byte), points, lengths = _crc_terms(), text.points[inside], spans.ends - spans.starts
+    firsts = lengths.cumsum() - lengths
+    places = np.arange(len(points)) << 7
+    before = places - (firsts << 7).repeat(lengths)
+    after = ((lengths - 1) << 7).repeat(lengths) - before
+    forwards, backwards = (
+        np.bitwise_xor.reduceat(by_byte.take(others + points, mode="clip"), firsts)
+        ^ by_length.take(lengths, mode="clip")
+        for others in (after, before)
+    )
+    hashes = forwards.astype(np.uint64) << np.uint64(32) | backwards
+    other = lengths > _SHORT_TOKEN
+    other[firsts.searchsorted(np.flatnonzero(points > 127), "right") - 1] = True
+    words, held = tally([text.texts(spans.only(other))])
+    hashes[other] = _hashes(words)[held.indices]
+    return hashes
+
+
+def _features(passages: list[Passage], numbers: NDArray[Any]) -> Iterator[Batch]:
     """Every feature of every passage, beside the number of that passage."""
     whole = [passage if isinstance(passage, str) else "\n".join(passage) for passage in passages]
-    yield np.arange(len(whole)), _exact(whole)
+    yield numbers, _exact(whole)
     read = np.flatnonzero([isinstance(passage, str) for passage in passages])
     texts = [whole[number] for number in read.tolist()]
     lines = np.array([text.count("\n") + 1 for text in texts], np.int64)
-    owner, row = read.repeat(lines), np.arange(lines.sum()) - (lines.cumsum() - lines).repeat(lines)
+    owner, row = numbers[read].repeat(lines), np.arange(lines.sum()) - (lines.cumsum() - lines).repeat(lines)
     text = Characters(texts, tokens.ALPHABET)
     several = np.flatnonzero((lines > 1).repeat(lines))
     yield owner[several], _exact(text.texts(Spans(text.breaks[several] + 1, text.breaks[several + 1])))
@@ -140,13 +175,9 @@ def _drawn(text: Characters, row: Ints) -> tuple[Ints, Hashes]:
     line = text.line(at)
     cell = row[line] * _DRAWING + at - lines.starts[line]
     distinct, which = np.unique(cell << 21 | text.points[at], return_inverse=True)
-    return line, np.fromiter(map(_drawn_hash, distinct.tolist()), np.uint64)[which]
-
-
-@lru_cache(maxsize=1 << 16)
-def _drawn_hash(key: int) -> int:
-    row, column = divmod(key >> 21, _DRAWING)
-    return _hash(f"\0{row} {column} {chr(key % (1 << 21))}")
+    rows, columns = np.divmod(distinct >> 21, _DRAWING)
+    characters = map(chr, (distinct & (1 << 21) - 1).tolist())
+    return line, _exact(list(map("{} {} {}".format, rows.tolist(), columns.tolist(), characters)))[which]
 
 
 def _tokens(text: Characters, opens: Flags) -> tuple[Ints, Hashes]:
@@ -164,21 +195,15 @@ def _tokens(text: Characters, opens: Flags) -> tuple[Ints, Hashes]:
     single = ~(in_words | in_numbers | text.are(tokens.SILENT))
     single[stops] |= text.are(tokens.SPACE, stops + 1)
     single[text.breaks] = np.append(~opens, False)
-    starts = [np.flatnonzero(single), Spans.of(in_words).starts, minus]
-    points = text.points[starts[0]]
-    table, used = np.zeros(points.max(initial=0) + 1, np.uint64), np.flatnonzero(np.bincount(points))
-    table[used] = _hashes(map(chr, used.tolist()))
-    hashes = [table[points], _hashes(text.words(in_words)), _hashes(text.texts(numbers))]
-    order = np.concatenate(starts).argsort(kind="stable")
-    bounds = np.concatenate(starts)[order].searchsorted(text.breaks)
-    return np.arange(len(opens)).repeat(np.diff(bounds)), np.concatenate(hashes)[order]
+    words = Spans.of(in_words)
+    starts, lasts = single.copy(), single.copy()
+    starts[words.starts] = starts[minus] = lasts[words.ends - 1] = lasts[numbers.ends - 1] = True
+    spans = Spans(np.flatnonzero(starts), np.flatnonzero(lasts) + 1)
+    line = np.arange(len(opens)).repeat(np.diff(spans.starts.searchsorted(text.breaks)))
+    return line, _token_hashes(text, spans, single | in_words | in_numbers)
 
 
-def _hashes(words: Iterable[str]) -> Hashes:
-    return np.fromiter(map(_token_hash, words), np.uint64)
-
-
-def _combinations(owner: Ints, hashes: Hashes) -> Iterator[Batch]:
+def _combinations(owner: NDArray[Any], hashes: Hashes) -> Iterator[Batch]:
     yield owner, hashes
     sequence = hashes
     for reach in range(1, _LONGEST_SEQUENCE):
