@@ -1,15 +1,13 @@
 """The set of words of each run, and how common each word is in a job of which only a part is at hand."""
 
-from array import array
-from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eelma.digests import hashed
+from eelma.encoders.characters import tally
 from eelma.measures.job import Job
 from eelma.stats.arrays import Flags, Floats, Ints
 
@@ -20,14 +18,9 @@ class Bags:
     """There is an *entry* for each distinct word of each run. They stand in the order that was given."""
 
     def __init__(self, runs: Iterable[Iterable[str]]) -> None:
-        columns: dict[str, int] = defaultdict(count().__next__)
-        bounds, entries = [0], array("i")
-        for words in runs:
-            entries.extend(map(columns.__getitem__, dict.fromkeys(words)))
-            bounds.append(len(entries))
-        self.words, self.sizes = list(columns), np.diff(bounds)
+        self.words, held = tally(map(dict.fromkeys, runs))
+        self.sizes, self.column = np.diff(held.indptr), held.indices.astype(np.int64)
         self.run = np.repeat(np.arange(len(self.sizes)), self.sizes)  # for each entry
-        self.column = np.array(entries, np.int64)
 
     @cached_property
     def keys(self) -> Keys:

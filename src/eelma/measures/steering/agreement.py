@@ -44,7 +44,7 @@ class Agreement:
     most_trust: float = 1
 
     def scores(self, runs: Runs, task: Ints) -> Scores:
-        events = _events(runs, Phrases(runs.texts, 1, runs.settings), self.vocabulary)
+        events = _events(runs, self.vocabulary.vectors(Phrases(runs.texts, 1, runs.settings)))
         phrases, first = _openings(runs)
         opening = _cosines(self.opening_vocabulary.vectors(phrases)[first], self.openings)
         prior = self.informed(opening, runs.settings)
@@ -97,11 +97,15 @@ def fit(group: TaskGroup) -> Fitted:
         summing(group.vote, group.vote.max() + 1, group.weight),
     )
     phrases = Phrases(runs.texts, 1, settings)
-    vocabulary = Vocabulary.fit(phrases, votes.tocsr() @ _uses(runs), runs.observation, settings.words)
-    events = _events(runs, phrases, vocabulary)
+    vocabulary, present = Vocabulary.fit(
+        phrases, votes.tocsr() @ _uses(runs), runs.observation, settings.words
+    )
+    events = _events(runs, vocabulary.unit(present))
     phrases, at = _openings(runs)
-    opening_vocabulary = Vocabulary.fit(phrases, votes @ summing(at, at.max() + 1).T, at, settings.words)
-    first, last = opening_vocabulary.vectors(phrases)[at], _states(runs, events, runs.ending)
+    opening_vocabulary, present = Vocabulary.fit(
+        phrases, votes @ summing(at, at.max() + 1).T, at, settings.words
+    )
+    first, last = opening_vocabulary.unit(present)[at], _states(runs, events, runs.ending)
 
     def openings(weight: Floats) -> sparse.csr_array:
         return normalised(summing(task, group.tasks, weight) @ first)
@@ -200,8 +204,7 @@ def _openings(runs: Runs) -> tuple[Phrases, Ints]:
     return Phrases(texts, runs.settings.opening_phrase, runs.settings), first
 
 
-def _events(runs: Runs, phrases: Phrases, vocabulary: Vocabulary) -> sparse.csr_array:
-    texts = vocabulary.vectors(phrases)
+def _events(runs: Runs, texts: sparse.csr_array) -> sparse.csr_array:
     return normalised(texts[runs.events[:, 0]] + texts[runs.events[:, 1]])
 
 

@@ -78,8 +78,7 @@ class Learned:
     goals: sparse.csr_array  # [candidate, phrase]: those that a new goal is told from
 
     def scores(self, runs: Runs, task: Ints) -> Scores:
-        phrases = Phrases(runs.texts, runs.settings.longest_phrase, runs.settings)
-        reader = _Reader(runs, Texts.of(phrases, self.vocabulary))
+        reader = _Reader(runs, Texts.of(_phrases(runs).present(self.vocabulary.hashes), self.vocabulary))
         priors, parts = _log_priors(self.prior, self.own_priors, reader.names), []
         for futures in chunks(np.arange(len(runs.episode)), 2 * len(KINDS) * max(len(self.prior), 512)):
             agents, episodes = reader.agent[futures], runs.episode[futures]
@@ -90,7 +89,7 @@ class Learned:
                 truth = len(self.prior) + place
                 joined = np.where(place[:, None] == np.arange(len(new)), -np.log(len(self.prior)), NEVER)
                 log_prior = log_softmax(np.hstack([log_prior, joined]), 1)
-            candidates = Texts(goals, self.vocabulary.unit(goals))
+            candidates = Texts.of(goals, self.vocabulary)
             choices = reader.choices(self.predictors, futures, candidates, log_prior, truth)
             parts.append(self.weights.rows(choices, agents, reader))
         return reader.summed(np.concatenate(parts))
@@ -100,15 +99,17 @@ def fit(group: TaskGroup, by_goal: bool) -> Fitted:
     """`by_goal` holds out whole tasks, and reads their goals. Otherwise it holds out runs of every task."""
     runs, task, settings = group.runs, group.task, group.runs.settings
     rng, folds = np.random.default_rng(settings.seed), settings.learned_folds
-    phrases, size = Phrases(runs.texts, settings.longest_phrase, settings), len(runs.texts)
+    size = len(runs.texts)
     mixture = sparse.csr_array(
         ((runs.chance + 1e-12).astype(np.float32), (runs.episode, runs.observation)), (len(runs), size)
     )
     uses = mixture + summing(runs.first, size).T
     if by_goal:
         uses += summing(runs.goal, size).T
-    vocabulary = Vocabulary.fit(phrases, uses[group.teaches], runs.observation, settings.phrases)
-    reader = _Reader(runs, Texts.of(phrases, vocabulary))
+    vocabulary, present = Vocabulary.fit(
+        _phrases(runs), uses[group.teaches], runs.observation, settings.phrases
+    )
+    reader = _Reader(runs, Texts.of(present, vocabulary))
     trainer = Trainer(group, reader.texts, mixture, by_goal)
     own_priors = _own_priors(group) if group.many_trials else {}
     priors = _log_priors(group.prior, own_priors, reader.names)
@@ -164,6 +165,13 @@ def fit(group: TaskGroup, by_goal: bool) -> Fitted:
     share += max(settings.misfit_novel * _novelty(runs, reader.texts), settings.misfit_starts * varied)
     missed = gaps[reader.agent[runs.ending]] / 2 + share * held_out.bits
     return Fitted(held_out, missed, Learned(vocabulary, whole, weights, prior, own_priors, goals))
+
+
+def _phrases(runs: Runs) -> Phrases:
+    """It reads no action, and no result on which no lag lands."""
+    read = {*runs.observation.tolist(), *runs.first.tolist(), *runs.goal.tolist()}
+    texts = [text if number in read else "" for number, text in enumerate(runs.texts)]
+    return Phrases(texts, runs.settings.longest_phrase, runs.settings)
 
 
 def _varied_starts(choices: Choices, group: Ints) -> float:

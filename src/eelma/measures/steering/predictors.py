@@ -10,7 +10,7 @@ from scipy.special import log_softmax
 
 from eelma.measures.steering.classifier import TaskGroup
 from eelma.measures.steering.settings import SteeringSettings
-from eelma.measures.steering.text import Phrases, Vocabulary
+from eelma.measures.steering.text import Vocabulary
 from eelma.stats.arrays import Flags, Floats, Ints, summing
 from eelma.stats.solvers import minimise
 
@@ -42,8 +42,7 @@ class Texts(NamedTuple):
     unit: sparse.csr_array
 
     @classmethod
-    def of(cls, phrases: Phrases, vocabulary: Vocabulary) -> "Texts":
-        present = phrases.present(vocabulary.hashes)
+    def of(cls, present: sparse.csr_array, vocabulary: Vocabulary) -> "Texts":
         return cls(present, vocabulary.unit(present))
 
     def rows(self, numbers: Ints) -> "Texts":
@@ -103,6 +102,22 @@ class Predictors:
         return np.stack([scores[kind] for kind in KINDS], 2, dtype=np.float32)
 
 
+class _Mixtures(NamedTuple):
+    """Each episode as a mixture of texts."""
+
+    texts: sparse.csr_array  # [text, phrase]
+    shares: sparse.csr_array  # [episode, text]
+    means: sparse.csr_array  # [episode, phrase]
+
+    @classmethod
+    def of(cls, texts: sparse.csr_array, shares: sparse.csr_array) -> "_Mixtures":
+        used = np.unique(shares.indices)
+        return cls(texts[used], shares[:, used], (shares @ texts).tocsc().tocsr().astype(float))
+
+    def rows(self, episodes: Flags) -> "_Mixtures":
+        return _Mixtures(self.texts, self.shares[episodes], self.means[episodes])
+
+
 class Trainer:
     """Fits the predictors on some of a group's episodes. `mixture` is [episode, text]: their futures."""
 
@@ -110,37 +125,39 @@ class Trainer:
         runs = group.runs
         self._group, self._texts, self._mixture = group, texts, mixture
         self._settings = runs.settings
-        self._first, self._goal = (summing(at, len(runs.texts)).T for at in (runs.first, runs.goal))
+        first, goal = (summing(at, len(runs.texts)).T for at in (runs.first, runs.goal))
+        self._first, self._first_unit = (_Mixtures.of(each, first) for each in texts)
+        self._future, self._future_unit = (_Mixtures.of(each, mixture) for each in texts)
+        self._goal = _Mixtures.of(texts.present, goal)
         self._acted = runs.mean(np.ones(len(runs.episode))) > 0
         self._components = _components(texts.present[runs.goal], runs.settings) if by_goal else None
 
     def fit(self, by: Flags) -> Predictors:
-        (present, unit), task, tasks = self._texts, self._group.task, self._group.tasks
+        present, task, tasks = self._texts.present, self._group.task, self._group.tasks
         settings = self._settings
         acted = by & self._acted if (by & self._acted).any() else by
         basis = None if self._components is None else self._basis(acted, self._components[acted])
+        coordinates = basis(present[self._group.runs.goal]).astype(float) if basis else None
 
-        def fitted(
-            method: Callable[..., Linear], texts: sparse.csr_array, mixture: sparse.csr_array, rows: Flags
-        ) -> Linear:
-            if basis:
-                return method(texts, mixture[rows], basis(self._goal[rows] @ present).astype(float), settings)
+        def fitted(method: Callable[..., Linear], mixtures: _Mixtures, rows: Flags) -> Linear:
+            if coordinates is not None:
+                return method(mixtures.rows(rows), coordinates[rows], settings)
             scale = np.diag(np.sqrt(rows.sum() / np.bincount(task[rows], minlength=tasks).clip(1)))
-            return method(texts, mixture[rows], scale[task[rows]], settings).mapped(scale)
+            return method(mixtures.rows(rows), scale[task[rows]], settings).mapped(scale)
 
         agents = np.array(self._group.runs.agents)
         names, counts = np.unique(agents[acted], return_counts=True)
         fewest = settings.own_goals if basis else max(settings.own_runs, 2 * tasks)
         enough = (counts >= fewest) & (len(names) > 1)
-        future, visits = fitted(_regress, present, self._mixture, acted), summing(task[acted], tasks)
+        future, visits = fitted(_regress, self._future, acted), summing(task[acted], tasks)
         affordable = not basis and present.shape[0] * tasks <= settings.logistic_cells
         return Predictors(
-            opening=fitted(_regress, present, self._first, by),
-            opening_centroids=fitted(_centroids, unit, self._first, by),
+            opening=fitted(_regress, self._first, by),
+            opening_centroids=fitted(_centroids, self._first_unit, by),
             future=future,
-            future_centroids=fitted(_centroids, unit, self._mixture, acted),
+            future_centroids=fitted(_centroids, self._future_unit, acted),
             own={
-                name: fitted(_regress, present, self._mixture, acted & (agents == name))
+                name: fitted(_regress, self._future, acted & (agents == name))
                 for name in names[enough].tolist()
             },
             logistic=_logistic(present, visits @ self._mixture[acted], future, settings)
@@ -154,10 +171,9 @@ class Trainer:
 
         This is one round of alternating regressions, which converge to canonical correlation analysis.
         """
-        present = self._texts.present
-        for mixture in (self._mixture[by], self._goal[by]):
-            regression = _regress(present, mixture, components, self._settings)
-            predicted = mixture @ regression(present).astype(float)
+        for mixtures in (self._future.rows(by), self._goal.rows(by)):
+            regression = _regress(mixtures, components, self._settings)
+            predicted = mixtures.shares @ regression(mixtures.texts).astype(float)
             whitening = _whitening(predicted, self._settings.weak_direction)
             components = predicted @ whitening
         return regression.mapped(whitening)
@@ -179,18 +195,18 @@ def _whitening(centred: Floats, weakest: float) -> Floats:
     return np.asarray(directions[:, kept] / np.sqrt(variances[kept].clip(1e-9)))
 
 
-def _regress(
-    texts: sparse.csr_array, mixture: sparse.csr_array, targets: Floats, settings: SteeringSettings
-) -> Linear:
-    """Predict each episode's targets, less their mean, from a text drawn by its row of `mixture`.
+def _regress(mixtures: _Mixtures, targets: Floats, settings: SteeringSettings) -> Linear:
+    """Predict each episode's targets, less their mean, from a text drawn from its mixture.
 
     The targets have unit variance. This is ridge regression with a penalty for each phrase, set by automatic
     relevance determination (MacKay, 1992; Tipping, 2001). It drops the many phrases that are mere wording.
     """
     most = max(settings.regression_phrases, 2 * targets.shape[1])
-    columns, mean, cross, spread = _strongest(mixture @ texts, targets, most)
-    chosen, uses = texts[:, columns].astype(float), mixture.sum(0)
-    gram = (chosen.T @ sparse.diags_array(uses) @ chosen).toarray() - uses.sum() * np.outer(mean, mean)
+    columns, mean, cross, spread = _strongest(mixtures.means, targets, most)
+    chosen, uses = mixtures.texts[:, columns], mixtures.shares.sum(0)
+    gram = (chosen.T @ (sparse.diags_array(uses.astype(float)) @ chosen)).toarray() - uses.sum() * np.outer(
+        mean, mean
+    )
     # Averaging over an episode's futures removes this much of the noise that one drawn future would have.
     noise = np.median(spread / np.diag(gram).clip(1e-9)) if len(columns) else 1
     penalty, weights = np.full(len(columns), 3.0 * noise * targets.shape[1]), cross
@@ -226,11 +242,9 @@ def _logistic(
     )
 
 
-def _centroids(
-    texts: sparse.csr_array, mixture: sparse.csr_array, targets: Floats, settings: SteeringSettings
-) -> Linear:
+def _centroids(mixtures: _Mixtures, targets: Floats, settings: SteeringSettings) -> Linear:
     """The product with each target's mean text, less that with the mean of all. It suits rare words."""
-    columns, mean, cross, _ = _strongest(mixture @ texts, targets, settings.centroid_phrases)
+    columns, mean, cross, _ = _strongest(mixtures.means, targets, settings.centroid_phrases)
     weights = cross / len(targets)
     return Linear(columns, weights.astype(np.float32), (-mean @ weights).astype(np.float32))
 
@@ -240,9 +254,8 @@ def _strongest(means: sparse.csr_array, targets: Floats, most: int) -> tuple[Int
 
     With them come their means, their sums of products with the targets, and their sums of squares.
     """
-    means = means.astype(float)
     count, mean = len(targets), means.sum(0) / len(targets)
-    spread = means.power(2).sum(0) - count * mean**2
+    spread = np.bincount(means.indices, means.data**2, len(mean)) - count * mean**2
     cross = np.asarray(means.T @ (targets - targets.mean(0)))
     strength = (cross**2).mean(1) / spread.clip(1e-6)
     _, distinct = np.unique((np.random.default_rng(0).random(count) @ means).round(9), return_index=True)

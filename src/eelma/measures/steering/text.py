@@ -1,58 +1,90 @@
 """Texts as the words and phrases that they hold. Only hashes are kept, so no word of a log is saved."""
 
 import re
+import secrets
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from eelma.encoders.hashes import Hashes, count_all, count_some
+from eelma.encoders.characters import chunks, tally
+from eelma.encoders.hashes import Batch, Hashes, count_some
 from eelma.measures.steering.settings import SteeringSettings
-from eelma.stats.arrays import Floats, Ints, summing
+from eelma.stats.arrays import Flags, Floats, Ints, summing
 
-_ELEMENT_ID = re.compile(r"^[ \t]*\[\w{1,8}\]", re.MULTILINE)
+_ELEMENT_ID = re.compile(r"\n[ \t]*+\[\w{1,8}\]")
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio, as in Fibonacci hashing
 
 
 class Phrases:
     """The runs of up to `longest` words in each line. Each distinct line is read once.
 
-    A whole text counts as a phrase too, so that a board or a map without words is told apart.
+    A whole text counts as a phrase too, so that a board or a map without words is told apart. It stands in a
+    line of its own, after the others.
     """
 
     def __init__(self, texts: Sequence[str], longest: int, settings: SteeringSettings) -> None:
-        self.settings = settings
-        lines: dict[str, int] = {}
-        held = [{lines.setdefault(line, len(lines)) for line in _lines(text, settings)} for text in texts]
-        self.lines = _rows(held, len(lines))  # [text, line]
-        numbers: dict[str, int] = {}
-        split = [[numbers.setdefault(w, len(numbers)) for w in settings.split(line)] for line in lines]
-        words = _rows(split, len(numbers))
-        word = _hashed(numbers)[words.indices]
-        line = np.repeat(np.arange(len(lines), dtype=np.int32), np.diff(words.indptr))
-        found, places, phrase = [word], [line], word
-        for more in range(1, longest):
-            phrase = phrase[:-1] * _MIXER + word[more:]
-            within = line[more:] == line[: len(phrase)]
-            found.append(phrase[within])
-            places.append(line[more:][within])
-        wordless = self.lines @ np.diff(words.indptr) == 0
+        self.settings, self._longest = settings, longest
+        lines, held = tally(dict.fromkeys(_lines(text, settings)) for text in texts)
+        self._line, self._word = _words(lines, settings)
+        wordless = held @ np.bincount(self._line, minlength=len(lines)) == 0
         whole = np.flatnonzero((wordless | (longest > 1)) & np.array(list(map(bool, texts)), bool))
-        found.append(~_hashed(texts[number] for number in whole.tolist()))
-        places.append(np.arange(len(lines), len(lines) + len(whole), dtype=line.dtype))
-        self.lines = sparse.hstack([self.lines, summing(whole, len(texts))], "csr")
-        self._found = list(zip(places, found, strict=True))
-
-    def every(self) -> tuple[Hashes, sparse.csc_array]:
-        """All phrases in order, and their counts as [line, phrase]."""
-        return count_all(self._found, self.lines.shape[1])
+        self._whole = len(lines) + np.arange(len(whole)), ~_hashed(texts[number] for number in whole.tolist())
+        self.lines = sparse.hstack([held, summing(whole, len(texts))], "csr")  # [text, line]
 
     def present(self, hashes: Hashes) -> sparse.csr_array:
         """[text, phrase]: 1 where a text holds one of these phrases, which are sorted."""
-        return (self.lines @ count_some(self._found, self.lines.shape[1], hashes)).sign()
+        return self._present(self._every(), hashes)
+
+    def _every(self) -> Iterator[Batch]:
+        yield from (self._whole, (self._line, phrase := self._word))
+        for more in range(1, self._longest):
+            phrase = phrase[:-1] * _MIXER + self._word[more:]
+            yield self._line[more:], phrase, self._line[more:] == self._line[: len(phrase)]
+
+    def _present(self, found: Iterable[Batch], hashes: Hashes) -> sparse.csr_array:
+        present = (
+            (self.lines @ count_some(found, self.lines.shape[1], hashes)).tocsc().tocsr()
+        )  # a quick sort
+        present.data[:] = 1
+        return present
+
+    def commonest(self, weight: Floats, barred: Flags, most: int) -> tuple[Hashes, sparse.csr_array]:
+        """At `most` so many phrases, which weigh over 1 and stand in no barred line, and where they are present.
+
+        A phrase weighs no more than its parts, so only the heavy ones are extended (Agrawal and Srikant, 1994).
+        """
+        kept, weights, found, least = np.zeros(0, np.uint64), np.zeros(0), [], 2
+
+        def heavy(line: Ints, phrase: Hashes) -> Flags:
+            nonlocal kept, weights, least
+            hashes, number = np.unique(phrase, return_inverse=True)
+            total = np.bincount(number, weight[line])
+            allowed = total >= least
+            allowed[number[barred[line]]] = False
+            kept, weights = np.append(kept, hashes[allowed]), np.append(weights, total[allowed])
+            best = np.lexsort((kept, -weights))[:most]
+            kept, weights = kept[best], weights[best]
+            least = weights[-1] if len(best) == most else least
+            is_heavy = (total >= least)[number]
+            found.append((line[is_heavy], phrase[is_heavy]))
+            return np.asarray(is_heavy)
+
+        heavy(*self._whole)
+        start, phrase = np.arange(len(self._word)), self._word
+        for length in range(1, self._longest + 1):
+            line = self._line[start]
+            is_heavy = heavy(line, phrase)
+            goes_on = np.flatnonzero(
+                is_heavy[:-1] & is_heavy[1:] & (np.diff(start) == 1) & (np.diff(line) == 0)
+            )
+            start = start[goes_on]
+            phrase = phrase[goes_on] * _MIXER + self._word[start + length]
+        hashes = np.unique(kept)
+        return hashes, self._present(found, hashes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,24 +95,24 @@ class Vocabulary:
     idf: Floats
 
     @classmethod
-    def fit(cls, phrases: Phrases, uses: sparse.csr_array, observations: Ints, most: int) -> Self:
-        """`uses` is [episode, text]. At `most` so many of the commonest phrases are kept."""
+    def fit(
+        cls, phrases: Phrases, uses: sparse.csr_array, observations: Ints, most: int
+    ) -> tuple[Self, sparse.csr_array]:
+        """`uses` is [episode, text]. At `most` so many phrases are kept. Also where they are present."""
         seen, settings = phrases.lines[np.unique(observations)], phrases.settings
         everywhere = seen.sum(0) >= max(settings.boilerplate * seen.shape[0], settings.boilerplate_texts)
-        hashes, in_line = phrases.every()
-        at_most = in_line.T @ (phrases.lines.T @ uses.sign().sum(0))
-        at_most[in_line.T @ everywhere > 0] = 0
-        frequent = np.argsort(-at_most, kind="stable")[: min(most, int((at_most > 1).sum()))]
-        hashes = hashes[np.sort(frequent)]
-        episodes = (uses @ phrases.present(hashes)).sign().sum(0)
-        return cls(hashes[episodes > 1], np.log((uses.shape[0] + 1) / (episodes[episodes > 1] + 0.5)))
+        hashes, present = phrases.commonest(phrases.lines.T @ uses.sign().sum(0), everywhere, most)
+        episodes = np.diff((uses @ present).tocsc().indptr).astype(uses.dtype)
+        recurs = episodes > 1
+        return cls(hashes[recurs], np.log((uses.shape[0] + 1) / (episodes[recurs] + 0.5))), present[:, recurs]
 
     def vectors(self, phrases: Phrases) -> sparse.csr_array:
         return self.unit(phrases.present(self.hashes))
 
     def unit(self, present: sparse.csr_array) -> sparse.csr_array:
         """TF-IDF vectors of length 1."""
-        return normalised(present @ sparse.diags_array(self.idf.astype(np.float32)))
+        entries = self.idf.astype(np.float32)[present.indices] * present.data
+        return normalised(sparse.csr_array((entries, present.indices, present.indptr), present.shape))
 
 
 def normalised(rows: sparse.csr_array) -> sparse.csr_array:
@@ -94,7 +126,7 @@ def _lines(text: str, settings: SteeringSettings) -> list[str]:
         half = settings.characters // 2
         text = f"{text[:half]}\n{text[-half:]}"
     if text.count("\n") >= settings.page_lines:
-        text = _ELEMENT_ID.sub("", text)
+        text = _ELEMENT_ID.sub("\n", f"\n{text}")[1:]
     return text.split("\n")
 
 
@@ -102,7 +134,12 @@ def _hashed(texts: Iterable[str]) -> Hashes:
     return np.fromiter((zlib.crc32(text.encode(errors="replace")) for text in texts), np.uint64)
 
 
-def _rows(rows: Sequence[Sequence[int] | set[int]], width: int) -> sparse.csr_array:
-    bounds = np.cumsum([0, *map(len, rows)])
-    columns = np.fromiter((column for row in rows for column in row), np.int64, bounds[-1])
-    return sparse.csr_array((np.ones(len(columns), np.float32), columns, bounds), (len(rows), width))
+def _words(lines: list[str], settings: SteeringSettings) -> tuple[Ints, Hashes]:
+    """The line and the hash of each word. Many lines are split at once, with a word of no log between them."""
+    mark = f"z{secrets.token_hex(6)}"
+    order = np.argsort(list(map(str.isascii, lines)), kind="stable")  # so that most chunks are quick to split
+    lines = [lines[number] for number in order.tolist()]
+    spans = chunks(np.fromiter(map(len, lines), np.int64))
+    words, held = tally(settings.split(f" {mark} ".join(["", *lines[span]])) for span in spans)
+    is_mark = held.indices == 0
+    return order[is_mark.cumsum()[~is_mark] - 1], _hashed(words)[held.indices[~is_mark]]
