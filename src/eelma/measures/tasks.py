@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from eelma.digests import hashed
 from eelma.episode import Episode
 from eelma.stats.arrays import Ints
 from eelma.steps.words import plain, split
@@ -120,7 +121,11 @@ class _Goals:
         settled = self._settled()
         likeness, least = self._likeness(settled), _UNRELATED if self._varies else _EDITED
         task = {claim: claim.id if likeness.get(claim, 1) >= least else claim for claim in settled}
-        starts = [episode.steps[0].observation if episode.steps else "" for episode in self._episodes]
+        disputed = {claim.goal for claim in self._claims if claim not in task}
+        starts = [  # only these are read back from a large log
+            hashed(episode.steps[0].observation if claim.goal in disputed and episode.steps else "")
+            for episode, claim in zip(self._episodes, self._claims, strict=True)
+        ]
         homes: dict[Hashable, set[Hashable]] = defaultdict(set)
         for claim, start in zip(self._claims, starts, strict=True):
             if claim in task:
@@ -204,14 +209,11 @@ class _Goals:
 
 def _tf_idf(texts: Sequence[str]) -> "sparse.csr_array":
     """[text, word]. A word that all texts hold has no weight."""
-    from scipy import sparse  # it is slow to import, and most logs have no use for it
+    from eelma.encoders.characters import tally  # SciPy is slow to import, and most logs have no use for it
 
-    numbers: dict[str, int] = {}
-    held = [{numbers.setdefault(w, len(numbers)) for w in split(plain(t))} for t in texts]
-    columns = np.array([column for row in held for column in row], np.int64)
-    idf = np.log(len(texts) / np.bincount(columns))
-    bounds = np.cumsum([0, *map(len, held)])
-    return _unit(sparse.csr_array((idf[columns], columns, bounds), (len(texts), len(numbers))))
+    _, held = tally(dict.fromkeys(split(plain(text))) for text in texts)
+    held.data = np.log(len(texts) / np.bincount(held.indices))[held.indices]
+    return _unit(held)
 
 
 def _unit(rows: "sparse.csr_array") -> "sparse.csr_array":

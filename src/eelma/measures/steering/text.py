@@ -53,9 +53,9 @@ class Phrases:
         return present
 
     def commonest(self, weight: Floats, barred: Flags, most: int) -> tuple[Hashes, sparse.csr_array]:
-        """At `most` so many phrases, which weigh over 1 and stand in no barred line, and where they are present.
+        """The `most` heaviest phrases that weigh over 1 and stand in no barred line, and `present` of them.
 
-        A phrase weighs no more than its parts, so only the heavy ones are extended (Agrawal and Srikant, 1994).
+        A phrase weighs no more than its parts, so only heavy ones are extended (Agrawal and Srikant, 1994).
         """
         kept, weights, found, least = np.zeros(0, np.uint64), np.zeros(0), [], 2
 
@@ -135,7 +135,7 @@ def _hashed(texts: Iterable[str]) -> Hashes:
 
 
 def _words(lines: list[str], settings: SteeringSettings) -> tuple[Ints, Hashes]:
-    """The line and the hash of each word. Many lines are split at once, with a word of no log between them."""
+    """The line and the hash of each word. Many lines are split at once, with a random word between them."""
     mark = f"z{secrets.token_hex(6)}"
     order = np.argsort(list(map(str.isascii, lines)), kind="stable")  # so that most chunks are quick to split
     lines = [lines[number] for number in order.tolist()]
