@@ -77,7 +77,7 @@ class Tracker:
         run = Run(ParsedEpisode(episode, self._settled, last), limit, model.talk)
         held = Held.alone(run, 0 if task_of(episode) else -1)
         prior = Prior(held.notes(model.weights.signals), model.weights, lambda _: run)
-        words = [(np.arange(1), held.words())] if model.regression else []
+        words = [(np.arange(1), held.words(np.ones(1, bool)))] if model.regression else []
         found = scored(prior, words, held.task, np.array([np.nan]), model)
         risk = float(found.risk[0])
         if model.regression:

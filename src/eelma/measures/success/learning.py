@@ -28,6 +28,7 @@ class Settings:
     signals: float = 0.01  # of each signal's own slope
     correlation: float = 0.45  # of risk with failure, until the grades say otherwise
     folds: int = 20
+    fewest_grades: int = 5
     most_grades: int = 5000  # that are learned from, which bounds the time
 
 
@@ -76,12 +77,17 @@ class Regression:
         return np.asarray(expit(self.calibration[0] + self.calibration[1] * predicted))
 
 
+def teachers(reward: Floats, seed: int) -> Ints:
+    """The graded runs to learn from, in a random order. There may be too few, and then it is none."""
+    graded = np.random.default_rng(seed).permutation(np.flatnonzero(~np.isnan(reward)))
+    return graded[: SETTINGS.most_grades if len(graded) >= SETTINGS.fewest_grades else 0]
+
+
 def learn(
-    features: Features, reward: Floats, task: Ints, failed: Flags, seed: int
+    features: Features, reward: Floats, task: Ints, failed: Flags, taught: Ints
 ) -> tuple[Regression, Floats]:
     """The regression, and each run's predicted reward. No run's prediction has seen its own grade."""
-    rng, graded = np.random.default_rng(seed), ~np.isnan(reward)
-    taught = rng.permutation(np.flatnonzero(graded))[: SETTINGS.most_grades]
+    graded = ~np.isnan(reward)
     row = np.full(len(reward), -1)  # of each run among the taught ones
     row[taught] = np.arange(len(taught))
     entries = Entries.joined(words.entries(row[own], row[own] >= 0) for own, words in features.words)

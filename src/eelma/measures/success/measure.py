@@ -12,7 +12,7 @@ from eelma.measures.base import Findings, Part, Ranking
 from eelma.measures.job import Job
 from eelma.measures.regrouping import Regrouping
 from eelma.measures.settings import Settings
-from eelma.measures.success.learning import Features, Regression, learn
+from eelma.measures.success.learning import Features, Regression, learn, teachers
 from eelma.measures.success.prior import Prior, Weights, shipped
 from eelma.measures.success.rates import Rates
 from eelma.measures.success.signals import SIGNALS
@@ -23,7 +23,6 @@ from eelma.stats.comparisons import Difference
 from eelma.stats.rewards import failed, rewards, scale
 from eelma.steps.closing import step_limits
 
-_FEWEST_GRADES = 5  # to learn from
 _RAISED = 1.5  # times the usual chance of failure, for likeness to graded runs to be a reason
 
 
@@ -85,8 +84,8 @@ def scored(
     if regression:
         predicted = regression.predict(features)
         features.dense[:, 0] = -predicted
-    if _can_learn(reward):
-        regression, predicted = learn(features, reward, task, failed(reward), seed)
+    if len(taught := teachers(reward, seed)):
+        regression, predicted = learn(features, reward, task, failed(reward), taught)
     resembles = np.zeros(len(start), bool)
     has_saved_grades = saved and saved.regression
     if regression and (has_saved_grades or failed(reward).any()):
@@ -103,17 +102,14 @@ def scored(
     return Scored(saved, regression, reward, predicted, start, reasons)
 
 
-def _can_learn(reward: Floats) -> bool:
-    return np.count_nonzero(~np.isnan(reward)) >= _FEWEST_GRADES
-
-
 def survey(job: Job, saved: Model | None) -> Survey:
     limits = {**(saved.limits if saved else {}), **step_limits(job.runs)}
     talk = (
         saved.talk if saved else any(s.kind != "reply" for run in job.sample.parsed_runs for s in run.scored)
     )
-    regresses = bool(saved and saved.regression) or _can_learn(rewards(job.runs))
-    return Survey.of(job, Rules(limits, talk), (saved.weights if saved else shipped()).signals, regresses)
+    taught = job.own_tasks[teachers(rewards(job.runs), job.settings.seed)]
+    paired = np.isin(job.own_tasks, taught) | bool(saved and saved.regression)
+    return Survey.of(job, Rules(limits, talk), (saved.weights if saved else shipped()).signals, paired)
 
 
 def expect(job: Job, model: Model | None) -> None:

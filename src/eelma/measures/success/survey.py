@@ -13,7 +13,7 @@ from eelma.measures.success.agreement import ASPECTS, Vectors
 from eelma.measures.success.signals import SIGNALS, Run
 from eelma.measures.success.words import Words
 from eelma.measures.tasks import numbered, recur
-from eelma.stats.arrays import Floats, Ints, distinct
+from eelma.stats.arrays import Flags, Floats, Ints, distinct
 from eelma.steps import ParsedEpisode
 
 
@@ -62,8 +62,8 @@ class Held:
         odd = np.stack([vectors.odd_ones() for vectors in self._vectors], 1).astype(np.int8)
         return Notes(self.signals, agreements, odd)
 
-    def words(self) -> Words:
-        return Words.of(self.runs, self.task, self.bags)
+    def words(self, paired: Flags) -> Words:
+        return Words.of(self.runs, self.task, self.bags, paired)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,16 +72,16 @@ class Survey:
 
     rules: Rules
     weights: Floats  # of the signals
-    keeps_words: bool  # which only a regression needs
+    paired: Flags  # the runs of whose task a regression may know. If there is none, no words are kept.
     censuses: Mapping[str, Census]  # by aspect
 
     @classmethod
-    def of(cls, job: Job, rules: Rules, weights: Floats, keeps_words: bool) -> Self:
+    def of(cls, job: Job, rules: Rules, weights: Floats, paired: Flags) -> Self:
         censuses = {}
         for name, aspect in ASPECTS.items() if recur(job.task_with_reference) else ():
             sample = (aspect.words(rules.read(run)) for run in job.sample.parsed_runs)
             censuses[name] = Census(job, np.arange(len(job.runs)), sample)
-        return cls(rules, weights, keeps_words, censuses)
+        return cls(rules, weights, paired, censuses)
 
     def hold(self, part: Job) -> Held:
         def idf(aspect: str, bags: Bags) -> Floats:
@@ -92,4 +92,4 @@ class Survey:
 
     def __call__(self, part: Job) -> tuple[Notes, Words | None]:
         held = self.hold(part)
-        return held.notes(self.weights), held.words() if self.keeps_words else None
+        return held.notes(self.weights), held.words(self.paired[part.numbers]) if self.paired.any() else None

@@ -48,8 +48,9 @@ class _Packed(NamedTuple):
     keys: Keys
 
     @classmethod
-    def of(cls, bags: Bags) -> Self:
-        return cls(bags.sizes, bags.column.astype(np.min_scalar_type(len(bags.words))), bags.keys)
+    def of(cls, bags: Bags, wanted: Flags) -> Self:
+        words, column = np.unique(bags.column[wanted[bags.run]], return_inverse=True)
+        return cls(bags.sizes * wanted, column.astype(np.min_scalar_type(len(words))), bags.keys[words])
 
 
 class Words(NamedTuple):
@@ -58,7 +59,8 @@ class Words(NamedTuple):
     bags: Mapping[str, _Packed]
 
     @classmethod
-    def of(cls, runs: Sequence[Run], task: Ints, aspects: Mapping[str, Bags]) -> Self:
+    def of(cls, runs: Sequence[Run], task: Ints, aspects: Mapping[str, Bags], paired: Flags) -> Self:
+        """Only the `paired` runs keep the words that count within their task alone."""
         first = dict(zip(task.tolist()[::-1], runs[::-1], strict=True))  # for a name that lasts
         bags = {
             "agent": Bags([run.episode.agent] for run in runs),
@@ -67,7 +69,7 @@ class Words(NamedTuple):
             "words of calls": Bags(words_of(step.action.text for step in run.worked[-8:]) for run in runs),
             **aspects,
         }
-        return cls({name: _Packed.of(own) for name, own in bags.items()})
+        return cls({name: _Packed.of(own, paired | (name in _ANYWHERE)) for name, own in bags.items()})
 
     def entries(self, numbers: Ints, wanted: Flags) -> Entries:
         """Of the `wanted` runs, under these numbers."""
