@@ -151,6 +151,39 @@ def test_detour_and_unlock_equal_the_local_ones(nodes, not_here, monkeypatch, mo
     assert here.unlocks and any(step.detour for step in here.steps)
 
 
+@pytest.mark.parametrize(
+    ("command", "most_held"),
+    [("review", 30_000), ("compare", 1 << 30), ("estimate --measure success", 30_000)],
+)
+def test_a_command_prints_the_same_though_a_worker_is_killed(
+    nodes, tmp_path, monkeypatch, command, most_held
+):
+    from known import helpdesk
+
+    from eelma.measures import job
+
+    paths = [tmp_path / "old.jsonl", tmp_path / "new.jsonl"]
+    for path, skill in zip(paths, (0.9, 0.3), strict=True):
+        path.write_text("\n".join(map(to_line, helpdesk.log(path.stem, skill, tasks=60))))
+    monkeypatch.setattr("eelma.spool.MOST_HELD", most_held)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    here = run(*command.split(), *paths, "--json")
+
+    killed, command_itself = tmp_path / "killed", os.getpid()
+
+    def dying(works, part):
+        assert os.getpid() != command_itself
+        if not killed.exists():
+            killed.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return job._apart(works, part)  # the worker's own, which is not patched
+
+    monkeypatch.setattr(job, "_apart", dying)
+    there = run(*command.split(), *paths, "--json", "--ray", nodes.address)
+    assert killed.exists()
+    assert there.stdout == here.stdout
+
+
 def test_a_pipe_is_read_here_and_bad_input_is_named_as_ever(nodes, logs):
     text = gzip.decompress((logs / "one.jsonl.gz").read_bytes())
     flags = "--json", "--method", "counts"
