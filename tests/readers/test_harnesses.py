@@ -301,3 +301,14 @@ def test_settings_that_are_shared_or_hold_themselves_are_compared_by_value(tmp_p
     for n, again in enumerate((tools, list(tools))):
         samples.browsergym(tmp_path / str(n), tools=tools, again=again, loop=loop)
     assert {episode.agent for episode in load(tmp_path)} == {"m"}
+
+
+@pytest.mark.parametrize(("code", "failed"), [(0, False), ("0", False), ("2", True)])
+def test_mini_swe_agent_return_codes_may_be_text(code, failed):
+    messages = [
+        {"role": "user", "content": "Mend it."},
+        {"role": "assistant", "content": "```bash\nls\n```"},
+        {"role": "user", "content": "a.py", "extra": {"returncode": code}},
+    ]
+    (episode,) = load({"messages": messages, "trajectory_format": "mini-swe-agent-1"})
+    assert episode.steps[0].failed is failed

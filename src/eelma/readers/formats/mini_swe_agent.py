@@ -91,7 +91,7 @@ def _turns(messages: list[Record], notes: Notes) -> Iterator[Turn]:
     for turn in turns(given(), notes):
         if isinstance(turn, Seen):
             if is_malformed or extra.get("returncode") is not None:
-                turn.failed = is_malformed or extra["returncode"] != 0
+                turn.failed = is_malformed or extra["returncode"] not in (0, "0")
         elif not turn.calls and (turn.text or is_malformed):
             parts = _COMMAND.split(turn.text)  # prose and commands in turn
             written = "\n".join(filter(None, (turn.reasoning, "".join(parts[::2]).strip())))
