@@ -1,7 +1,7 @@
 """Where two runs of one task part. The report's scripts/align.js holds the same rule, for any two runs."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import cached_property
 
 from eelma.findings.similarity import Terms, ends, likeness, terms
 from eelma.lazy import regex
@@ -16,16 +16,24 @@ _TOKEN = regex(r"[\w@]+|[<>!]=?")
 _VALUE = regex(r"[\d@<>!]")  # in a number, an id, an address or a comparison
 
 
-class _Move(NamedTuple):
-    step: ParsedStep
-    action: Terms
-    result: tuple[str, ...]
-    written: str  # the action, without its spaces
-    calls: frozenset[str]  # each call that worked, so that it does not matter how many a step makes at once
-    values: frozenset[str]
+class _Move:
+    def __init__(self, step: ParsedStep) -> None:
+        self.step, self.written = step, "".join(step.action.text.split())
+        self.result = tuple(_RESULT_WORD.findall(step.result or ""))
+        # Each call that worked, so that it does not matter how many a step makes at once.
+        lines = step.action.text.split("\n") if step.kind == "call" and not step.failed else []
+        self.calls = frozenset("".join(line.split()) for line in lines)
+
+    @cached_property
+    def action(self) -> Terms:
+        return terms(_WORD.findall(ends(self.step.action.text).lower()))
+
+    @cached_property
+    def values(self) -> frozenset[str]:
+        return frozenset(filter(_VALUE.search, _TOKEN.findall(ends(self.step.action.text))))
 
     def equals(self, other: "_Move") -> bool:
-        return (self.step.failed, self.written) == (other.step.failed, other.written)
+        return self.written == other.written and self.step.failed == other.step.failed
 
     def matches(self, other: "_Move") -> bool:
         """Whether it is the same action, or another spelling of it with the same result.
@@ -34,7 +42,7 @@ class _Move(NamedTuple):
         """
         if self.equals(other):
             return True
-        if (self.step.failed, self.result) != (other.step.failed, other.result):
+        if self.result != other.result or self.step.failed != other.step.failed:
             return False
         if self.values - other.values and other.values - self.values:
             return False
@@ -63,23 +71,13 @@ def parting(one: ParsedEpisode, other: ParsedEpisode) -> tuple[int, int]:
     """
     steps = [episode.scored[-_COMPARED:] for episode in (one, other)]
     calls = any(step.kind == "call" for some in steps for step in some)
-    own, theirs = ([_move(step) for step in some if not calls or step.kind != "reply"] for some in steps)
+    own, theirs = ([_Move(step) for step in some if not calls or step.kind != "reply"] for some in steps)
     actions = [[step.action.text for step in episode.steps] for episode in (one, other)]
     for same in [_Move.has_same_result] if actions[0] == actions[1] else [_Move.matches, _Move.is_synonym]:
         starts = _last_stretch(own, theirs, same), _last_stretch(theirs, own, same)
         if starts != (None, None):
             break
     return _or_stop(starts[0], one, own), _or_stop(starts[1], other, theirs)
-
-
-def _move(step: ParsedStep) -> _Move:
-    text = step.action.text
-    action = terms(_WORD.findall(ends(text).lower()))
-    result = tuple(_RESULT_WORD.findall(step.result or ""))
-    values = frozenset(filter(_VALUE.search, _TOKEN.findall(ends(text))))
-    lines = text.split("\n") if step.kind == "call" and not step.failed else []
-    calls = frozenset("".join(line.split()) for line in lines)
-    return _Move(step, action, result, "".join(text.split()), calls, values)
 
 
 def _last_stretch(

@@ -25,7 +25,7 @@ _SEARCHED = 3000  # distinct texts among which similar ones are sought
 _KEPT = 256  # texts whose terms are kept as sets
 _NEIGHBOURS = 20  # steps that similar situations are sought for
 
-_SERIAL = regex(r"\d{4,}")
+_SERIAL = regex(r"\d\d\d\d+")  # which is sought much faster than with a count
 # An e-mail address, a host in a URL, or a long code such as an account's number.
 _ADDRESS = regex(r"(?<![\w.+-])[\w.+-]+@[\w.-]+|(?:://|www\.)[\w.-]+|\b(?=[^\W\d]{0,40}\d)[^\W_]{10,}\b")
 
