@@ -35,7 +35,10 @@ def agreement(said: Sequence[bool], truth: Sequence[bool]) -> str:
 def main(paths: Sequence[str]) -> None:
     for path in paths:
         episodes = list(eelma.load(path))
-        pairs = list(zip(parse_log(episodes).rows, parse_log(list(map(hidden, episodes))).rows, strict=True))
+        logs = map(parse_log, (episodes, list(map(hidden, episodes))))
+        pairs = list(
+            zip(*([step for run in log.episodes for step in run.scored] for log in logs), strict=True)
+        )
         recorded = [(told, read) for told, read in pairs if told.basis in RECORDED]
         if len(recorded) > len(pairs) / 2:
             pairs = recorded

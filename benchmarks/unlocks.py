@@ -39,7 +39,7 @@ def unlock(episodes: Sequence[Episode]) -> np.ndarray:
 
 
 def rarity(episodes: Sequence[Episode]) -> np.ndarray:
-    tools = [step.attempt for step in Job(episodes).parsed.rows]
+    tools = [step.attempt for run in Job(episodes).parsed.episodes for step in run.scored]
     counts = Counter(tools)
     return np.array([-counts[tool] for tool in tools], float)
 

@@ -251,7 +251,7 @@ def desk(n, stuck=False):
 @pytest.mark.parametrize("stuck", [False, True])
 def test_refusals_are_learned_from_the_log_and_carry_over(stuck):
     log = parse_log([desk(n, stuck) for n in range(20)])
-    assert {step.result for step in log.rows if step.failed} == {"Zorp glim."}
+    assert {step.result for run in log.episodes for step in run.scored if step.failed} == {"Zorp glim."}
     assert not parse_episode(desk(99)).scored[0].failed
     assert parse_episode(desk(99), log.refusals).scored[0].basis == "refusal"
     assert not any("Zorp" in digest for digest in log.refusals)
@@ -270,7 +270,7 @@ def test_the_one_answer_of_runs_that_get_no_further_is_a_refusal(tools):
         return Episode(list(map(Step, results, actions)), task=str(n))
 
     log = parse_log([run(n) for n in range(20) for run in (served, refused)])
-    assert all(step.failed == step.result.startswith("Zorp") for step in log.rows)
+    assert all(step.failed == step.result.startswith("Zorp") for run in log.episodes for step in run.scored)
 
 
 @pytest.mark.parametrize(

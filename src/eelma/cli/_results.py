@@ -106,7 +106,9 @@ def announced(report: Path | None, **shown: Any) -> AbstractContextManager[None]
     """Say what the command will show, in the terms of `Shown`."""
     from eelma.api.expecting import Shown, announcing
 
-    return announcing(Shown(**shown | ({"summary": True, "review": True} if report else {})))
+    if report:
+        shown |= {"summary": True, "review": True}
+    return announcing(Shown(**shown))
 
 
 def read_reference(load: Command, paths: Any) -> "Log | None":

@@ -66,7 +66,7 @@ def _of_step(step: ParsedStep) -> StepNote:
 
 
 def _of_run(number: int, episode: ParsedEpisode) -> RunNote:
-    scored, last = tuple(map(_of_step, episode.scored)), episode.last and _of_step(episode.last)
+    scored, last = tuple(map(_of_step, episode.scored)), _of_step(episode.last) if episode.last else None
     return RunNote(scored, last, sum(step.failed for step in scored), tuple(episode.loops))
 
 

@@ -100,7 +100,7 @@ class Shortlist:
         def is_admitted(row: int) -> bool:
             return any(admits(job.episode[row], t) for t in job.step[row : row + periods.get(row, 1)])
 
-        return rows[np.fromiter(map(is_admitted, rows), bool, len(rows))]
+        return np.fromiter(filter(is_admitted, rows), np.int64)
 
     @cached_property
     def groups(self) -> list[list[int]]:

@@ -69,7 +69,7 @@ class Deeds:
     def __init__(self, job: Job, steps: Sequence[StepNote], bits: Floats | None, action_alone: bool) -> None:
         self._job, self._steps, self._action_alone = job, steps, action_alone
         self._bits = None if action_alone else bits
-        self._addresses, self._terms = (lru_cache(_KEPT)(of) for of in (self._addresses_of, self._terms_of))
+        self._addresses, self._terms = lru_cache(_KEPT)(self._addresses_of), lru_cache(_KEPT)(self._terms_of)
         self.key, self.alike = cache(self._key), cache(self._alike)
 
     def _key(self, row: int) -> Hashable:
@@ -116,8 +116,8 @@ def _state(text: str) -> int:
 
 def _note(number: int, episode: ParsedEpisode) -> Ints:
     """[scored step, 3]: digests of its observation, its action and its result."""
-    states = [(_state(s.step.observation), _state(s.action.text), _state(s.result)) for s in episode.scored]
-    return np.array(states, np.int64).reshape(-1, 3)
+    every = (text for s in episode.scored for text in (s.step.observation, s.action.text, s.result or ""))
+    return np.fromiter(map(_state, every), np.int64).reshape(-1, 3)
 
 
 STATES = Notes(_note)
@@ -134,7 +134,7 @@ class _Texts:
         self._recurs = np.bincount(np.unique(cluster * count + self.number) % count) >= _RECURRING
         # A set takes ten times the memory of an array, so only the few that all are compared with are sets.
         self._terms = lru_cache(2 * _SEARCHED)(
-            lambda number: array("q", _terms_of(_without_serials(text_at(first[number]))))
+            lambda number: array("q", _terms_of(_without_serials(text_at(first.item(number)))))
         )
         self._as_set = lru_cache(_KEPT)(lambda number: frozenset(self._terms(number)))
 

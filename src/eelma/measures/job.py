@@ -70,7 +70,7 @@ class Job:
 
     @cached_property
     def parsed(self) -> ParsedLog:
-        """What each step is, and how it went. Its `rows` are this job's."""
+        """What each step is, and how it went."""
         if not self.streamed:
             return parse_log(self.episodes, self.reference, self.refusals)
         refusals = self.sample.parsed.refusals if self.refusals is None else self.refusals

@@ -1,9 +1,9 @@
 """Records as JSON would give them back, with likely secrets masked."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, cast
 
 from eelma.errors import Notice
 from eelma.masking import MASKED, masked
@@ -34,7 +34,7 @@ def _plain(value: Any, keys: tuple[str, ...], mask: _Mask) -> Any:
         mask = lru_cache(4096)(mask) if mask is masked and len(value) > _FEW else mask
         return [_plain(item, singular if isinstance(item, str) else keys, mask) for item in value]
     if is_dataclass(value):
-        return {name: _plain(getattr(value, name), (), mask) for name in _names(type(value))}
+        return {name: _plain(getattr(value, name), (), mask) for name in _names(cast(Hashable, type(value)))}
     if isinstance(value, Mapping):
         return {
             _plain(key, (), mask): _plain(item, (*keys, *str(key).split(".")), mask)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from eelma import masking
+from eelma import masking, progress
 from eelma.episode import Source
 from eelma.errors import EelmaError, Notice, require
 from eelma.findings import tables
@@ -67,12 +67,15 @@ Columns = dict[str, Any]
 S = TypeVar("S", bound=StepResult)
 
 
-def _quoted(analysis: Analysis) -> Iterator[tuple[StepResult, Quoter]]:
+def _quoted(
+    analysis: Analysis, advance: progress.Advance = lambda _: None
+) -> Iterator[tuple[StepResult, Quoter]]:
     """The steps with their texts masked and cut, unless secrets are shown, each with its episode's quoter."""
     for number, episode in enumerate(analysis.job.episodes):
         quoter = Quoter(episode, SEARCHED)
         for step in analysis.steps.of_episode(number):
             yield step if masking.showing() else masked(step, quoter, step.step), quoter
+        advance(1)
 
 
 def masked(step: S, quoter: Quoter, t: int) -> S:
@@ -95,7 +98,8 @@ def cells(step: StepResult, text: Callable[[str], str] = cell) -> dict[str, str]
 
 def write_steps(analysis: Analysis, path: Path) -> None:
     text = lru_cache(1024)(cell)  # the steps of an episode share most of their names
-    _write(path, COLUMNS, (cells(step, text) for step, _ in _quoted(analysis)))
+    with progress.task("Writing the steps", len(analysis.job.episodes), 1) as advance:
+        _write(path, COLUMNS, (cells(step, text) for step, _ in _quoted(analysis, advance)))
 
 
 def write_episodes(analysis: Analysis, path: Path) -> None:

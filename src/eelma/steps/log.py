@@ -48,11 +48,6 @@ class ParsedLog:
     reference: Sequence[ParsedEpisode]
     refusals: frozenset[str]  # with these, other episodes are judged as these were
 
-    @cached_property
-    def rows(self) -> list[ParsedStep]:
-        """The scored steps of all `episodes`, in order."""
-        return [step for episode in self.episodes for step in episode.scored]
-
 
 class OnDemand(Sequence[ParsedEpisode]):
     """Episodes that are too many to hold. Each is parsed when it is asked for, and the last few are kept."""
