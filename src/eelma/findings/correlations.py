@@ -104,8 +104,9 @@ def contradictions(
         clear = [(pair.first, pair.second) for pair in ranking.comparisons if not pair.tie]
         if not clear or name not in links:
             continue
-        if reversed_pairs := sorted(_earning_less(job, clear), key=lambda pair: pair[2] - pair[3]):
-            first, second, less, more = reversed_pairs[0]
+        if reversed_pairs := list(_earning_less(job, clear)):
+            _, first, second = min(reversed_pairs, key=lambda pair: pair[0])
+            less, more = _mean_rewards(job, first, second)
             evidence = f"{first} scores above {second}, but earns less: {less:z.2f} against {more:z.2f}."
             if len(clear) > 1:
                 evidence += f" They reverse {len(reversed_pairs):,} of its {len(clear):,} clear differences."
@@ -117,33 +118,40 @@ def contradictions(
         yield name, Notice(CONTRADICTED, message)
 
 
-def _earning_less(job: Job, pairs: Sequence[tuple[str, str]]) -> Iterator[tuple[str, str, float, float]]:
-    """The pairs whose first agent clearly earns less, with both mean rewards. All hold together, at 95%."""
-    from eelma.stats.clustered import Means  # SciPy is slow to import, and a review has no use for it
-
+def _earned(job: Job) -> Floats:
     reward = rewards(job.episodes)
-    if np.isnan(reward).all():
-        reward = np.array(list(map(success, job.episodes)), float)
+    return np.array(list(map(success, job.episodes)), float) if np.isnan(reward).all() else reward
+
+
+def _earning_less(job: Job, pairs: Sequence[tuple[str, str]]) -> Iterator[tuple[float, str, str]]:
+    """The pairs whose first agent clearly earns less, after the difference. All hold together, at 95%."""
+    from eelma.stats.clustered import Means, margin  # SciPy is slow to import, and a review has no use for it
+
+    reward = _earned(job)
     graded = ~np.isnan(reward)
     if not graded.any() or not (spread := float(np.ptp(reward[graded]))):
         return
-    reward, agent, cluster = reward[graded] / spread, job.agent[graded], job.cluster[graded]
-    own = {job.agents[number]: np.flatnonzero(agent == number) for number in np.unique(agent)}
-    clusters = {name: set(cluster[runs].tolist()) for name, runs in own.items()}
-    overall = Means(reward, agent, cluster)
-    for first, second in (pair for pair in pairs if pair[0] in own and pair[1] in own):
-        earned, a, b = overall, agent[own[first][0]], agent[own[second][0]]
-        if (
-            clusters[first] != clusters[second]
-            and len(shared := clusters[first] & clusters[second]) >= _SHARED_TASKS
-        ):
-            one, other = (own[name][np.isin(cluster[own[name]], list(shared))] for name in (first, second))
-            if reward[one].mean() >= reward[other].mean():
-                continue
-            kept = np.append(one, other)
-            earned, a, b = Means(reward[kept], (agent[kept] == b).astype(np.int64), cluster[kept]), 0, 1
-        if (gap := earned.difference(a, b)) < 0 and gap + earned.margin(a, b, len(pairs)) < 0:
-            yield first, second, spread * earned.means[a], spread * earned.means[b]
+    agents, side = np.unique(job.agent[graded], return_inverse=True)
+    numbers = {job.agents[agent]: number for number, agent in enumerate(agents)}
+    earned = Means(reward[graded] / spread, side, job.cluster[graded])
+    for first, second in (pair for pair in pairs if pair[0] in numbers and pair[1] in numbers):
+        a, b = numbers[first], numbers[second]
+        if (shared := int(earned.clusters[a, b])) >= _SHARED_TASKS:
+            gap, error = earned.on_shared(a, b)
+            half = margin(error, shared, len(pairs))
+        else:
+            gap, half = earned.difference(a, b), earned.margin(a, b, len(pairs))
+        if gap + half < 0:
+            yield gap, first, second
+
+
+def _mean_rewards(job: Job, *names: str) -> list[float]:
+    """Of two agents, on the tasks that they share if those are enough."""
+    reward = _earned(job)
+    own = [~np.isnan(reward) & (job.agent == job.agents.index(name)) for name in names]
+    shared = np.intersect1d(job.cluster[own[0]], job.cluster[own[1]])
+    kept = np.isin(job.cluster, shared) | (len(shared) < _SHARED_TASKS)
+    return [float(reward[runs & kept].mean()) for runs in own]
 
 
 def _concordance(job: Job, values: Floats, earned: Floats) -> float | None:
