@@ -9,7 +9,7 @@ from known import CASES
 
 import eelma
 from eelma import spool
-from eelma.measures.empowerment import scoring
+from eelma.measures.empowerment import counting, scoring
 from eelma.measures.empowerment.hyperparameters import HYPER
 from eelma.measures.empowerment.sample import HELD_OUT, to_learn_from
 from eelma.measures.job import Job
@@ -87,6 +87,7 @@ def test_a_fit_on_a_sample_is_saved_and_scores_alike_streamed_and_held(monkeypat
 def test_counting_is_the_same_streamed_and_held(monkeypatch, log):
     held = estimate(log, method="counts", check=True, history=1)
     stream(monkeypatch, log)
+    monkeypatch.setattr(counting, "_STEPS", 100)
     assert_same(estimate(log, method="counts", check=True, history=1), held)
 
 

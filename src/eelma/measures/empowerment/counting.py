@@ -14,6 +14,8 @@ from eelma.measures.empowerment.sample import Lags, Sample, dealt, fixed_lags
 from eelma.measures.settings import Settings
 from eelma.stats.arrays import Floats, Ints, numbered
 
+_STEPS = 50_000  # whose futures are held at a time
+
 
 def measure(sample: Sample, settings: Settings, rng: np.random.Generator) -> Measurement:
     situation = sample.situations(settings)
@@ -73,8 +75,19 @@ def warnings(agents: Sequence[str], found: Measurement, swapped: Measurement) ->
 
 
 def _influence(sample: Sample, situation: Ints, lags: Lags) -> Floats:
-    row, future, chance = lags.futures(sample, sample.scored)
-    here, action = situation[sample.scored][row], sample.action[sample.scored][row]
+    """Only steps in one situation are counted together, so a share of the situations is taken at a time."""
+    values, share = (
+        np.zeros(len(sample.scored)),
+        situation[sample.scored] % (len(sample.scored) // _STEPS + 1),
+    )
+    for number in np.unique(share):
+        values[share == number] = _counted(sample, situation, lags, sample.scored[share == number])
+    return values
+
+
+def _counted(sample: Sample, situation: Ints, lags: Lags, at: Ints) -> Floats:
+    row, future, chance = lags.futures(sample, at)
+    here, action = situation[at][row], sample.action[at][row]
     later = sample.observation[future]
 
     def log_count(*columns: Ints) -> Floats:

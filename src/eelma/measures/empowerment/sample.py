@@ -222,7 +222,7 @@ def to_learn_from(steps: Ints, sizes: Ints, agent: Ints, cluster: Ints, rng: np.
     return chosen
 
 
-def _share(totals: Floats, most: int) -> float:
+def _share(totals: Floats | Ints, most: int) -> float:
     """How much each may have of `most`, where what the smaller ones do not need goes to the others."""
     totals = np.sort(totals)
     return float(((most - np.cumsum(totals) + totals) / np.arange(len(totals), 0, -1)).max())

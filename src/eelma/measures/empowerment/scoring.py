@@ -107,7 +107,7 @@ class Scoring(Outlining):
         roles = HELD_OUT[:, slices] & (slices >= 0), saved.calibration.trained[:, slices] & (own >= 0)
         gaps, most = saved.usual(mixture, "gaps")[sample.row_agent].T, saved.model.description["most_excess"]
         applied = predict(saved.model, sample, mixture, misfit=self.is_new)
-        columns = []
+        columns: list[Floats] = []
         for values, gap in zip(applied.influence, gaps, strict=True):
             columns += bracketed(values, *roles, gap, most)
         columns += [applied.empowerment.mean(0), applied.gain.mean(0)]
@@ -175,9 +175,9 @@ def gathered(job: Job, work: Outlining) -> tuple[Sample, list[Floats]]:
         for column, values in zip(columns, part.columns, strict=True):
             column[at] = values
     (observations, observation), (actions, done), (goals, goal) = map(_stand_ins, (observation, action, goal))
-    action = np.full(len(observation), -1, np.int32)
+    action = np.full(len(observation), -1, done.dtype)
     action[(lengths.cumsum() - lengths).repeat(rows) + job.step[cohort.kept[job.episode]]] = done
-    episode = np.arange(len(lengths), dtype=np.int32).repeat(lengths)
+    episode = np.repeat(np.arange(len(lengths)), lengths)
     texts = observations, actions, goals
     return Sample(*texts, observation, action, episode, cohort.agent, cohort.cluster, goal), columns
 
