@@ -94,6 +94,7 @@ def test_counting_is_the_same_streamed_and_held(monkeypatch, log):
 def test_the_truth_is_found_from_a_sample_in_one_pass_and_can_be_regrouped(monkeypatch):
     log = [replace(e, task=str(n % 150), metadata={"odd": n % 2}) for n, e in enumerate(CASE.log(1, 600))]
     stream(monkeypatch, log, 0.4)
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")  # so that the model goes to other processes
     passes, go_through = [], Job._pass
     monkeypatch.setattr(
         Job, "_pass", lambda job, works: passes.append(job.streamed) or go_through(job, works)
@@ -110,18 +111,22 @@ def test_the_truth_is_found_from_a_sample_in_one_pass_and_can_be_regrouped(monke
     )
 
 
-def test_a_task_of_the_sample_is_scored_by_the_fold_that_held_it_out(monkeypatch, log):
+def test_a_task_of_the_sample_is_scored_by_the_fold_that_held_it_out(monkeypatch, tmp_path, log):
     def by_fold(model, sample, agents, misfit):
         found = predict(model, sample, agents, misfit)
-        return found._replace(influence=np.zeros_like(found.influence) + np.arange(len(HELD_OUT))[:, None])
+        return found._replace(influence=np.zeros_like(found.influence) + 100 + np.arange(5)[:, None])
 
     predict = scoring.predict
     monkeypatch.setattr(scoring, "predict", by_fold)
     stream(monkeypatch, log, 0.5)
-    found = estimate(log).analysis.found["empowerment"].detail.measurement
-    folds = set(zip(found.sample.row_cluster.tolist(), found.influence.low.tolist(), strict=True))
-    assert len(folds) == 30
-    assert np.bincount([int(fold) for _, fold in folds]).tolist() == [6] * 5
+    result = estimate(log)
+    result.save(tmp_path)
+    saved = eelma.stored.Estimator.read(tmp_path).model("empowerment")
+    cohort, found = result.analysis.found["empowerment"].detail[:2]
+    slices = saved.slices("tasks", cohort.task_fingerprints())[found.sample.row_episode]
+    later = found.influence.low >= 100
+    assert 0.4 < later.mean() < 0.6 and slices.min() == 0
+    assert (found.influence.low[later] - 100).tolist() == HELD_OUT[:, slices[later]].argmax(0).tolist()
 
 
 def test_each_of_many_agents_gets_an_equal_share_of_the_sample():

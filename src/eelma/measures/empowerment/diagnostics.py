@@ -39,20 +39,20 @@ class _Step(NamedTuple):
     echo: int  # stands for the words of a failed action that its error repeats; 0 for none
 
 
-_shared = lru_cache(4096)(_Step)
+# Most notes are alike, and take memory only once.
+_shared, _same = lru_cache(4096)(_Step), lru_cache(256)(tuple[str | None, ...])
 
 
 class Note(NamedTuple):
     """All that a diagnosis needs of an episode's text."""
 
     scored: tuple[_Step, ...]
-    hosts: list[str | None]
+    hosts: tuple[str | None, ...]
 
 
 def note(episode: ParsedEpisode) -> Note:
-    return Note(
-        tuple([_shared(step.tool, _type(step), _echo(step)) for step in episode.scored]), episode.hosts
-    )
+    scored = tuple([_shared(step.tool, _type(step), _echo(step)) for step in episode.scored])
+    return Note(scored, _same(tuple(episode.hosts)))
 
 
 def notes(cohort: Cohort) -> list[Note]:

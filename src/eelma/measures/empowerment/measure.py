@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -17,11 +18,11 @@ from eelma.measures.empowerment.intervals import Measurement, Scores
 from eelma.measures.empowerment.records import AgentResult, CheckResult
 from eelma.measures.empowerment.sample import SLICES, Sample, halved, swapped, to_learn_from
 from eelma.measures.empowerment.saved import Saved, load
-from eelma.measures.empowerment.scoring import Outlining, Scoring, gathered, score, scoring
+from eelma.measures.empowerment.scoring import Outlining, Scored, Scoring, gathered, score, scoring
 from eelma.measures.job import Each, Job
 from eelma.measures.regrouping import Regrouping, spans
 from eelma.measures.settings import Settings
-from eelma.stats.arrays import Floats, Ints
+from eelma.stats.arrays import Flags, Floats, Ints
 from eelma.stats.estimates import Interval
 
 __all__ = ["expect", "fit", "load", "regroup", "score"]
@@ -79,14 +80,14 @@ def _learn(job: Job) -> _Learned:
     some = cohort.select(chosen).held()
     resolver = (some if job.streamed else cohort).resolver()
     if counts:
-        return learned._replace(found=Outlining(resolver, rules, settings, cohort.kept, cohort.clusters))
+        return learned._replace(
+            found=Outlining(resolver, rules, settings, cohort.kept, cohort.clusters, None)
+        )
     sample = some.sample(resolver, rules, settings)
     fitted = crossfit.fit(sample, settings, rules, encoding, rng)
     encoders = fitted.model.encoders
     model = Saved.of(fitted, some, resolver, encoding.arrays(sample, encoders))
-    slices = np.full(cohort.clusters.max() + 1, -1)
-    slices[some.clusters[some.kept][sample.episode]] = fitted.slices
-    found = fitted.measurement if chosen.all() else Scoring.of(model, cohort, slices[cohort.clusters], False)
+    found = fitted.measurement if chosen.all() else _the_rest(model, fitted, cohort, chosen)
     learned = learned._replace(found=found, model=model, notices=list(encoding.notices(encoders)))
 
     def refit(other: Sample) -> Measurement:
@@ -97,6 +98,15 @@ def _learn(job: Job) -> _Learned:
         least = 2 * SLICES if settings.lora_updates else HYPER.enough_tasks  # LoRA validates on two episodes
         learned = learned._replace(checks=list(_checks(fitted.measurement, refit, similar, least, rng)))
     return learned._replace(is_blind=bool(encoding.custom and encoding.custom.constant))
+
+
+def _the_rest(model: Saved, fitted: crossfit.Fitted, cohort: Cohort, chosen: Flags) -> Scoring:
+    """Each further step is scored by the fold that held out its task, or by all if the task is new."""
+    found, episodes = fitted.measurement, np.flatnonzero(cohort.kept)[chosen]
+    slices = np.full(cohort.clusters.max() + 1, -1)
+    slices[cohort.clusters[episodes][found.sample.episode]] = fitted.slices
+    columns = [*chain.from_iterable(found.contrasts), found.empowerment, found.gain]
+    return Scoring.of(model, cohort, slices[cohort.clusters], Scored.of(episodes, found.sample, columns))
 
 
 def _count(learned: _Learned, sample: Sample) -> _Learned:

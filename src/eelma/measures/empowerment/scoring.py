@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import cached_property
+from itertools import chain
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -31,7 +33,7 @@ _DRIFTED = (
 )
 
 
-class _Scored(NamedTuple):
+class Scored(NamedTuple):
     """Of one part. Each text is given as its `_keys`."""
 
     episodes: Ints  # their numbers in the job
@@ -39,6 +41,11 @@ class _Scored(NamedTuple):
     action: Ints  # for each row
     goal: Ints  # for each episode
     columns: Sequence[Floats]  # each for each row
+
+    @classmethod
+    def of(cls, episodes: Ints, sample: Sample, columns: Sequence[Floats]) -> Self:
+        observation, goal = _keys(sample.observations)[sample.observation], _keys(sample.goals)[sample.goal]
+        return cls(episodes, observation, _keys(sample.actions)[sample.action[sample.scored]], goal, columns)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,20 +57,19 @@ class Outlining:
     settings: Settings
     kept: Flags  # as in a `Cohort`
     clusters: Ints
+    learned: Scored | None  # the episodes that the fit has scored already; None where there was no fit
 
-    def __call__(self, part: Job) -> _Scored | None:
+    @cached_property
+    def waiting(self) -> Flags:
+        return self.kept & ~np.isin(np.arange(len(self.kept)), self.learned.episodes if self.learned else ())
+
+    def __call__(self, part: Job) -> Scored | None:
         numbers = part.numbers[: len(part.episodes)]
-        cohort = Cohort(part, self.kept[numbers], self.clusters[numbers])
+        cohort = Cohort(part, self.waiting[numbers], self.clusters[numbers])
         if not cohort.episodes:
             return None
         sample, episodes = cohort.sample(self.resolver, self.rules, self.settings), numbers[cohort.kept]
-        return _Scored(
-            episodes,
-            _keys(sample.observations)[sample.observation],
-            _keys(sample.actions)[sample.action[sample.scored]],
-            _keys(sample.goals)[sample.goal],
-            self.columns(cohort, sample, episodes),
-        )
+        return Scored.of(episodes, sample, self.columns(cohort, sample, episodes))
 
     def columns(self, cohort: Cohort, sample: Sample, episodes: Ints) -> Sequence[Floats]:
         return ()
@@ -87,12 +93,11 @@ class Scoring(Outlining):
 
     saved: Saved
     slices: Ints  # for each episode, the slice that its task was in during the fit, or -1
-    is_new: bool  # whether these are other logs than those of the fit, which may have drifted
 
     @classmethod
-    def of(cls, saved: Saved, cohort: Cohort, slices: Ints, is_new: bool) -> "Scoring":
+    def of(cls, saved: Saved, cohort: Cohort, slices: Ints, learned: Scored | None = None) -> Self:
         reading = saved.resolver, saved.model.rules, saved.settings
-        return cls(*reading, cohort.kept, cohort.clusters, saved, slices, is_new)
+        return cls(*reading, cohort.kept, cohort.clusters, learned, saved, slices)
 
     @property
     def travels(self) -> bool:
@@ -100,18 +105,20 @@ class Scoring(Outlining):
         return isinstance(self.saved.model.encoders[0], LexicalEncoder)
 
     def columns(self, cohort: Cohort, sample: Sample, episodes: Ints) -> Sequence[Floats]:
-        """Each contrast's `Scores`, empowerment and gain. If `is_new`, the influence to report, and drift."""
+        """Each contrast's `Scores`, empowerment and gain. For new logs, also what to report, and drift."""
         saved, mixture = self.saved, self.saved.mixture(cohort.agents)
-        own = saved.slices("fingerprints", cohort.fingerprints())[sample.row_episode]
+        own = np.full(len(sample.scored), -1)
+        if not self.learned:
+            own = saved.slices("fingerprints", cohort.fingerprints())[sample.row_episode]
         slices = np.where(own < 0, self.slices[episodes][sample.row_episode], own)
         roles = HELD_OUT[:, slices] & (slices >= 0), saved.calibration.trained[:, slices] & (own >= 0)
         gaps, most = saved.usual(mixture, "gaps")[sample.row_agent].T, saved.model.description["most_excess"]
-        applied = predict(saved.model, sample, mixture, misfit=self.is_new)
+        applied = predict(saved.model, sample, mixture, misfit=not self.learned)
         columns: list[Floats] = []
         for values, gap in zip(applied.influence, gaps, strict=True):
             columns += bracketed(values, *roles, gap, most)
         columns += [applied.empowerment.mean(0), applied.gain.mean(0)]
-        if self.is_new:
+        if not self.learned:
             # New episodes are held out from every fold, so they run low by half the gap that training showed.
             as_new = applied.influence[0].mean(0) + gaps[0] / 2
             columns += [as_new, drift.strangeness(sample, self.resolver.vocabulary), applied.misfit[0]]
@@ -147,7 +154,7 @@ def _stand_ins(keys: Ints) -> tuple[list[str], Ints]:
     return np.array(["", MASK], object)[distinct & 1].tolist(), numbers.astype(np.int32)
 
 
-def _parts(job: Job, work: Outlining) -> Iterator[_Scored | None]:
+def _parts(job: Job, work: Outlining) -> Iterator[Scored | None]:
     if not job.streamed:  # the work itself makes use of a cluster
         yield work(job)
     elif work.travels:
@@ -155,7 +162,7 @@ def _parts(job: Job, work: Outlining) -> Iterator[_Scored | None]:
         while parts:  # or the job would keep a second copy of all values
             yield parts.pop()[1]
     else:
-        numbers = np.flatnonzero(work.kept)
+        numbers = np.flatnonzero(work.waiting)
         with progress.task("Scoring", len(numbers)) as advance:
             for span in workers.batches(job.sizes[numbers], spool.MOST_HELD / 4):
                 yield work(job.select(numbers[span]))
@@ -168,7 +175,7 @@ def gathered(job: Job, work: Outlining) -> tuple[Sample, list[Floats]]:
     lengths, rows = np.array([len(e.steps) for e in cohort.episodes]), cohort.steps
     observation, action, goal = (np.zeros(size, np.int64) for size in (lengths.sum(), rows.sum(), len(rows)))
     place, columns = cohort.kept.cumsum() - 1, list[Floats]()
-    for part in filter(None, _parts(job, work)):
+    for part in filter(None, chain([work.learned], _parts(job, work))):
         own = place[part.episodes]
         at, columns = ranges(rows, own), columns or [np.empty(len(action)) for _ in part.columns]
         observation[ranges(lengths, own)], action[at], goal[own] = part.observation, part.action, part.goal
@@ -188,7 +195,7 @@ def scoring(job: Job, saved: Saved) -> Scoring:
     if cohort.episodes:
         cohort.check_goals(saved.settings)
         slices[cohort.kept] = saved.slices("tasks", cohort.task_fingerprints())
-    return Scoring.of(saved, cohort, slices, is_new=True)
+    return Scoring.of(saved, cohort, slices)
 
 
 def score(saved: Saved, job: Job) -> Findings:
