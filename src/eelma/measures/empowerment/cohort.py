@@ -155,6 +155,7 @@ class Cohort:
             for some in workers.spread(_all_measured, resolver, (pieces[span] for span in spans)):
                 yield from some
                 advance(len(some))
+            resolver.forget()
 
         with progress.task("Preparing text", len(pieces)) as advance:
             return laid_out(texts(advance), self.agent, self.cluster)
@@ -172,9 +173,7 @@ class Cohort:
 def _all_measured(resolver: Resolver, pieces: Sequence[_Piece]) -> list[Texts]:
     steps = [step for episode, failed in pieces for step in _as_seen(episode, failed)]
     resolver.read_ahead((episode.goal for episode, _ in pieces), steps)
-    texts = [measured(episode, resolver, failed) for episode, failed in pieces]
-    resolver.forget()
-    return texts
+    return [measured(episode, resolver, failed) for episode, failed in pieces]
 
 
 def _as_seen(episode: Episode, failed: Collection[int]) -> Iterator[tuple[str, str | None]]:

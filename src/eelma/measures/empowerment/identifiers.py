@@ -65,8 +65,8 @@ class _Codes(NamedTuple):
 
     @classmethod
     def of(cls, text: Characters) -> Self:
-        runs = Spans.of(text.are(tokens.PLAIN))
-        starts, ends = runs.only(np.unique(runs.ends.searchsorted(Spans.of(text.are(tokens.DIGIT)).starts)))
+        runs, digits = Spans.of(text.are(tokens.PLAIN)), Spans.of(text.are(tokens.DIGIT))
+        starts, ends = runs.only(np.unique(runs.ends.searchsorted(digits.starts)))
         # A run that ends plainly is a code if it is long enough. Only the others need the pattern.
         further = text.are(tokens.JOINER, ends)
         further[further] = text.are(tokens.WORDY, ends[further] + 1)
@@ -75,7 +75,8 @@ class _Codes(NamedTuple):
         for number, start in zip(np.flatnonzero(further).tolist(), starts[further].tolist(), strict=True):
             if start >= reached and (found := _CODE.match(text.text, start)):
                 ends[number] = reached = found.end()
-        spans = Spans(starts, ends).only((ends > starts) & (starts >= _before(np.maximum.accumulate(ends))))
+        swallowed = starts < _before(np.maximum.accumulate(ends))
+        spans = Spans(starts, ends).only((ends > starts) & ~swallowed)
         names = zip(text.texts(_slots(text, spans)), text.texts(spans), strict=True)
         bounds = spans.starts.searchsorted(text.breaks)
         return cls(spans, bounds, [f"{slot.lower()} {code}" for slot, code in names])
@@ -94,7 +95,7 @@ def _slots(text: Characters, codes: Spans) -> Spans:
     limit = np.maximum(codes.starts - _SLOT_REACH, line_start)
     starts, ends = np.maximum(np.append(0, words.starts)[last], limit), np.append(0, words.ends)[last]
     found = ends > np.maximum(limit, _before(codes.ends))
-    own = found | (line_start >= _before(codes.ends))
+    own = found | (line_start >= _before(codes.ends))  # the first code of a line inherits nothing
     return Spans(starts, np.where(found, ends, starts)).only(np.flatnonzero(own)[own.cumsum() - 1])
 
 
@@ -112,10 +113,8 @@ class Coded(Lines):
     def with_fresh(self, vocabulary: "Vocabulary") -> Iterator[tuple[Characters, Spans]]:
         """Each chunk, with those of its codes that do not recur."""
         for lines, codes in zip(self.chunks(), self.codes, strict=True):
-            yield (
-                Characters(lines, ALPHABET),
-                codes.spans.only(~_test(vocabulary.codes.__contains__, codes.names)),
-            )
+            recurs = _test(vocabulary.codes.__contains__, codes.names)
+            yield Characters(lines, ALPHABET), codes.spans.only(~recurs)
 
 
 def _test(test: Callable[[str], bool], strings: list[str]) -> Flags:
@@ -215,17 +214,15 @@ def read(texts: Coded, vocabulary: Vocabulary) -> list[Reading]:
 
 def _offers(lines: dict[int, str], vocabulary: Vocabulary) -> dict[int, Offer]:
     labels = {number: found for number, line in lines.items() if (found := _LABEL.search(line))}
-    rests = [
-        f"{found.string[: found.start()]} {found.string[found.end() :]}"[:400] for found in labels.values()
-    ]
-    return {
-        number: (
-            found[found.lastindex or 0],
-            " ".join([t for t in TOKEN.findall(rest) if t != MASK][:_ABOUT]),
-        )
-        for (number, found), rest in zip(labels.items(), vocabulary.mask(rests) if rests else (), strict=True)
-        if _WORD.search(rest) or found[1] == ""
-    }
+    if not labels:
+        return {}
+    rests = [f"{lines[n][: found.start()]} {lines[n][found.end() :]}"[:400] for n, found in labels.items()]
+    offers = {}
+    for (number, found), rest in zip(labels.items(), vocabulary.mask(rests), strict=True):
+        if _WORD.search(rest) or found[1] == "":
+            words = [token for token in TOKEN.findall(rest) if token != MASK]
+            offers[number] = found[found.lastindex or 0], " ".join(words[:_ABOUT])
+    return offers
 
 
 def _identifiers(
@@ -239,7 +236,7 @@ def _identifiers(
     cuts = np.flatnonzero(separators)  # between segments
     every = Spans.of(in_tokens(text, wordy))
     long = every.ends - every.starts > 2
-    long[every.ends.searchsorted(fresh.starts, "right")] = False
+    long[every.ends.searchsorted(fresh.starts, "right")] = False  # a token with a code in it is no name
     rare = every.only(long)
     rare = rare.only(_test(is_rare, text.words(text.inside(rare))))
     size, rares = (np.diff(some.starts.searchsorted(cuts)) for some in (every, rare))
@@ -250,16 +247,17 @@ def _identifiers(
 
     spans = Spans(*(np.sort(np.append(*edges)) for edges in zip(fresh, names, strict=True)))
     values, coded = text.texts(spans), masked[spans.starts]
-    field = keys.searchsorted(spans.starts, "right") - 1
+    families = {"id": 0, "n": 1}  # by form, and then the names of fields
+    field = keys.searchsorted(spans.starts, "right") - 1  # the last one before it, if that is in its line
     field[keys[field] <= text.breaks[text.line(spans.starts)]] = 0
-    families = {"id": 0, "n": 1}
     family = np.array([0, *(families.setdefault(found[1], len(families)) for found in fields)])[field]
-    family[(field == 0) & coded & ~_test(str.isupper, values) & ~_test(str.islower, values)] = 1
-    abouts = _abouts(text, spans, family, cuts, wordy)
-    shown = [MASK if is_code else value for value, is_code in zip(values, coded.tolist(), strict=True)]
-    return spans, list(
-        zip(values, shown, abouts, map(list(families).__getitem__, family.tolist()), strict=True)
+    family[(field == 0) & coded & ~_test(str.isupper, values) & ~_test(str.islower, values)] = families["n"]
+    abouts, named = (
+        _abouts(text, spans, family, cuts, wordy),
+        map(list(families).__getitem__, family.tolist()),
     )
+    shown = [MASK if is_code else value for value, is_code in zip(values, coded.tolist(), strict=True)]
+    return spans, list(zip(values, shown, abouts, named, strict=True))
 
 
 def _abouts(text: Characters, spans: Spans, family: Ints, cuts: Ints, wordy: Flags) -> list[str]:
@@ -268,11 +266,13 @@ def _abouts(text: Characters, spans: Spans, family: Ints, cuts: Ints, wordy: Fla
     inside = in_tokens(text, wordy & ~text.inside(spans))
     place, segment = Spans.of(inside).starts.searchsorted, cuts.searchsorted(starts)
     first, last = cuts[segment - 1], cuts[segment]
+    # The gaps on either side of each, which reach to its neighbours in the segment, and the nearest commas.
     left, right = np.maximum(first, _before(ends)), np.minimum(last, np.append(starts, cuts[-1])[1:])
     commas = np.concatenate([[0], text.find(","), cuts[-1:]])
     before, after = commas[commas.searchsorted(starts) - 1], commas[commas.searchsorted(ends)]
 
     def somewhere(flags: Flags) -> Flags:
+        """For each identifier, whether this holds for any in its segment."""
         return np.bincount(segment, flags)[segment] > 0
 
     kind = numbered(segment, family)

@@ -73,16 +73,16 @@ def _learn(job: Job) -> _Learned:
     if not cohort.episodes:
         return learned
     cohort.check_goals(settings)
-    counts = (
-        settings.method == "counts"
-    )  # which learns only the identifiers, from as many steps as it can hold
+    # Counting learns only the identifiers, which it does from as many steps as can be held.
+    counts = settings.method == "counts"
     chosen = to_learn_from(cohort.steps * (not counts), cohort.sizes, cohort.agent, cohort.cluster, rng)
     some = cohort.select(chosen).held()
     resolver = (some if job.streamed else cohort).resolver()
     if counts:
-        return learned._replace(
-            found=Outlining(resolver, rules, settings, cohort.kept, cohort.clusters, None)
-        )
+        if job.streamed:
+            resolver.forget()
+        work = Outlining(resolver, rules, settings, cohort.kept, cohort.clusters, None)
+        return learned._replace(found=work)
     sample = some.sample(resolver, rules, settings)
     fitted = crossfit.fit(sample, settings, rules, encoding, rng)
     encoders = fitted.model.encoders
@@ -109,7 +109,7 @@ def _the_rest(model: Saved, fitted: crossfit.Fitted, cohort: Cohort, chosen: Fla
     return Scoring.of(model, cohort, slices[cohort.clusters], Scored.of(episodes, found.sample, columns))
 
 
-def _count(learned: _Learned, sample: Sample) -> _Learned:
+def _count(learned: _Learned, sample: Sample, check: bool) -> _Learned:
     settings, rng = learned.settings, np.random.default_rng(learned.settings.seed)
 
     def refit(other: Sample) -> Measurement:
@@ -117,11 +117,9 @@ def _count(learned: _Learned, sample: Sample) -> _Learned:
 
     found = counting.measure(sample, settings, rng)
     by_chance = refit(swapped(sample, sample.situations(settings), rng))
-    checks = (
-        _checks(found, refit, sample.observation, HYPER.enough_tasks, rng) if learned.cohort.job.check else ()
-    )
     notices = list(counting.warnings(learned.cohort.agents, found, by_chance))
-    return learned._replace(found=found, notices=notices, checks=list(checks))
+    checks = _checks(found, refit, sample.observation, HYPER.enough_tasks, rng)
+    return learned._replace(found=found, notices=notices, checks=list(checks) if check else ())
 
 
 def fit(job: Job) -> tuple[Saved | None, Findings]:
@@ -129,7 +127,7 @@ def fit(job: Job) -> tuple[Saved | None, Findings]:
     if isinstance(learned.found, Scoring):
         learned = learned._replace(found=learned.found.measure(job)[0])
     elif isinstance(learned.found, Outlining):
-        learned = _count(learned, job.once(gathered, learned.found)[0])
+        learned = _count(learned, job.once(gathered, learned.found)[0], job.check)
     settings, agents, cohort, found, model = learned[:5]
     if not isinstance(found, Measurement):
         return None, replace(findings.nothing(agents), settings=settings)
