@@ -125,15 +125,19 @@ def test_pretrained_vectors_come_from_workers_and_go_to_the_cache_here(
     assert np.array_equal(PretrainedEncoder(str(tiny_model)).encode(texts), expected)
 
 
-def test_steering_equals_the_local_one(nodes, not_here):
+@pytest.mark.parametrize("most_held", [1 << 30, 600_000])
+def test_steering_and_success_equal_the_local_ones(nodes, not_here, monkeypatch, most_held):
     from known import helpdesk
 
-    log = helpdesk.crowd(300)  # two panels
-    here = eelma.estimate(log, measures="steering", progress=False)
+    log = helpdesk.crowd(300)  # two groups of tasks, or more
+    monkeypatch.setattr("eelma.spool.MOST_HELD", most_held)
+    here = eelma.estimate(log, measures=["steering", "success"], progress=False)
     not_here("eelma.measures.steering.agreement.fit")
+    not_here("eelma.measures.steering.likeness.Likeness.traits")
+    not_here("eelma.measures.success.survey.Held.notes")
     with eelma.cluster(nodes.address):
-        there = eelma.estimate(log, measures="steering", progress=False)
-    assert (there.steering, there.episodes) == (here.steering, here.episodes)
+        there = eelma.estimate(log, measures=["steering", "success"], progress=False)
+    assert (there.steering, there.success, there.episodes) == (here.steering, here.success, here.episodes)
 
 
 @pytest.mark.parametrize("most_held", [1 << 30, 100_000])

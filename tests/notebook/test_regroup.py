@@ -9,7 +9,7 @@ import pytest
 
 import eelma
 from eelma import EelmaError, Episode, Step
-from eelma.measures.regrouping import spans
+from eelma.stats.arrays import ranges
 
 from .conftest import SKILLS
 
@@ -214,4 +214,4 @@ def test_spans_move_whole():
     for _ in range(50):
         sizes, order = rng.integers(4, size=6), rng.permutation(6)
         pieces = np.split(np.arange(sizes.sum()), sizes.cumsum()[:-1])
-        assert spans(sizes, order).tolist() == [place for n in order for place in pieces[n]]
+        assert ranges(sizes, order).tolist() == [place for n in order for place in pieces[n]]

@@ -11,7 +11,7 @@ from eelma.episode import Episode
 from eelma.errors import Notice
 from eelma.measures.base import Findings, Measure
 from eelma.measures.job import Job, ordered
-from eelma.stats.arrays import Floats, Ints
+from eelma.stats.arrays import Floats, Ints, ranges
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,7 +32,7 @@ class Regrouping:
     @cached_property
     def rows(self) -> Ints:
         """For each row after, its number before."""
-        return spans(np.diff(self.before.starts), self.episodes)
+        return ranges(np.diff(self.before.starts), self.episodes)
 
     @cached_property
     def with_reference(self) -> Ints:
@@ -90,11 +90,6 @@ class Regroups(Protocol):
     """The `Implementation` of a measure that ranks agents has this function too."""
 
     def regroup(self, found: Findings, regrouping: Regrouping) -> Findings: ...
-
-
-def spans(sizes: Ints, order: Ints) -> Ints:
-    """Of items that lie end to end in spans of these sizes, the places when the spans come in this order."""
-    return np.argsort(np.repeat(np.argsort(order), sizes), kind="stable")
 
 
 def _moved(values: Floats | None, order: Ints) -> Floats | None:

@@ -39,6 +39,8 @@ def test_the_order_and_the_ceiling_are_those_of_a_held_log(stream):
     assert streamed.ranking.ceiling == pytest.approx(held.ranking.ceiling, abs=0.01)
     assert np.corrcoef(held.episodes, streamed.episodes)[0, 1] > 0.98
     assert all(a.low < bits(held)[a.name] < a.high for a in streamed.ranking.agents)
+    for pair, whole in zip(streamed.ranking.comparisons, held.ranking.comparisons, strict=True):
+        assert pair.low < whole.difference < pair.high
     assert not streamed.warnings
 
 

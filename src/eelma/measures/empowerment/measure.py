@@ -20,9 +20,9 @@ from eelma.measures.empowerment.sample import SLICES, Sample, halved, swapped, t
 from eelma.measures.empowerment.saved import Saved, load
 from eelma.measures.empowerment.scoring import Outlining, Scored, Scoring, gathered, score, scoring
 from eelma.measures.job import Each, Job
-from eelma.measures.regrouping import Regrouping, spans
+from eelma.measures.regrouping import Regrouping
 from eelma.measures.settings import Settings
-from eelma.stats.arrays import Flags, Floats, Ints
+from eelma.stats.arrays import Flags, Floats, Ints, ranges
 from eelma.stats.estimates import Interval
 
 __all__ = ["expect", "fit", "load", "regroup", "score"]
@@ -244,7 +244,9 @@ def _reordered(evidence: Evidence, order: Ints, cohort: Cohort, twins: Ints) -> 
     """`order` has the number in `evidence` of each of the cohort's episodes."""
     found, sample = evidence.measurement, evidence.measurement.sample
     cluster = np.where(cohort.has_task, cohort.cluster, len(twins) + twins)
-    positions, rows = (spans(np.bincount(episode), order) for episode in (sample.episode, sample.row_episode))
+    positions, rows = (
+        ranges(np.bincount(episode), order) for episode in (sample.episode, sample.row_episode)
+    )
     moved = replace(
         sample,
         observation=sample.observation[positions],

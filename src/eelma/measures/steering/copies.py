@@ -58,7 +58,7 @@ class _Copies:
             both = np.minimum(others.data, np.repeat(by_agent.data[own], np.diff(others.indptr)))
             overlap[agent] = np.bincount(others.indices, both, len(shared))
         enough = shared >= min(self._settings.fewest_episodes, shared.max())
-        return np.triu(enough & (overlap > self._settings.copied * shared), 1)
+        return np.asarray(np.triu(enough & (overlap > self._settings.copied * shared), 1))
 
     def _outvoted(self, family: Ints) -> Flags:
         """The runs that no unlike agent makes, where two such agents agree on another that is no shorter.

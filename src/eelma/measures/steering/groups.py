@@ -55,7 +55,7 @@ def fit_all(job: Job, runs: Sequence[Run], design: Design, settings: SteeringSet
     elif design.peers == "many trials":
         kind, groups = "learned", [_thinned(group, runs, design, settings) for group in groups]
     pieces = (([runs[n] for n in own.members.tolist()], design.only(own.members)) for own in groups)
-    fits, room = [], settings.saved_groups * spool.MOST_HELD
+    fits, room = list[Fit](), settings.saved_groups * spool.MOST_HELD
     with progress.task("Telling tasks apart", len(groups)) as advance:
         (largest,) = workers.spread(_fit_piece, (kind, settings), [next(pieces)], processes=job.streamed)
         others = workers.spread(_fit_piece, (largest[0], settings), pieces, processes=job.streamed)

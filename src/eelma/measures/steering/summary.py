@@ -20,6 +20,7 @@ _METHODS = {
     "learned": "A classifier learned each task from its other runs.",
     "goals": "A classifier learned from other tasks where a goal leads, which gives a lower bound.",
 }
+_NARROWED = " In so large a log, few tasks are told apart at once, which lowers all bits."
 OWN_TOOLS = (
     "It shares almost no tools with the other agents, so their runs do not show where its own should end. "
     "Add runs of other agents that use its tools with --reference."
@@ -89,6 +90,8 @@ def findings(job: Job, scored: Scored, notices: Sequence[Notice] = (), twins: In
 
     numbers = {name: number for number, name in enumerate(job.agents)}
     allowance, most = above.tolist(), ceilings.tolist()
+    # Groups that were cut to be held show only this share of the ceiling, and perhaps of a difference.
+    shown = max(1 - settings.narrowed / max(float(entropy.mean()), TINY), TINY)
 
     def between(first: str, second: str, pairs: int) -> Difference:
         """Tasks differ in how much they can show, so agents are compared on those that both ran."""
@@ -107,19 +110,20 @@ def findings(job: Job, scored: Scored, notices: Sequence[Notice] = (), twins: In
             return unseen if paired else unseen + max(most[other] - most[one], 0)
 
         low, high = found.low - hidden(b, a), found.high + hidden(a, b)
+        low, high = min(low, low / shown), max(high, high / shown)
         return Difference(found.bits, low, high, found.error, found.shared_tasks)
 
     highest = max((ceilings[n] for n, score in enumerate(scores) if not score.reason), default=ceiling.mean())
     ranking = Ranking.of(scores, between, float(highest))
     others = scored.values[len(job.episodes) :, 0]
     taught = float(np.nanmean(others)) if not np.isnan(others).all() else scored.training_bits
-    doubts = list(_doubts(ranking, ceiling.mean(), entropy.mean(), taught, settings))
+    doubts = list(_doubts(ranking, ceiling.mean(), entropy.mean(), taught, shown, settings))
     unordered = any(notice.code == "runs-hardly-agree" for notice in doubts)
     return Findings(
         reason=None if ranking.ranked else scores[0].reason,
         ranking=ranking,
         between=between,
-        method=_METHODS[scored.kind],
+        method=_METHODS[scored.kind] + (_NARROWED if settings.narrowed else ""),
         episodes=scored.values[: len(job.episodes), 0],
         compared=None if unordered else scored.values[:, 0],
         warnings=[*notices, *doubts],
@@ -144,10 +148,14 @@ def _shortfall(episodes: int, tasks: int, settings: SteeringSettings) -> str | N
 
 
 def _doubts(
-    ranking: Ranking[AgentScore], ceiling: float, entropy: float, others: float, settings: SteeringSettings
+    ranking: Ranking[AgentScore],
+    ceiling: float,
+    entropy: float,
+    others: float,
+    shown: float,
+    settings: SteeringSettings,
 ) -> Iterator[Notice]:
-    """`others` are the mean bits of the runs that only taught the classifier."""
-    least = settings.hardly_agree * ceiling * (1 - settings.narrowed / max(entropy, TINY))
+    """`others` are the mean bits of the runs that only taught. A share of the ceiling could be `shown`."""
     if ceiling < (1 - settings.given_away) * entropy:
         yield Notice(
             "task-given-away",
@@ -155,7 +163,10 @@ def _doubts(
             f"task, which leaves {ceiling:z.1f} for steering to show. If it quotes the task, log that text "
             "as the goal instead.",
         )
-    elif ranking.ranked and (top := max(ranking.ranked[0].bits or 0, others)) < least:
+    elif (
+        ranking.ranked
+        and (top := max(ranking.ranked[0].bits or 0, others)) < settings.hardly_agree * ceiling * shown
+    ):
         yield Notice(
             "runs-hardly-agree",
             f"The runs of a task hardly agree: no agent has more than {top:z.1f} of {ceiling:.1f} bits of "

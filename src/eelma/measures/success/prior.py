@@ -52,7 +52,7 @@ class Prior:
     @property
     def risk(self) -> Floats:
         """Higher where failure is likelier. Only its order means anything."""
-        return self.values @ self.weights.joined
+        return np.asarray(self.values @ self.weights.joined)
 
     @cached_property
     def usual(self) -> Floats:

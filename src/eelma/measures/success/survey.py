@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from eelma.measures.bags import Bags, Census
 from eelma.measures.job import Job
@@ -28,7 +29,7 @@ class Rules(NamedTuple):
 class Notes(NamedTuple):
     signals: Floats  # [run, signal]
     agreements: Floats  # [run, aspect]; NaN where its task has no other run
-    odd: Ints  # [run, aspect, as `Vectors.odd_ones`]
+    odd: NDArray[np.int8]  # [run, aspect, as `Vectors.odd_ones`]
 
 
 class Held:
