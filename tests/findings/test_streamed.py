@@ -105,6 +105,8 @@ def test_streamed_versions_differ_as_held_ones_do(monkeypatch, graded):
         "review a.jsonl --find keyerror",
         "compare a.jsonl b.jsonl --report page.html",
         "gate a.jsonl b.jsonl --json",
+        "estimate a.jsonl b.jsonl --agent-by task --measure steering --explain",
+        "estimate a.jsonl b.jsonl --measure success --measure empowerment",
         "estimate a.jsonl --measure detour --json --steps steps.csv --save E --sandbox shop.example",
     ],
 )
