@@ -3,6 +3,7 @@
 - overshadowed: a small sample of a hard agent is fitted together with a large sample of an easy one.
 - wide: there are more futures, or more actions, than a critic can have classes for.
 - trials: a few tasks are each run many times, so there is far less evidence than there are episodes.
+- reworded: the same, where a state has so many wordings that hardly any text recurs.
 - own pages: the same, where most observations belong to a few tasks and each action names its target.
 
 The numbers in HELD_OUT are for reporting: never look at them while changing the estimator.
@@ -20,12 +21,14 @@ from known.case import Case, Scene, Wording, choosing, ring, roaming, seeking
 from known.development import FRUITS, TOPICS
 from known.generated import World, log_uniform, played, random_moves
 
-KINDS = ("overshadowed", "wide", "trials", "own pages")
-DEVELOPMENT, HELD_OUT = range(96), range(3100, 3160)
+KINDS = ("overshadowed", "wide", "trials", "reworded", "own pages")
+DEVELOPMENT, HELD_OUT = range(200), range(5000, 5200)
+_NUMBERS = ("nought", "one", "two", "three", "four", "five", "six")
 
 
 def generate(number: int) -> World:
-    return (_overshadowed, _wide, _trials, _own_pages)[number % len(KINDS)](Random(f"hazard {number}"))
+    make = (_overshadowed, _wide, _trials, _reworded, _own_pages)[number % len(KINDS)]
+    return make(Random(f"hazard {number}"))
 
 
 def _plain(state: int, _: Scene) -> str:
@@ -85,7 +88,36 @@ def _wide(rng: Random) -> World:
 
 def _trials(rng: Random) -> World:
     moves, wording = random_moves(rng), rng.choice([_plain, _varied])
-    tasks, trials, shown = int(log_uniform(12, 70, rng)), int(log_uniform(3, 16, rng)), rng.random() < 0.7
+    tasks, trials = int(log_uniform(12, 70, rng)), int(log_uniform(3, 16, rng))
+    return _repeated("trials", moves, wording, tasks, trials, rng)
+
+
+def _reworded(rng: Random) -> World:
+    moves, forms, decoy = random_moves(rng), rng.randint(2, 5), rng.choice(["none", "fixed", "moving"])
+
+    def place(state: int, scene: Scene) -> str:
+        x, y = divmod(state, 6)
+        ways = [
+            f"stack {x}, tier {y}",
+            f"tier {y} of stack {x}",
+            f"<{x}, {y}>",
+            f"bay {_NUMBERS[x]} at height {y}",
+        ]
+        return scene.random.choice([*ways, f"level {_NUMBERS[y]} in row {_NUMBERS[x]}"][:forms])
+
+    def wording(state: int, scene: Scene) -> str:
+        what, verb = scene.one("The hook|Your load|The grab"), scene.one("hangs at|is over|has come to")
+        facts = [f"{what} {verb} {place(state, scene)}", scene.one("Wind is low|Gulls circle|A horn sounds")]
+        if decoy != "none":
+            other = scene.random.randrange(len(moves)) if decoy == "moving" else 8
+            facts.append(f"{scene.one('A lamp shines on|The foreman watches')} {place(other, scene)}")
+        return ". ".join(scene.shuffled(facts)) + "."
+
+    return _repeated("reworded", moves, wording, int(log_uniform(30, 100, rng)), rng.randint(3, 8), rng)
+
+
+def _repeated(kind: str, moves: np.ndarray, wording: Wording, tasks: int, trials: int, rng: Random) -> World:
+    shown = rng.random() < 0.7
 
     def observation(state: int, scene: Scene) -> str:
         return f"Shipment for {scene.episode['client']}\n" * shown + wording(state, scene)
@@ -98,7 +130,7 @@ def _trials(rng: Random) -> World:
         for task in names
         for n in range(trials)
     ]
-    return World("trials", log, {agent: process.solve().bits for agent, process in processes.items()})
+    return World(kind, log, {agent: process.solve().bits for agent, process in processes.items()})
 
 
 def _own_pages(rng: Random) -> World:

@@ -32,6 +32,11 @@ def distinct(values: Ints) -> tuple[Ints, Ints]:
     return first, number
 
 
+def members(group: Ints, groups: int = 0) -> list[Ints]:
+    """For each group, of which there are at least so many, its places in rising order."""
+    return np.split(np.argsort(group, kind="stable"), np.bincount(group, minlength=groups).cumsum()[:-1])
+
+
 def under(prefix: str, arrays: Arrays) -> dict[str, NDArray[Any]]:
     """Those whose names have this prefix, by the rest of their names."""
     return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}

@@ -19,6 +19,23 @@ class _Step(NamedTuple):
     curvature: float  # the product of the two
 
 
+class Memory(deque[_Step]):
+    """The latest steps of a search. The search for a like loss is shorter if it goes on from them."""
+
+    def __init__(self) -> None:
+        super().__init__(maxlen=_MEMORY)
+
+    def add(self, moved: Weights, change: Weights) -> None:
+        if (curvature := dot(moved, change)) > 1e-12:
+            self.append(_Step(moved, change, curvature))
+
+    def bend(self, amount: float) -> None:
+        """For a loss whose curvature is greater by this amount in every direction."""
+        for _ in range(len(self)):
+            moved, change, _ = self.popleft()
+            self.add(moved, change + amount * moved)
+
+
 def minimise(
     loss_and_gradient: Callable[[Weights], tuple[float, Weights]],
     start: Weights,
@@ -26,6 +43,7 @@ def minimise(
     *,
     tolerance: float,
     most_iterations: int,
+    memory: Memory | None = None,
 ) -> tuple[Weights, bool]:
     """The best weights, and whether they were reached, by L-BFGS (Nocedal and Wright, 2006, 7.2).
 
@@ -34,7 +52,7 @@ def minimise(
     empowerment's critics as SciPy's L-BFGS-B.
     """
     weights, (loss, gradient) = start, loss_and_gradient(start)
-    memory: deque[_Step] = deque(maxlen=_MEMORY)
+    memory = Memory() if memory is None else memory
     for iteration in range(most_iterations):
         step = _descent(gradient, scale, memory)
         slope, length = dot(gradient, step), 1.0
@@ -45,17 +63,16 @@ def minimise(
             tried_loss, tried_gradient = loss_and_gradient(tried)
             if tried_loss <= loss:
                 break
-            length *= min(max(length * slope / (2 * (tried_loss - loss + length * slope)), 0.1), 0.5)
+            # A NumPy double in place of a float would turn the weights into doubles.
+            length *= min(max(length * slope / (2 * float(tried_loss - loss + length * slope)), 0.1), 0.5)
             if not length >= 1e-6:  # rounding hides what is left to gain
                 return weights, True
-        moved, change = tried - weights, tried_gradient - gradient
+        memory.add(tried - weights, tried_gradient - gradient)
         weights, loss, gradient = tried, tried_loss, tried_gradient
-        if (curvature := dot(moved, change)) > 1e-12:
-            memory.append(_Step(moved, change, curvature))
     return weights, False
 
 
-def _descent(gradient: Weights, scale: Weights | float, memory: deque[_Step]) -> Weights:
+def _descent(gradient: Weights, scale: Weights | float, memory: Memory) -> Weights:
     """The gradient times the estimated inverse of the Hessian."""
     step, shares = gradient.copy(), []
     for moved, change, curvature in reversed(memory):

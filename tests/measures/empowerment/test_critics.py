@@ -25,7 +25,7 @@ def random_terms(rng, rows, classes):
         return rng.standard_normal(shape, np.float32) / 2
 
     yield Product(rng.integers(24, size=rows), singles(3, 2), singles(4, 3), singles(classes, 2), groups=2)
-    yield Slope(rng.integers(7, size=rows), singles(7, classes), singles(7, 2))
+    yield Slope(rng.integers(7, size=rows), singles(7, classes), singles(3, 2), np.arange(7) % 3)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -34,7 +34,10 @@ def test_the_solver_finds_what_a_plain_optimiser_finds(seed, monkeypatch):
     rng = np.random.default_rng(seed)
     chances, labels = np.float32(rng.dirichlet(np.ones(5), 80)), np.float32(rng.poisson(1, (80, 5)))
     for term in random_terms(rng, 80, 5):
-        weights, converged = Likelihood(term, chances, sparse.csr_array(labels)).solve(2.0)
+        likelihood = Likelihood(term, chances, sparse.csr_array(labels))
+        weights, converged = likelihood.solve(2.0, likelihood.solve(0.5)[0])
+        weights = likelihood.restored(weights)
+        assert weights.dtype == np.float32
 
         def loss(flat, term=term, shape=weights.shape):
             logits = np.log(chances) + term.table(flat.reshape(shape))[term.cell]

@@ -18,6 +18,8 @@ from eelma.measures.empowerment.hyperparameters import HYPER
 from eelma.measures.empowerment.sample import SLICES, TRAINING, VALIDATION
 from eelma.stats.arrays import TINY, Ints, Singles, summing
 
+_SPARSE = 0.1  # of the entries: with more, a dense product is the faster
+
 
 class Projection(NamedTuple):
     """The arguments of `features.projected`."""
@@ -52,15 +54,24 @@ class Features:
         effect = between / len(text) / (share @ (matrix * matrix) - mean**2).clip(TINY)
         self.scale = 1 / np.sqrt((effect * sparse.issparse(matrix)).clip(1), dtype=np.float32)
         self.centre = mean.astype(np.float32)
-        self.values: Singles = matrix.copy() if isinstance(matrix, np.ndarray) else matrix.toarray()
-        self.values -= self.centre
-        self.values *= self.scale
         self.counts, self.sums, self.squares = np.bincount(slices, minlength=SLICES), [], []
         for number in range(SLICES):
             used, count = np.unique(text[slices == number], return_counts=True)
-            weighted = self.values[used] * (root := np.sqrt(count, dtype=np.float32))[:, None]
+            weighted = self._standard(matrix[used])
+            weighted *= (root := np.sqrt(count, dtype=np.float32))[:, None]
             self.sums.append(root @ weighted)
             self.squares.append(weighted.T @ weighted)
+        # The features are `values` less `shift`, so that sparse ones can stay so.
+        if not isinstance(matrix, np.ndarray) and matrix.nnz < _SPARSE * np.prod(matrix.shape):
+            self.values, self.shift = sparse.csr_array(matrix * self.scale), self.centre * self.scale
+        else:
+            self.values, self.shift = self._standard(matrix), 0 * self.centre
+
+    def _standard(self, matrix: Matrix) -> Singles:
+        values: Singles = matrix.copy() if isinstance(matrix, np.ndarray) else matrix.toarray()
+        values -= self.centre
+        values *= self.scale
+        return values
 
 
 Neighbours = Sequence[tuple[Singles, float]]  # blocks of values with a row for each move, and their weights
@@ -70,18 +81,15 @@ class _Space:
     """One kind of text in one fold. `current` holds each text's values along the best directions so far."""
 
     def __init__(self, features: Features, slices: Ints, fold: int, rng: np.random.Generator) -> None:
-        self._features, own = features, np.flatnonzero(TRAINING[fold])
+        self._features, self._rng, own = features, rng, np.flatnonzero(TRAINING[fold])
         self._training, self._validation = (np.flatnonzero(r[fold, slices]) for r in (TRAINING, VALIDATION))
         self._size = max(int(features.counts[own].sum()), 1)
         self._mean = np.sum([features.sums[n] for n in own], 0) / self._size
         squares = sum(features.squares[n] for n in own)
         self._covariance = squares / self._size - np.outer(self._mean, self._mean)
-        basis = rng.standard_normal((len(self._mean), HYPER.components + 16), np.float32)
-        for _ in range(3):  # subspace iteration (Halko, Martinsson and Tropp, 2011)
-            basis = np.linalg.qr(self._covariance @ basis).Q
-        variances, axes = _leading(basis.T @ self._covariance @ basis)
-        self._principal, self._deviations = basis @ axes, np.sqrt(variances)
-        self._canonical, self._strength = self._principal[:, :0], variances[:0]
+        variances, self._principal = _leading(self._covariance, rng)
+        self._deviations = np.sqrt(variances)
+        self._canonical, self.strength = self._principal[:, :0], variances[:0]
         self.current = self._along(self._principal / self._deviations)
 
     def correlate(self, *ends: tuple[Ints, Neighbours]) -> None:
@@ -109,9 +117,9 @@ class _Space:
         root = linalg.cholesky(ridged, lower=True, overwrite_a=True, check_finite=False)
         white = linalg.solve_triangular(root, cross, lower=True, check_finite=False)
         if white.shape[0] < white.shape[1]:
-            axes = _leading(white @ white.T)[1]
+            axes = _leading(white @ white.T, self._rng)[1]
         else:
-            squares, axes = _leading(white.T @ white)
+            squares, axes = _leading(white.T @ white, self._rng)
             axes = white @ axes / np.sqrt(squares)
         weights = linalg.solve_triangular(root, axes, lower=True, trans=1, check_finite=False)
         variances = (weights * (self._covariance @ weights)).sum(0)
@@ -121,22 +129,22 @@ class _Space:
             strength += weight * _proven(along[text], block @ (some.T @ weights))
         # A few directions that failed the test are kept, with no strength, for the next pass to build on.
         kept = np.argsort(-strength, kind="stable")[: max(8, np.count_nonzero(strength))]
-        self._canonical, self._strength, self.current = weights[:, kept], strength[kept], along[:, kept]
+        self._canonical, self.strength, self.current = weights[:, kept], strength[kept], along[:, kept]
 
     def _ridge(self) -> Singles:
         """Less for the features that carried the last pass's correlations, as in relevance determination."""
         variances = self._covariance.diagonal().clip(0)
-        use = self._canonical**2 @ (self._strength + 0.01)
+        use = self._canonical**2 @ (self.strength + 0.01)
         trust = use * variances.sum() / (use @ variances) + 0.01 if use @ variances else np.ones(len(use))
         ridge = max(variances @ trust, 1e-3) * (1 / self._size + 1e-5) / trust
         return np.asarray(ridge + 1e-4 * variances + 1e-6 * variances.sum(), np.float32)
 
     def _along(self, weights: Singles) -> Singles:
-        return np.asarray(self._features.values @ weights - self._mean @ weights)
+        return np.asarray(self._features.values @ weights - (self._features.shift + self._mean) @ weights)
 
     def projection(self) -> Projection:
         """Canonical components weigh by their strength. The principal ones are half whitened."""
-        strength = self._strength[self._strength > 0]
+        strength = self.strength[self.strength > 0]
         canonical = self._canonical[:, : len(strength)] * strength / np.linalg.norm(strength)
         principal = self._principal / np.sqrt(self._deviations * self._deviations.sum())
         weights = np.hstack([canonical, principal, np.zeros((len(principal), 1), np.float32)])
@@ -149,11 +157,12 @@ def projections(
 ) -> list[Projection]:
     """For observations, actions and, if there are features for them, goals."""
     seen, done, *aims = (_Space(some, moves.slices, fold, rng) for some in features)
-    (linear, with_products), (wide, narrow, both) = HYPER.passes, HYPER.product_components
-    for number in range(linear + with_products):
+    (linear, most), (wide, narrow, both) = HYPER.passes, HYPER.product_components
+    reached = 0.0
+    for number in range(linear + most):
         action, ends = done.current[moves.action], []
         for own, other in ((moves.before, moves.after), (moves.after, moves.before)):
-            around = [(seen.current[other], HYPER.persistence if number > linear else 1), (action, 1)]
+            around = [(seen.current[other], HYPER.persistence if number >= linear else 1), (action, 1)]
             if number >= linear:
                 around.append((_products(seen.current[other, :wide], action[:, :narrow]), 1))
             ends.append((own, around))
@@ -163,23 +172,33 @@ def projections(
         if number + 1 >= linear:
             around.append((_products(before[:, :both], after[:, :both]), 1))
         done.correlate((moves.action, around))
+        if number >= linear:
+            if seen.strength.sum() <= HYPER.progress * reached:
+                break
+            reached = seen.strength.sum()
     for aim in aims:
         aim.correlate((moves.goal, [(seen.current[moves.end], 1), (done.current[moves.action], 1)]))
     return [space.projection() for space in (seen, done, *aims)]
 
 
-def _leading(square: Singles) -> tuple[Singles, Singles]:
+def _leading(square: Singles, rng: np.random.Generator) -> tuple[Singles, Singles]:
     """The largest eigenvalues and their vectors, in falling order, without those that are mere rounding."""
+    basis = None
+    if len(square) > 2 * (width := HYPER.components + 16):
+        basis = rng.standard_normal((len(square), width), np.float32)
+        for _ in range(3):  # subspace iteration (Halko, Martinsson and Tropp, 2011)
+            basis = linalg.qr(square @ basis, mode="economic", check_finite=False)[0]
+        square = basis.T @ square @ basis
     values, vectors = linalg.eigh(square, driver="evd", check_finite=False)
     kept = np.flatnonzero(values > 1e-4 * values.max(initial=0) + 1e-7)[::-1][: HYPER.components]
-    return values[kept], vectors[:, kept]
+    return values[kept], vectors[:, kept] if basis is None else basis @ vectors[:, kept]
 
 
 def _whitening(rows: Singles) -> Singles:
-    """The matrix that decorrelates centred rows. Directions that hardly vary are dropped, not blown up."""
-    spread, axes = np.linalg.eigh(rows.T @ rows / len(rows))
-    kept = spread > 1e-3 * spread.mean() + 1e-8
-    return np.asarray(axes[:, kept] / np.sqrt(spread[kept] + 0.05 * spread.mean()))
+    """The matrix that decorrelates centred rows. Directions that hardly vary are not blown up."""
+    square = rows.T @ rows / len(rows)
+    np.fill_diagonal(square, square.diagonal() + 0.05 * square.diagonal().mean() + 1e-7)
+    return np.asarray(linalg.lapack.strtri(np.linalg.cholesky(square).T)[0])
 
 
 def _products(left: Singles, right: Singles) -> Singles:

@@ -13,18 +13,25 @@ from scipy import sparse
 from eelma.digests import digest
 from eelma.encoders.tokens import Lines
 from eelma.measures.empowerment.hyperparameters import HYPER
-from eelma.stats.arrays import TINY, Floats, Ints, Singles, pieces, summing
+from eelma.stats.arrays import TINY, Floats, Ints, Singles, distinct, pieces, summing
 
 _ROWS = 256  # whose distances to all centres stay in the processor's cache
 
 
 def fit(
-    vectors: Singles, uses: Ints, most: int, most_exact: int, rng: np.random.Generator
+    vectors: Singles, uses: Ints, most: int, most_exact: int, recurring: int, rng: np.random.Generator
 ) -> tuple[Singles, Singles]:
-    """The centres of the classes, and a square root of the kernel by which near classes learn together."""
+    """The centres of the classes, and a square root of the kernel by which near classes learn together.
+
+    Up to `most_exact` texts are each a class, if on average they are used `recurring` times.
+    """
+    # Texts that differ only in what the features leave out, such as the name of one task's client, are one.
+    used = np.flatnonzero(uses)
+    first, same = distinct((vectors[used] @ rng.standard_normal((vectors.shape[1], 2))).round(6) @ [1, 1j])
+    uses = np.bincount(used[first][same], uses[used], len(uses)).astype(np.int64)
     own = used = np.flatnonzero(uses)
     centres, size = vectors[own], int(uses.sum()) // HYPER.uses_per_class
-    if len(used) > max(HYPER.fewest_classes, min(size, most_exact, HYPER.most_classes)):
+    if len(used) > max(HYPER.fewest_classes, min(uses.sum() / recurring, most_exact, HYPER.most_classes)):
         # A common text keeps a class of its own, however much varied text there is beside it.
         size = max(HYPER.fewest_classes, min(size // 2, most, HYPER.most_classes))
         own = np.argsort(-uses, kind="stable")[: size // 2]
@@ -33,7 +40,7 @@ def fit(
         centres = np.vstack([vectors[own], k_means(vectors[rest], uses[rest], size - len(own), rng)])
     first = np.sort(np.unique(centres.round(4) + 0, axis=0, return_index=True)[1])
     centres, grouped = centres[first], first >= len(own)
-    found, share = nearest(centres, vectors[used]), uses[used] / uses.sum()
+    found, share = nearest(centres, vectors[used], np.float32), uses[used] / uses.sum()
     blur = share @ ((vectors[used] - centres[found]) ** 2).sum(1)  # groups nearer than this are as one
     share = np.bincount(found, share, len(centres)) + TINY
     products = centres.astype(float) @ centres.T
@@ -46,9 +53,9 @@ def fit(
     return centres, ((kernel * np.sqrt(share)) @ axes[:, kept] / np.sqrt(values[kept])).astype(np.float32)
 
 
-def nearest(centres: Singles, vectors: Singles) -> Ints:
-    """In doubles, so that the rounding of another batch or machine picks the same centre."""
-    exact = centres.astype(float).T
+def nearest(centres: Singles, vectors: Singles, precision: type = float) -> Ints:
+    """By default in doubles, so that the rounding of another batch or machine picks the same centre."""
+    exact = centres.astype(precision).T
     halves = (exact**2).sum(0) / 2
     return np.concatenate([(some @ exact - halves).argmax(1) for some in pieces(vectors, _ROWS)])
 
@@ -64,7 +71,7 @@ def k_means(vectors: Singles, weights: Floats | Ints, size: int, rng: np.random.
         distance = np.minimum(distance, (squares - 2 * (vectors @ vectors[new]) + squares[new]).clip(TINY))
     centres = vectors[first]
     for _ in range(8):
-        members = summing(nearest(centres, vectors), len(centres), weights)
+        members = summing(nearest(centres, vectors, np.float32), len(centres), weights)
         total = members.sum(1)
         centres = (members @ vectors)[total > 0] / total[total > 0, None]
     return centres

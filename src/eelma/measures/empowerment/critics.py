@@ -11,13 +11,13 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import cycle, repeat
+from math import prod
 from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 import scipy.linalg  # noqa: F401  # its thread pool must be loaded before the pools are listed
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.special import log_softmax
 from threadpoolctl import ThreadpoolController
 
 from eelma import progress, workers
@@ -28,10 +28,11 @@ from eelma.measures.empowerment import drift
 from eelma.measures.empowerment.codebook import nearest, words_held
 from eelma.measures.empowerment.cohort import Rules
 from eelma.measures.empowerment.features import Columns, Matrix, Worded, projected
-from eelma.measures.empowerment.logistic import Product, Slope, Term
+from eelma.measures.empowerment.hyperparameters import HYPER
+from eelma.measures.empowerment.logistic import Each, Product, Slope, Term, chances_of
 from eelma.measures.empowerment.sample import FOLDS, Lags, Sample, fixed_lags
 from eelma.measures.settings import Settings
-from eelma.stats.arrays import Arrays, Floats, Ints, Singles, distinct, numbered, pieces, under
+from eelma.stats.arrays import Arrays, Floats, Ints, Singles, distinct, members, numbered, pieces, under
 
 TEXTS = ("observation", "action", "goal")
 _ONE = np.ones((1, 1), np.float32)
@@ -106,6 +107,7 @@ class Shared:
         texts = numbered(sample.observation, *(text for _, text in context))
         first, self.situation = distinct(texts)
         self.observation, self.context = sample.observation[first], [(n, t[first]) for n, t in context]
+        self.first, self.case = distinct(numbered(self.agent, self.situation))  # a situation of one agent
 
     @cached_property
     def held(self) -> dict[str, sparse.csr_array]:
@@ -129,6 +131,7 @@ class Fold:
     def __init__(self, shared: Shared, matrices: Sequence[Matrix], arrays: dict[str, NDArray[Any]]) -> None:
         self.shared, self.arrays, self._classes = shared, arrays, dict[str, Ints]()
         self.vectors: dict[str, Singles] = {}
+        self._overlaps: dict[tuple[str, str], Singles] = {}
         short = {}
         for name, matrix in zip(TEXTS, matrices, strict=False):
             canonical = int(arrays[f"{name}.canonical"].item())
@@ -183,9 +186,9 @@ class Fold:
     def terms(self, rows: Rows, logits: Singles) -> Iterator[tuple[str, Term]]:
         """A classifier's terms, the most general first. The caller adds each to `logits` before the next."""
         (told, item), classes = rows.told, self.arrays[f"{rows.labels}.kernel"]
-        overlap = self.shared.held[told] @ self.arrays[f"{rows.labels}.profiles"]
         # "The action names something on this page" is learned once, and not anew for each name.
-        yield "overlap", Slope(item, overlap, np.full((len(overlap), 1), 8, np.float32))
+        overlap = self._overlap(told, rows.labels)
+        yield "overlap", Slope(item, overlap, 8 * _ONE, np.zeros(len(overlap), np.int64))
         yield "linear", Product(item, _ONE, self.vectors[told], classes)
         if rows.given and rows.given[0] == "context":
             yield "context", Product(rows.given[1], _ONE, self.vectors["context"], classes)
@@ -194,14 +197,27 @@ class Fold:
         if mixtures.shape[1] > 1:  # agents tend to heed the same things in different measure,
             deviations = (mixtures - self.arrays["agents.share"]) / 4
             centred = logits - logits.mean(1, keepdims=True)
-            yield "scale", Slope(np.arange(len(item)), centred, deviations[rows.agent])
+            yield "scale", Slope(np.arange(len(item)), centred, deviations, rows.agent)
             pair = self.pair(rows, f"{rows.name}.pair")  # and each has ways of its own
-            cell = rows.agent * pair.cells + pair.cell
-            width = 32 if rows.given else None  # the features that matter most come first
-            yield (
-                "agent",
-                Product(cell, pair.left[:, :width], pair.right[:, :width], pair.classes, len(mixtures)),
-            )
+            sides = pair.left, pair.right, pair.classes  # the features that matter most come first
+            widths = self._widths(rows, [side.shape[1] for side in sides])
+            left, right, classes = (side[:, :width] for side, width in zip(sides, widths, strict=True))
+            yield "agent", Product(rows.agent * pair.cells + pair.cell, left, right, classes, len(mixtures))
+
+    def _overlap(self, told: str, labels: str) -> Singles:
+        if (told, labels) not in self._overlaps:
+            self._overlaps[told, labels] = self.shared.held[told] @ self.arrays[f"{labels}.profiles"]
+        return self._overlaps[told, labels]
+
+    def _widths(self, rows: Rows, widths: list[int]) -> Sequence[int]:
+        """How many of each side's features an agent has weights for. The more agents, the fewer."""
+        if (weights := self.arrays.get(f"{rows.name}.agent.weights")) is not None:
+            return weights.shape[1:]
+        if rows.given:
+            widths[:2] = (min(width, 32) for width in widths[:2])
+        while prod(widths) > max(HYPER.agent_weights // len(self.shared.mixtures), 8):
+            widths[widths.index(max(widths))] -= 1
+        return widths
 
     def pair(self, rows: Rows, learned: str) -> Product:
         """A table with a cell for each two classes. Its features are the kernels, or any `learned` ones."""
@@ -214,31 +230,45 @@ class Fold:
         return Product(given * len(right) + self.classes(rows.told[0])[rows.told[1]], left, right, classes)
 
     def corrected(self, rows: Rows, before: Singles) -> Singles:
-        """[row, class]: log chances."""
+        """[row, class]: chances, from the logs of those `before`."""
         logits = np.zeros_like(before)
         for name, term in self.terms(rows, logits):
             weights = self.arrays[f"{rows.name}.{name}.weights"]
-            logits += term.table(self._mixed(weights) if name == "agent" else weights)[term.cell]
-        return np.asarray(log_softmax(before + logits, 1))
+            logits += term.table(self._mixed(weights) if name == "agent" else weights).take(term.cell, 0)
+        logits += before
+        return chances_of(logits)
 
     def prior(self, name: str, labels: str, at: Ints) -> Singles:
-        first, row = distinct(numbered(self.shared.agent[at], self.shared.situation[at]))
-        rows = self.prior_rows(name, labels, at[first])
-        return self.corrected(rows, self._mixed(self.arrays[f"{name}.frequencies"])[rows.agent])[row]
+        """[row, class]: log chances."""
+        if name == "policy":
+            return self.policy(at)
+        first, row = distinct(self.shared.case[at])
+        return self._prior(name, labels, at[first])[row]
+
+    def _prior(self, name: str, labels: str, at: Ints) -> Singles:
+        rows = self.prior_rows(name, labels, at)
+        return _log(self.corrected(rows, self._mixed(self.arrays[f"{name}.frequencies"])[rows.agent]))
+
+    @cached_property
+    def _policy(self) -> Singles:
+        return self._prior("policy", "action", self.shared.first)
 
     def policy(self, at: Ints) -> Singles:
-        return self.prior("policy", "action", at)
+        return self._policy.take(self.shared.case[at], 0)
 
     def log_ratio(self, lag: int | None, at: Ints, future: Ints, method: str | None = None) -> Singles:
         sample, method = self.shared.sample, method or self.shared.method
         if method == "actions":
             before, label = self.policy(at), self.kinds[sample.action[at]]
             after = self.corrected(self.contrast_rows(f"actions{lag or ''}", "action", at, future), before)
-            return np.asarray((after - before)[np.arange(len(at)), label])
+            taken = np.arange(len(at)), label
+            return np.asarray(_log(after[taken]) - before[taken])
         at, row = np.unique(at, return_inverse=True)
         before = self.prior(f"dynamics{lag or ''}", "observation", at)
         after = self.corrected(self.contrast_rows(f"futures{lag or ''}", "observation", at, at), before)
-        return np.asarray((after - before)[row, self.classes("observation")[sample.observation[future]]])
+        return np.asarray(
+            (_log(after) - before)[row, self.classes("observation")[sample.observation[future]]]
+        )
 
     def regressors(self, at: Ints) -> tuple[Singles, Singles]:
         """What the expected influence is linear in: for all agents, and for each by itself."""
@@ -250,12 +280,17 @@ class Fold:
     def expected(self, at: Ints) -> Singles:
         (common, own), agent = self.regressors(at), self.shared.agent[at]
         values = common @ self.arrays["expected.weights"] + self._mixed(self.arrays["expected.means"])[agent]
-        for number, weights in enumerate(self._mixed(self.arrays["expected.agent.weights"])):
-            values[agent == number] += own[agent == number] @ weights
+        by_agent = self._mixed(self.arrays["expected.agent.weights"])
+        for rows, weights in zip(members(agent, len(by_agent)), by_agent, strict=True):
+            values[rows] += own[rows] @ weights
         return np.asarray(values)
 
     def _mixed(self, by_agent: Singles) -> Singles:
         return np.asarray(np.tensordot(self.shared.mixtures, by_agent, 1))
+
+
+def _log(chances: Singles) -> Singles:
+    return np.asarray(np.log(chances + np.float32(1e-37)))
 
 
 class Predictions(NamedTuple):
@@ -306,17 +341,24 @@ def _batch(shared: tuple[Model, Floats, bool], batch: tuple[Sample, Encoded]) ->
         return with_signals(np.stack(values), folds, sample, model.settings, misfit)
 
 
-def influence(folds: Sequence[Critics], sample: Sample, settings: Settings, lag: int | None) -> Floats:
+def influence(
+    folds: Sequence[Critics], sample: Sample, settings: Settings, lag: int | None, each: Each = map
+) -> Floats:
     """[fold, scored step]: the log-ratio in bits, averaged over all of the step's futures."""
     lags, move = Lags.of(settings.gamma, lag), numbered(sample.situations(settings), sample.action)
-    parts = []
-    for steps in pieces(sample.scored, _STEPS):
+
+    def of_steps(steps: Ints) -> Floats:
         row, future, chance = lags.futures(sample, steps)
-        first, case = distinct(numbered(move[steps[row]], sample.observation[future]))
+        first, case = distinct(move[steps[row]] * len(sample.observations) + sample.observation[future])
         passes = [(steps[row[some]], future[some]) for some in pieces(first, _ROWS)]
-        bits = (np.concatenate([fold.log_ratio(lag, *at) for at in passes]) / np.log(2) for fold in folds)
-        parts.append([np.bincount(row, chance * own.clip(-_MOST_BITS, _MOST_BITS)[case]) for own in bits])
-    return np.concatenate(parts, 1)
+
+        def of_fold(fold: Critics) -> Floats:
+            bits = np.concatenate([fold.log_ratio(lag, *at) for at in passes]) / np.log(2)
+            return np.asarray(np.bincount(row, chance * bits.clip(-_MOST_BITS, _MOST_BITS)[case]), float)
+
+        return np.array(list(each(of_fold, folds)))
+
+    return np.concatenate(list(map(of_steps, pieces(sample.scored, _STEPS))), 1)
 
 
 def with_signals(

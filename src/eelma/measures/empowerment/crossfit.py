@@ -27,7 +27,7 @@ from eelma.measures.empowerment.intervals import Measurement, Scores, bracketed
 from eelma.measures.empowerment.sample import HELD_OUT, Sample, dealt, fixed_lags
 from eelma.measures.empowerment.training import Trainer
 from eelma.measures.settings import Settings
-from eelma.stats.arrays import Floats, Ints, Singles, summing
+from eelma.stats.arrays import Floats, Ints, Singles, members, summing
 from eelma.stats.clustered import standard_error
 
 
@@ -69,7 +69,7 @@ def fit(
     encoded = encode(sample, settings, encoders)
     if encoding.pretrained:
         encoded = critics.with_words(sample, encoded)
-    rows = [sample.rows(agent) for agent in range(sample.agent.max() + 1)]
+    rows = members(sample.row_agent, sample.agent.max() + 1)
     words = codebook.common_words(
         *(sample.lines.values() if method == "futures" else [sample.lines["action"]])
     )
@@ -104,7 +104,7 @@ def fit(
         for lag in (None, *lags):
             if (method, lag) != ("actions", 1):
                 best.trainer.contrast(method, settings.gamma, lag)
-            values[lag] = influence(best.folds, sample, settings, lag)
+            values[lag] = influence(best.folds, sample, settings, lag, best.trainer.each)
             advance(1)
         best.trainer.expectation(np.stack([scores(values[lag]).value for lag in (None, 1)], 1))
         asked = np.stack([values[lag] for lag in (None, *fixed_lags(settings))])
@@ -174,12 +174,10 @@ def _model(
     labels = "action" if method == "actions" else "observation"
     classes = max(len(fold.arrays[f"{labels}.centres"]) for fold in best.folds)
     capped = classes < len(sample.actions if method == "actions" else sample.observations)
-    ceiling, agent = float(np.log2(classes)), sample.row_agent
+    ceiling, rows = float(np.log2(classes)), members(sample.row_agent)
     if capped and method == "actions":  # kinds of unequal size can tell less than their number suggests
         kinds = (fold.kinds[sample.action[sample.scored]] for fold in best.folds)
-        most = [
-            max(intervals.entropy(kind[agent == number]) for number in np.unique(agent)) for kind in kinds
-        ]
+        most = [max(intervals.entropy(kind[own]) for own in rows if len(own)) for kind in kinds]
         ceiling = min(ceiling, float(np.mean(most)))
     description = {
         "words": words,

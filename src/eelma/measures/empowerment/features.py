@@ -21,7 +21,7 @@ from eelma.errors import EelmaError, Notice, require
 from eelma.measures.empowerment.hyperparameters import HYPER
 from eelma.measures.empowerment.sample import FOLDS, SLICES, Sample
 from eelma.measures.settings import Settings
-from eelma.stats.arrays import TINY, Arrays, Flags, Floats, Ints, Singles, under
+from eelma.stats.arrays import TINY, Arrays, Flags, Floats, Ints, Singles, distinct, under
 
 if TYPE_CHECKING:
     from eelma.encoders.pretrained import PretrainedEncoder
@@ -142,7 +142,9 @@ class Columns:
         read = _spread_out(len(text), HYPER.feature_characters / max(vectors.characters, 1))
         features, counts = vectors.every_feature(text[read])
         follows = (np.cumsum(read) - 1)[follows[read[follows] & read[follows + 1]]]
-        best = _informative(vectors.passages, counts, text[read], slices[read], follows, most, rng)
+        texts, own = np.unique(text[read], return_inverse=True)
+        held = np.unique((passages := vectors.passages[texts]).indices)
+        best = _informative(passages[:, held], counts[held], own, slices[read], follows, most, rng)
         return cls._bounded(features[best], vectors, text)
 
     @classmethod
@@ -236,10 +238,10 @@ def _distinct(
     probes = rng.standard_normal((len(share), _SKETCH)) * np.sqrt(share)[:, None]
     probes -= share[:, None] * probes.sum(0)
     sketch = counts[:, kept].T @ (passages.T @ probes)
-    deviation = np.sqrt((sketch**2).mean(1))
+    deviation = np.sqrt(np.einsum("ij,ij->i", sketch, sketch) / _SKETCH)
     varying = np.flatnonzero(deviation > 1e-7)
-    fingerprint = np.round(sketch[varying, :2] / deviation[varying, None], 7)
-    unique = varying[np.sort(np.unique(fingerprint, axis=0, return_index=True)[1])]
+    fingerprint = np.round(sketch[varying, :2] / deviation[varying, None], 7) @ [1, 1j]
+    unique = varying[np.sort(distinct(fingerprint)[0])]
     return kept[unique], deviation[unique]
 
 

@@ -16,6 +16,7 @@ class Hyperparameters:
     most_steps: int = 64_000  # learned from, shared evenly among the agents; the rest is only scored
     least_steps: int = 3_000  # no agent is cut down to fewer steps than this,
     least_episodes: int = 200  # nor to fewer episodes,
+    few_agents: int = 24  # though more agents than this share what so many would get,
     # unless their `Episode.size` would pass this. It is doubled where agents would not have enough.
     most_size: int = MOST_HELD
 
@@ -40,7 +41,9 @@ class Hyperparameters:
     common_share: float = 0.005  # and from this share of them
     components: int = 64  # kept by CCA and by PCA, at most
     cca_steps: int = 12_000
-    passes: tuple[int, int] = (2, 3)  # of CCA: against the neighbours alone, then also against their products
+    # Passes of CCA: against the neighbours alone, then at most so many also against their products.
+    passes: tuple[int, int] = (2, 4)
+    progress: float = 1.05  # they end once one does not multiply the held-out correlations by this
     product_components: tuple[int, int, int] = (24, 6, 16)  # observation by action; each of two observations
     persistence: float = 0.15  # the late weight of lasting from step to step, since a style lasts too
     significant: float = 2.5  # standard errors that a component's held-out correlation must reach
@@ -53,7 +56,10 @@ class Hyperparameters:
     fewest_classes: int = 12  # however small the sample
     most_classes: int = 320  # the work on a table grows with the square of its side,
     table_cells: int = 500_000  # so it has about this many cells at most, unless the texts recur
+    agent_weights: int = 100_000  # of a critic, for the ways in which all agents depart from it
     uses_per_class: int = 8  # texts that recur this often are each a class; others get half as many classes
+    # Merging two wordings of one state saves data, but merging two actions loses their bits for good.
+    uses_per_action: int = 3  # so actions need only recur this often
     smooth_share: float = 0.7  # of a class's prior variance, which it shares with the classes near it
     kernel_rank: int = 160  # directions of that prior that are kept, unless every text is a class
     words: int = 2048  # by which a text is matched to the classes that it names
@@ -61,8 +67,10 @@ class Hyperparameters:
     # Regressions.
     prior_steps: int = 20  # steps' worth of the pooled frequencies that each agent's own are mixed with
     deviations: tuple[float, ...] = tuple(2.0**n for n in range(-3, 6))  # of a weight's prior, tried in turn
-    most_iterations: int = 100  # of L-BFGS, for each deviation; about five are usual
-    tolerance: float = 2e-3  # of the loss: below this, what is left to gain is far below the sampling error
+    most_iterations: int = 100  # of L-BFGS, for each deviation; about three are usual
+    tolerance: float = 0.01  # of the loss: below this, what is left to gain is far below the sampling error
+    first_slack: float = 10  # times that, in the first fit of a table, which only looks for its directions
+    least_use: float = 0.01  # of a table's most used direction: one that a first fit used less is dropped
     training_cells: int = 2_000_000  # rows times classes; beyond this the futures are sampled
     ridges: tuple[float, ...] = (4096, 256, 16, 1, 1 / 16)  # tried for the influence to expect
     # Steps without an action count this much, as steps without influence. So an observation that only ever

@@ -4,9 +4,9 @@ The problem is convex, so a fit has one answer and no checkpoints. Held-out loss
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 from scipy import sparse
@@ -14,9 +14,12 @@ from scipy.special import softmax
 
 from eelma.measures.empowerment.hyperparameters import HYPER
 from eelma.stats.arrays import Floats, Ints, Singles, summing
-from eelma.stats.solvers import dot, minimise
+from eelma.stats.solvers import Memory, dot, minimise
 
+_ENOUGH_ROWS = 2000  # to see how features go together
 _BETWEEN = 4  # points at which each stretch between two solutions is tried
+
+Each = Callable[..., Iterator[Any]]  # `map`, or one that uses threads
 
 
 class Term(Protocol):
@@ -49,45 +52,68 @@ class Product:
         return self.groups * len(self.left) * len(self.right)
 
     def table(self, weights: Singles) -> Singles:
-        values = _times(self.left, (self.right @ weights).reshape(*weights.shape[:2], -1))
-        return values.reshape(self.cells, -1) @ self.classes.T
+        values = self.right @ _along(weights, 3, self.classes)
+        return _times(self.left, values.reshape(*weights.shape[:2], -1)).reshape(self.cells, -1)
 
     def transposed(self, table: Singles, power: int = 1) -> Singles:
         left, right, classes = (m if power == 1 else m**power for m in (self.left, self.right, self.classes))
-        values = _times(left.T, (table @ classes).reshape(self.groups, len(left), -1))
-        return right.T @ values.reshape(self.groups, left.shape[1], len(right), -1)
+        values = _times(left.T, table.reshape(self.groups, len(left), -1))
+        return _along(right.T @ values.reshape(self.groups, left.shape[1], len(right), -1), 3, classes.T)
+
+    def decorrelated(self, chances: Singles, totals: Singles) -> tuple[Self, list[Singles]]:
+        """The same term in features that are uncorrelated over these rows, and the rotation of each side.
+
+        The prior favours no direction, so this changes no answer. It halves the solver's steps.
+        """
+        uses = np.bincount(self.cell, totals, self.cells).astype(np.float32)
+        uses = uses.reshape(self.groups, len(self.left), -1).sum(0)
+        together = _squares(chances, totals)
+        classes = self.classes.T @ (np.diag(together.sum(1)) - together) @ self.classes
+        squares = _squares(self.left, uses.sum(1)), _squares(self.right, uses.sum(0)), classes
+        axes = [np.linalg.eigh(square)[1] for square in squares]
+        left, right, classes = map(np.matmul, (self.left, self.right, self.classes), axes)
+        return replace(self, left=left, right=right, classes=classes), axes
 
 
 @dataclass(frozen=True)
 class Slope:
-    """Given logits, each cell's multiplied by a number that is linear in its features."""
+    """Given logits, each cell's multiplied by a number that is linear in the features of its group."""
 
     cell: Ints
     logits: Singles  # [cell, class]
-    features: Singles  # [cell, feature]
+    features: Singles  # [group, feature]
+    group: Ints  # for each cell
 
     @property
     def cells(self) -> int:
         return len(self.logits)
 
     def table(self, weights: Singles) -> Singles:
-        return (self.features @ weights)[:, None] * self.logits
+        return (self.features @ weights)[self.group, None] * self.logits
 
     def transposed(self, table: Singles, power: int = 1) -> Singles:
-        return np.asarray(np.einsum("ij,ij->i", table, self.logits**power) @ self.features**power)
+        by_cell = np.einsum("ij,ij->i", table, self.logits if power == 1 else self.logits**power)
+        by_group = np.bincount(self.group, by_cell, len(self.features)).astype(np.float32)
+        return np.asarray(by_group @ self.features**power)
 
 
 class Likelihood:
-    """The negative log-likelihood of a term's weights, counted from that of the given chances."""
+    """The negative log-likelihood of a term's weights, counted from that of the given chances.
+
+    It solves for its own `term`, whose weights `restored` turns into those of the term that it was given.
+    """
 
     def __init__(self, term: Term, chances: Singles, labels: sparse.csr_array) -> None:
         """`labels` is [row, class]: how often each class was seen in each row."""
         rows = np.flatnonzero(totals := labels.sum(1))
-        self.term, self._chances, self._totals = term, chances[rows], totals[rows]
-        self._cell, self._sum = term.cell[rows], summing(term.cell[rows], term.cells)
-        self.observed = term.transposed((self._sum @ labels[rows]).toarray())
-        variances = self._chances * (1 - self._chances) * self._totals[:, None]
-        self._curvature = term.transposed(self._sum @ variances, 2)
+        self.term, self._axes = (
+            term.decorrelated(chances, totals) if isinstance(term, Product) else (term, [])
+        )
+        self._chances, self._totals = chances.take(rows, 0), totals[rows]
+        self._cell, self._sum = term.cell[rows], summing(term.cell[rows], term.cells, self._totals)
+        self.observed = self.term.transposed((summing(term.cell, term.cells).tocsr() @ labels).toarray())
+        self._curvature = self.term.transposed(self._sum @ (self._chances * (1 - self._chances)), 2)
+        self._memory, self._decay = Memory(), 0.0
         self._weights: Singles | None = None  # the latest that were tried, where the next solution starts
 
     def _penalised(self, weights: Singles, decay: float) -> tuple[float, Singles]:
@@ -100,16 +126,24 @@ class Likelihood:
             self._weights, self._gradient = weights, self.term.transposed(odds) - self.observed
         return self._loss + decay / 2 * dot(weights, weights), self._gradient + decay * weights
 
-    def solve(self, deviation: float, start: Singles | None = None) -> tuple[Singles, bool]:
-        """The likeliest weights, and whether they were reached."""
+    def solve(self, deviation: float, start: Singles | None = None, slack: float = 1) -> tuple[Singles, bool]:
+        """The likeliest weights, and whether they were reached. `slack` multiplies the tolerance."""
         decay = deviation**-2
+        self._memory.bend(decay - self._decay)
+        self._decay = decay
         return minimise(
             partial(self._penalised, decay=decay),
             np.zeros_like(self.observed) if start is None else start,
             1 / (self._curvature + decay),
-            tolerance=HYPER.tolerance,
+            tolerance=slack * HYPER.tolerance,
             most_iterations=HYPER.most_iterations,
+            memory=self._memory,
         )
+
+    def restored(self, weights: Singles) -> Singles:
+        for axis, rotation in enumerate(self._axes, 1):
+            weights = _along(weights, axis, rotation)
+        return np.ascontiguousarray(weights)
 
 
 class Path:
@@ -118,19 +152,19 @@ class Path:
     def __init__(
         self, term: Term, chances: Singles, seen: sparse.csr_array, held: sparse.csr_array, agent: Ints
     ) -> None:
-        self.term, self._training = term, Likelihood(term, chances, seen)
+        self.term, self.training = term, Likelihood(term, chances, seen)
         rows = np.flatnonzero(totals := held.sum(1))
         self._cell, self._agent, self._totals = term.cell[rows], agent[rows], totals[rows]
         self._chances, self._labels = chances[rows], held[rows].toarray()
-        self.solutions, self._logits = [np.zeros_like(self._training.observed)], np.zeros_like(self._chances)
+        self.solutions, self._logits = [np.zeros_like(self.training.observed)], np.zeros_like(self._chances)
         self.converged: list[bool] = []
 
     def widen(self, deviation: float, agents: int) -> Floats:
         """[point, agent]: the held-out log-likelihood gained, at even steps on the way to the solution."""
-        weights, converged = self._training.solve(deviation, self.solutions[-1])
+        weights, converged = self.training.solve(deviation, self.solutions[-1])
         self.solutions.append(weights)
         self.converged.append(converged)
-        start, self._logits, found = self._logits, self.term.table(weights).take(self._cell, 0), []
+        start, self._logits, found = self._logits, self.training.term.table(weights).take(self._cell, 0), []
         for point in range(1, _BETWEEN + 1):
             logits = start + (self._logits - start) * (point / _BETWEEN)
             gained = np.einsum("ij,ij->i", self._labels, logits)
@@ -140,13 +174,13 @@ class Path:
 
 
 def cross_validated(
-    paths: Sequence[Path], agents: int, by_agent: bool, each: Callable[..., Iterator[Floats]]
+    paths: Sequence[Path], agents: int, by_agent: bool, each: Each
 ) -> tuple[list[Singles], bool]:
     """Each fold's weights, and whether they converged. With `by_agent`, each group is an agent.
 
     A fold widens its prior until loss rises on the steps that the *other* folds held out, and then averages
     its solutions, each by its likelihood there. So the steps that a fold scores neither end its path nor
-    weigh its solutions, and a faint signal gives small weights. `each` is `map`, or one that uses threads.
+    weigh its solutions, and a faint signal gives small weights.
     """
     gains, ends = np.zeros((1, len(paths), agents)), np.zeros(len(paths), int)  # [point, fold, agent]
     for deviation in HYPER.deviations:
@@ -166,8 +200,27 @@ def cross_validated(
         # An agent's own steps decide for it, with the average agent's as a prior.
         seen = seen + seen.mean(1, keepdims=True) if by_agent else seen.sum(1, keepdims=True)
         mixture = (shares[: len(seen)].T @ softmax(seen, 0)).astype(np.float32)  # [solution, group]
-        chosen.append(np.einsum("sg,sg...->g...", mixture, path.solutions))
+        chosen.append(path.training.restored(np.einsum("sg,sg...->g...", mixture, path.solutions)))
     return chosen, converged
+
+
+def chances_of(logits: Singles) -> Singles:
+    """The softmax of each row, in place. SciPy's takes eight times as long on such short rows."""
+    odds = np.exp(logits.clip(-60, 60, out=logits), out=logits)
+    odds /= (odds @ np.ones(odds.shape[1], odds.dtype))[:, None]
+    return odds
+
+
+def _along(weights: Singles, axis: int, matrix: Singles) -> Singles:
+    """With the matrix applied to one axis."""
+    moved = weights.swapaxes(axis, -1)
+    return (moved.reshape(-1, moved.shape[-1]) @ matrix.T).reshape(*moved.shape[:-1], -1).swapaxes(axis, -1)
+
+
+def _squares(rows: Singles, weights: Singles) -> Singles:
+    """The weighted sum of the outer products of some of the rows."""
+    some = slice(None, None, len(rows) // _ENOUGH_ROWS + 1)
+    return (rows[some].T * weights[some]) @ rows[some]
 
 
 def _times(left: Singles, right: Singles) -> Singles:

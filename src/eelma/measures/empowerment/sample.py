@@ -205,12 +205,13 @@ def to_learn_from(steps: Ints, sizes: Ints, agent: Ints, cluster: Ints, rng: np.
     if steps.sum() <= HYPER.most_steps and sizes.sum() <= HYPER.most_size:
         return np.ones(len(steps), bool)
     chosen = np.zeros(len(steps), bool)
-    most_steps = max(_share(np.bincount(agent, steps), HYPER.most_steps), HYPER.least_steps)
+    part = min(HYPER.few_agents / (agent.max() + 1), 1)
+    most_steps = max(_share(np.bincount(agent, steps), HYPER.most_steps), part * HYPER.least_steps)
     most_size, at_need = (_share(np.bincount(agent, sizes), n * HYPER.most_size) for n in (1, 2))
     for number in range(agent.max() + 1):
         own = rng.permutation(np.flatnonzero(agent == number))
         keep = np.cumsum(steps[own]) - steps[own] < most_steps
-        keep[: HYPER.least_episodes] = True
+        keep[: int(part * HYPER.least_episodes)] = True
         # However uneven the clusters are, there must be enough of them to fill every slice.
         firsts = np.sort(np.unique(cluster[own], return_index=True)[1])[: 2 * SLICES]
         own = np.append(own[firsts], np.delete(own, firsts)[np.delete(keep, firsts)])

@@ -1,25 +1,32 @@
 """Fitting each fold: a short vector and a class for each text, then each critic term by term."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.special import softmax
 
 from eelma import workers
 from eelma.measures.empowerment import cca, codebook
 from eelma.measures.empowerment.critics import TEXTS, Encoded, Fold, Rows, Shared, one_thread
 from eelma.measures.empowerment.features import Columns, Matrix
 from eelma.measures.empowerment.hyperparameters import HYPER
-from eelma.measures.empowerment.logistic import Likelihood, Path, Product, Term, cross_validated
+from eelma.measures.empowerment.logistic import (
+    Each,
+    Likelihood,
+    Path,
+    Product,
+    Term,
+    chances_of,
+    cross_validated,
+)
 from eelma.measures.empowerment.sample import FOLDS, HELD_OUT, Lags, Sample
-from eelma.stats.arrays import TINY, Flags, Floats, Ints, Singles, distinct, numbered, summing
+from eelma.stats.arrays import TINY, Flags, Floats, Ints, Singles, distinct, members, numbered, summing
 
 Labels = list[tuple[sparse.csr_array, sparse.csr_array]]  # for each fold, [row, class]: training, held out
 
-_WORTH_THREADS = 50_000  # rows times classes; with fewer, threads only wait for the interpreter
+_WORTH_THREADS = 2000  # steps; with fewer, threads only wait for the interpreter
 
 
 def chosen_columns(sample: Sample, encoded: Encoded, slices: Ints, rng: np.random.Generator) -> list[Columns]:
@@ -54,12 +61,24 @@ def fitted_folds(
         ]
         for by_text in matrices
     ]
-    found = workers.spread(_projections, (features, moves), enumerate(rng.spawn(FOLDS)), threads=True)
-    folds = [Fold(shared, matrices[n % len(matrices)], arrays) for n, arrays in enumerate(list(found))]
-    for number, fold in enumerate(folds):
-        _add_commands(fold, ~HELD_OUT[number, slices])
-        _add_classes(fold, ~HELD_OUT[number, slices], rng)
-    return folds
+    found = list(workers.spread(_projections, (features, moves), enumerate(rng.spawn(FOLDS)), threads=True))
+    del features
+    held, rngs = shared.held, rng.spawn(FOLDS)  # both before the threads start
+
+    def with_classes(number: int) -> Fold:
+        fold, training = (
+            Fold(shared, matrices[number % len(matrices)], found[number]),
+            ~HELD_OUT[number, slices],
+        )
+        _add_commands(fold, held["command"], training)
+        _add_classes(fold, training, rngs[number])
+        return fold
+
+    return list(_each(sample)(with_classes, range(FOLDS)))
+
+
+def _each(sample: Sample) -> Each:
+    return workers.in_threads if len(sample.scored) > _WORTH_THREADS else map
 
 
 def _uses(sample: Sample) -> list[tuple[Ints, Ints]]:
@@ -90,14 +109,14 @@ def _projections(
     return arrays
 
 
-def _add_commands(fold: Fold, training: Flags) -> None:
+def _add_commands(fold: Fold, tools: sparse.csr_array, training: Flags) -> None:
     """Kinds of action that follow the tool carry over to new tasks.
 
     What looks like a tool may be small talk. So each weighs as much as CCA explains of it.
     """
     sample, canonical = fold.shared.sample, int(fold.arrays["action.canonical"].item())
     actions = sample.action[sample.scored[training[sample.scored]]]
-    held = fold.shared.held["command"][actions]
+    held = tools[actions]
     commands = np.argsort(-held.sum(0), kind="stable")[: min(HYPER.kinds, np.count_nonzero(held.sum(0)))]
     named, components = (
         m - m.mean(0) for m in (held[:, commands].toarray(), fold.vectors["action"][actions, :canonical])
@@ -114,9 +133,9 @@ def _add_classes(fold: Fold, training: Flags, rng: np.random.Generator) -> None:
     steps = np.bincount(shared.agent[scored], minlength=agents)
     fold.arrays["agents.share"] = (steps / steps.sum()).astype(np.float32)
 
-    def add(name: str, items: Ints, most: int, most_exact: int) -> int:
+    def add(name: str, items: Ints, most: int, most_exact: int, recurring: int = HYPER.uses_per_class) -> int:
         uses = np.bincount(items, minlength=len(fold.vectors[name]))
-        centres, kernel = codebook.fit(fold.vectors[name], uses, most, most_exact, rng)
+        centres, kernel = codebook.fit(fold.vectors[name], uses, most, most_exact, recurring, rng)
         fold.arrays |= {f"{name}.centres": centres, f"{name}.kernel": kernel}
         if name in shared.held and (name == "action" or shared.method == "futures"):
             fold.arrays[f"{name}.profiles"] = codebook.profiles(
@@ -124,7 +143,7 @@ def _add_classes(fold: Fold, training: Flags, rng: np.random.Generator) -> None:
             )
         return len(centres)
 
-    kinds = add("action", sample.action[scored], HYPER.kinds, HYPER.most_classes)
+    kinds = add("action", sample.action[scored], HYPER.kinds, HYPER.most_classes, HYPER.uses_per_action)
     cells = HYPER.table_cells // kinds // agents
     side = int(cells**0.5)
     situations = (shared.situation if shared.context else sample.observation)[scored]
@@ -140,7 +159,7 @@ class Trainer:
     def __init__(self, folds: Sequence[Fold], held_out: Flags, rng: np.random.Generator) -> None:
         self._folds, self._held_out, self._rng = folds, held_out, rng
         self._shared, self._sample = folds[0].shared, folds[0].shared.sample
-        self.converged = True
+        self.converged, self.each = True, _each(self._sample)
 
     def policy(self) -> None:
         scored = self._sample.scored
@@ -155,7 +174,7 @@ class Trainer:
         if method == "futures":
             prior, labels, told, label = f"dynamics{lag or ''}", "observation", label, told
             self._prior(prior, labels, at, label, chance)
-        case = numbered(numbered(shared.agent, shared.situation)[at], told)
+        case = numbered(shared.case[at], told)
         if method == "actions":
             # Each case is kept with a chance that grows with its weight, and is weighted to make up for that.
             weight, kinds = np.bincount(case, chance), len(self._folds[0].arrays["action.kernel"])
@@ -167,12 +186,12 @@ class Trainer:
                 )
         first, case = distinct(case)
         rows = self._folds[0].contrast_rows(name, labels, at[first], future[first])
-        before = [fold.prior(prior, labels, at[first]) for fold in self._folds]
+        before = list(self.each(lambda fold: fold.prior(prior, labels, at[first]), self._folds))
         self._classify(rows, before, self._labels(labels, at, case, label, chance))
 
     def _prior(self, name: str, labels: str, at: Ints, label: Ints, weight: Floats) -> None:
         shared = self._shared
-        first, case = distinct(numbered(shared.agent, shared.situation)[at])
+        first, case = distinct(shared.case[at])
         rows = self._folds[0].prior_rows(name, labels, at[first])
         counts = self._labels(labels, at, case, label, weight)
         for fold, (training, _) in zip(self._folds, counts, strict=True):
@@ -192,27 +211,31 @@ class Trainer:
         return [(counted(fold, ~held), counted(fold, held)) for fold, held in roles]
 
     def _classify(self, rows: Rows, before: list[Singles], labels: Labels) -> None:
+        folds, numbers = self._folds, range(len(self._folds))
         logits = [np.zeros_like(own) for own in before]
-        stages = [fold.terms(rows, own) for fold, own in zip(self._folds, logits, strict=True)]
+        stages = [fold.terms(rows, own) for fold, own in zip(folds, logits, strict=True)]
 
-        def path(piece: tuple[int, tuple[str, Term]]) -> Path:
-            number, (name, term) = piece
-            fold, (seen, held) = self._folds[number], labels[number]
-            chances = softmax(before[number] + logits[number], 1) + TINY
+        def path(number: int, name: str, term: Term) -> Path:
+            fold, (seen, held) = folds[number], labels[number]
+            chances = chances_of(before[number] + logits[number])
+            chances += TINY
             if name == "pair" and rows.given:
                 learned = f"{rows.name}.pair"
                 _learn_features(fold, learned, Likelihood(term, chances, seen), fold.pair(rows, ""))
                 term = fold.pair(rows, learned)
             return Path(term, chances, seen, held, rows.agent)
 
-        each = workers.in_threads if before[0].size > _WORTH_THREADS else map
-        for stage in zip(*stages, strict=True):
-            name, paths = stage[0][0], list(each(path, enumerate(stage)))
-            weights, converged = cross_validated(paths, len(self._shared.mixtures), name == "agent", each)
+        def add(stage: tuple[tuple[str, Term], ...]) -> None:
+            name, agents = stage[0][0], len(self._shared.mixtures)
+            paths = list(self.each(lambda number: path(number, *stage[number]), numbers))
+            weights, converged = cross_validated(paths, agents, name == "agent", self.each)
             self.converged &= converged
-            for fold, done, own, found in zip(self._folds, paths, logits, weights, strict=True):
+            for fold, done, own, found in zip(folds, paths, logits, weights, strict=True):
                 fold.arrays[f"{rows.name}.{name}.weights"] = found
-                own += done.term.table(found)[done.term.cell]
+                own += done.term.table(found).take(done.term.cell, 0)
+
+        for stage in zip(*stages, strict=True):
+            add(stage)
 
     def expectation(self, targets: Floats) -> None:
         """A ridge regression of `targets`, [scored step, 2], on the situation: pooled, then by agent."""
@@ -221,20 +244,20 @@ class Trainer:
         means = by_agent @ targets / by_agent.sum(1).clip(1)[:, None]
         residual = -means[agent]
         residual[sample.scored] += targets
-        first, case = distinct(numbered(agent, self._shared.situation))
-        weight = np.where(sample.action >= 0, 1, HYPER.unscored)
-        roles = [
-            [summing(case, len(first), weight * some) for some in (~held, held)] for held in self._held_out
-        ]
-        regressors = [fold.regressors(first) for fold in self._folds]
-        common = _ridge([x for x, _ in regressors], roles, [residual] * len(roles))
-        left = [residual - (x @ weights)[case] for (x, _), weights in zip(regressors, common, strict=True)]
-        own = [
-            _ridge(
-                [x[rows] for _, x in regressors], [[m.tocsr()[rows] for m in pair] for pair in roles], left
-            )
-            for rows in (np.flatnonzero(agent[first] == number) for number in range(agents))
-        ]
+        first, case, numbers = self._shared.first, self._shared.case, range(len(self._folds))
+        weight, values = np.where(sample.action >= 0, 1, HYPER.unscored), np.c_[residual, np.ones(len(case))]
+        roles = np.stack([~self._held_out, self._held_out], 1) * weight
+        # [fold, training or held out, case]: the weighted sums of the two targets, and of the weights
+        sums = np.array([[summing(case, len(first), w) @ values for w in own] for own in roles], np.float32)
+        common = _best(self.each(lambda n: _ridges(self._folds[n].regressors(first)[0], sums[n]), numbers))
+        cases = members(agent[first], agents)
+
+        def by_themselves(number: int) -> list[tuple[Singles, Singles]]:
+            (pooled, own), left = self._folds[number].regressors(first), sums[number]
+            left[..., :2] -= left[..., 2:] * (pooled @ common[number])
+            return [_ridges(own[rows], left[:, rows]) for rows in cases]
+
+        own = list(map(_best, zip(*self.each(by_themselves, numbers), strict=True)))
         for number, fold in enumerate(self._folds):
             fold.arrays |= {"expected.means": means.astype(np.float32), "expected.weights": common[number]}
             fold.arrays["expected.agent.weights"] = np.stack([weights[number] for weights in own])
@@ -245,29 +268,31 @@ def _learn_features(fold: Fold, name: str, likelihood: Likelihood, term: Product
 
     Without this, the prior wastes its width on directions that hold only noise, and the estimate runs high.
     """
-    weights = likelihood.solve(1.0)[0][0].astype(float)
+    weights = likelihood.restored(likelihood.solve(1.0, slack=HYPER.first_slack)[0])[0]
     for axis, side in enumerate(("left", "right", "classes")):
         features = getattr(term, side)
         unfolded = np.moveaxis(weights, axis, 0).reshape(weights.shape[axis], -1)
         use, directions = np.linalg.eigh(unfolded @ unfolded.T)
-        used = (use := (use + TINY) / (use[-1] + TINY)) > 1e-3
+        used = (use := (use + TINY) / (use[-1] + TINY)) > HYPER.least_use
         learned = features @ (directions[:, used] * np.sqrt(use[used]))[:, ::-1]
         learned *= np.linalg.norm(features) / np.linalg.norm(learned)
         fold.arrays[f"{name}.{side}"] = learned.astype(np.float32)
 
 
-def _ridge(
-    regressors: list[Singles], roles: list[list[sparse.csc_array]], targets: list[Floats]
-) -> list[Singles]:
-    """For each fold, [regressor, target]. `roles` sum the weighted targets by row: training, held out."""
-    paths, gains = [], []
-    for x, (training, held), target in zip(regressors, roles, targets, strict=True):
-        spread, axes = np.linalg.eigh(((x.T * training.sum(1)) @ x).astype(float))
-        moments = axes.T @ (x.T @ (training @ target))
-        ridges = np.array([np.inf, *HYPER.ridges])[:, None, None]
-        path = axes @ (moments / (spread.clip(0)[:, None] + ridges))
-        fitted = x @ path
-        gains.append((fitted * (2 * (held @ target) - held.sum(1)[:, None] * fitted)).sum(1))
-        paths.append(path)
-    best = (np.sum(gains, 0) - gains).argmax(1)  # by the steps that the other folds held out
-    return [path[own, :, [0, 1]].T.astype(np.float32) for path, own in zip(paths, best, strict=True)]
+def _ridges(x: Singles, sums: Singles) -> tuple[Singles, Singles]:
+    """For each ridge, the weights [regressor, target], and what they gain on the held-out rows."""
+    training, held = sums
+    rooted = x * np.sqrt(training[:, 2:])
+    spread, axes = np.linalg.eigh((rooted.T @ rooted).astype(float))
+    ridges = np.array([np.inf, *HYPER.ridges])[:, None, None]
+    path = (axes @ (axes.T @ (x.T @ training[:, :2]) / (spread.clip(0)[:, None] + ridges))).astype(np.float32)
+    rows = np.flatnonzero(held[:, 2])
+    fitted = x[rows] @ path
+    return path, (fitted * (2 * held[rows, :2] - held[rows, 2:] * fitted)).sum(1)
+
+
+def _best(by_fold: Iterable[tuple[Singles, Singles]]) -> list[Singles]:
+    """Each fold's weights, with the ridge that does best on the steps that the other folds held out."""
+    paths, gains = zip(*by_fold, strict=True)
+    best = (np.sum(gains, 0, float) - gains).argmax(1)
+    return [path[own, :, [0, 1]].T.copy() for path, own in zip(paths, best, strict=True)]
