@@ -5,6 +5,7 @@ run the user's script again, or import modules from the working folder.
 """
 
 import atexit
+import gc
 import os
 import pickle
 import subprocess
@@ -126,6 +127,7 @@ def serve() -> None:
     """A worker's whole life. It ends when its input does, so it never outlives its parent for long."""
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # where stray prints do no harm
+    gc.set_threshold(100_000)  # a log is many objects and few cycles
     shared = None
     with suppress(EOFError, pickle.UnpicklingError, BrokenPipeError), answers:
         while True:
