@@ -13,6 +13,7 @@ import eelma
 from eelma import EelmaError
 from eelma.measures.empowerment.cohort import FAILED
 from eelma.measures.empowerment.drift import Signs
+from eelma.measures.empowerment.hyperparameters import HYPER
 from eelma.measures.empowerment.identifiers import Vocabulary
 from eelma.measures.empowerment.sample import laid_out
 
@@ -135,9 +136,13 @@ def test_a_damaged_estimator_is_refused(copy, damage, message):
         eelma.score(CASE.log(1, 2), estimator=copy)
 
 
-def test_the_papers_full_method_is_saved_with_its_adapters_and_its_conditioning(tiny_model, tmp_path):
+@pytest.mark.parametrize("method", ["futures", "infonce"])
+def test_a_tuned_encoder_is_saved_with_its_adapters_and_its_conditioning(
+    method, tiny_model, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(HYPER, "most_updates", 10)
     log = [replace(episode, goal=f"goal {int(episode.id) % 2}") for episode in CASES["vault"].log(0, 30)]
-    settings = {"method": "futures", "encoder": tiny_model, "lora_updates": 2, "history": 1, "goal": True}
+    settings = {"method": method, "encoder": tiny_model, "lora_updates": 2, "history": 1, "goal": True}
     fitted = eelma.estimate(log, **settings)
     fitted.save(tmp_path / "saved")
     assert eelma.score(log, estimator=tmp_path / "saved").agents[0].bits == pytest.approx(

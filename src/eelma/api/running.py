@@ -15,7 +15,7 @@ from eelma.findings.selection import Selection
 from eelma.measures import RANKERS, STEP_SCORERS, chosen
 from eelma.measures.base import Findings, Measure, Model
 from eelma.measures.job import Job, ordered
-from eelma.measures.settings import CUSTOM, Settings
+from eelma.measures.settings import CUSTOM, ENCODERS, Settings
 from eelma.progress import shown, stage
 from eelma.readers import Log
 from eelma.steps import hosts
@@ -121,7 +121,7 @@ def options_of(
     elif (name := os.fsdecode(encoder)).startswith(CUSTOM):
         raise EelmaError(f"{name!r} is only the name of an encoder. In Python, pass the encoder itself.")
     elif name == "auto":
-        name = None if method == "counts" else "lexical"
+        name = ENCODERS.get(method, "lexical")
     checked = Settings(method="actions" if method == "auto" else method, encoder=name, **settings)
     return Job((), checked, device=device, check=bool(check), encoder=function, sandbox=hosts.parse(sandbox))
 
@@ -158,9 +158,10 @@ def estimate(
         episodes: What `eelma.load` returns, or anything that it takes, such as paths or lists of messages.
         gamma: The future lies k steps ahead with chance (1 - gamma) gamma^(k-1). 0 means the next step.
         seed: Decides the folds and the training. The same episodes and seed give the same result.
-        method: "actions" (what "auto" stands for), "futures" (the paper's) or "counts".
-        encoder: "lexical" (what "auto" stands for), or a sentence-embedding model by hub name or folder. Or
-            your own: a function from a list of texts to their vectors, or an object with such an `encode`.
+        method: "actions" (what "auto" stands for), "futures", "infonce" (the paper's estimator) or "counts".
+        encoder: "lexical", or a sentence-embedding model by hub name or folder. Or your own: a function from
+            a list of texts to their vectors, or an object with such an `encode`. "auto" stands for
+            "lexical", or with "infonce" for "intfloat/e5-small-v2".
         collapse_failed: Treat all failed actions as one, which left the observation as it was.
         history: Condition on this many earlier steps as well as on the current observation.
         goal: Condition on the episode's goal.

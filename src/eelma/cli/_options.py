@@ -99,12 +99,15 @@ fitting_options = together(
     click.option("--seed", default=0, show_default=True, help="Decides the folds and the training."),
     click.option(
         "--method",
-        type=click.Choice(["auto", "actions", "futures", "counts"]),
+        type=click.Choice(["auto", "actions", "futures", "infonce", "counts"]),
         default="auto",
-        help="The contrast over actions (auto), the paper's over futures, or direct counting.",
+        help="Regressions over actions (auto) or futures, the paper's InfoNCE networks, or counting.",
     ),
     click.option(
-        "--encoder", default="auto", metavar="NAME", help="lexical (auto), or a model by hub name or folder."
+        "--encoder",
+        default="auto",
+        metavar="NAME",
+        help="lexical, or a model by hub name or folder. auto is lexical, or E5 with infonce.",
     ),
     click.option(
         "--lora-updates", default=0, metavar="N", help="Tune that model with LoRA, N updates in each fold."

@@ -49,6 +49,17 @@ def thread_count() -> int:
 
 
 @contextmanager
+def one_core() -> Iterator[None]:
+    """PyTorch uses one core in this thread and in any that start, so no result depends on their number."""
+    default = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(default)
+
+
+@contextmanager
 def core_each(count: int) -> Iterator[ThreadPoolExecutor]:
     """Threads on each of which PyTorch uses one core, so that no result depends on how many there are."""
 

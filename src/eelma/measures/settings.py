@@ -7,6 +7,9 @@ from eelma.errors import EelmaError, nearest_hint
 
 CUSTOM = "python:"  # starts the name of the user's own encoder, and that of no hub model or absolute path
 
+# What the encoder "auto" stands for, where that is not "lexical".
+ENCODERS = {"counts": None, "infonce": "intfloat/e5-small-v2"}
+
 _MOST_HISTORY = 32
 
 
@@ -35,7 +38,7 @@ class Settings:
             if not isinstance(value, Integral) or not 0 <= int(value) <= most:
                 raise EelmaError(f"{name} must be a whole number from 0 to {most:,}, not {value!r}.")
             object.__setattr__(self, name, int(value))
-        check_choice("method", self.method, ["auto", "actions", "futures", "counts"])
+        check_choice("method", self.method, ["auto", "actions", "futures", "infonce", "counts"])
         check_choice("split_by", self.split_by, ["task", "episode"])
         if self.method == "counts" and self.encoder is not None:
             raise EelmaError(

@@ -13,7 +13,7 @@ from eelma.encoders.adapted import AdaptedEncoder
 from eelma.encoders.pretrained import PretrainedEncoder
 from eelma.measures.empowerment.hyperparameters import HYPER
 from eelma.measures.empowerment.lora import restore, tune
-from eelma.measures.empowerment.networks import Triples, fit_heads
+from eelma.measures.empowerment.networks import Heads, Triples, fit_heads
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 OPENERS = ["now", "at", "reached", "position", "standing", "located", "here", "square", "seen", "robot"]
@@ -44,7 +44,8 @@ def held_out_loss(encoder, observations, actions, train, validation, test):
     train, validation, test = (
         replace(rows, action=rows.action + len(observations)) for rows in (train, validation, test)
     )
-    return fit_heads(vectors, train, validation, seed=1).loss(vectors, test)
+    batches = (rows.among(vectors) for rows in train.batches(HYPER.lora_batch, np.random.default_rng(1)))
+    return fit_heads(Heads(vectors, seed=1), batches, vectors, validation).loss(vectors, test)
 
 
 @pytest.mark.measurement
@@ -76,7 +77,7 @@ def script(monkeypatch):
     """Call it with the validation losses that tuning is to see: the frozen encoder's, then each check's."""
 
     def script(*losses):
-        values = itertools.cycle([losses[0], *losses])  # fitting the heads asks for the first once more
+        values = itertools.cycle(losses)
         monkeypatch.setattr(HYPER, "most_updates", 1)
         monkeypatch.setattr("eelma.measures.empowerment.networks.Heads.loss", lambda *_: next(values))
 

@@ -24,7 +24,7 @@ from eelma.worlds import BrowserGym, Gridworld, Gym, Hanoi, Shell, Shop
 from eelma.worlds.base import check_range
 
 VERSION = 1
-Method = Literal["auto", "counts", "futures", "actions"]
+Method = Literal["auto", "counts", "futures", "actions", "infonce"]
 
 _MAX_BYTES = 1_000_000
 _MAX_ARMS = 1_000

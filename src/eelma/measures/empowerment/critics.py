@@ -258,6 +258,10 @@ class Fold:
 
     def log_ratio(self, lag: int | None, at: Ints, future: Ints, method: str | None = None) -> Singles:
         sample, method = self.shared.sample, method or self.shared.method
+        if method == "infonce":
+            from eelma.measures.empowerment import infonce  # it imports PyTorch
+
+            return infonce.log_ratio(self, lag, at, future)
         if method == "actions":
             before, label = self.policy(at), self.kinds[sample.action[at]]
             after = self.corrected(self.contrast_rows(f"actions{lag or ''}", "action", at, future), before)

@@ -100,17 +100,26 @@ def fit(
         if faint and (lines := Columns.of_common_lines(encoded[0][0], sample.observation)):
             best = max(first, candidate([lines, *first.columns[1:]]), key=lambda one: one.evidence.sum())
         advance(1)
-        values = {}
+        values, foretold = {}, None
+        if method == "infonce":
+            from eelma.measures.empowerment import infonce  # it imports PyTorch
+
+            infonce.train(best.folds, slices, settings.gamma, (None, *lags), encoding.device, rng)
+            foretold = infonce.foretold(best.folds[0], sample.scored[held_out[0]], settings.gamma, rng)
         for lag in (None, *lags):
-            if (method, lag) != ("actions", 1):
+            if method != "infonce" and (method, lag) != ("actions", 1):
                 best.trainer.contrast(method, settings.gamma, lag)
             values[lag] = influence(best.folds, sample, settings, lag, best.trainer.each)
             advance(1)
         best.trainer.expectation(np.stack([scores(values[lag]).value for lag in (None, 1)], 1))
         asked = np.stack([values[lag] for lag in (None, *fixed_lags(settings))])
         found = with_signals(asked, best.folds, sample, settings, misfit=True)
-        model = _model(settings, rules, encoders, best, words)
+        model = _model(settings, rules, encoders, best, words, foretold)
         undetected = _undetected(best, model, rows, scores, values[None])
+        if method == "infonce":  # its networks need more steps than the regressions do, to find as much
+            best.trainer.contrast("actions", settings.gamma, None)
+            missed = scores(infonce.shortfall(best.folds, settings.gamma, rng)).value
+            undetected += [missed[own].sum().clip(0) / max(len(own), 1) for own in rows]
     measurement = Measurement(
         sample,
         scores(values[None]),
@@ -121,6 +130,7 @@ def fit(
         best.trainer.converged,
         model.description["ceiling"],
         model.description["capped"],
+        foretold=foretold,
     )
     return Fitted(model, measurement, slices, best.folds[0].observations, found)
 
@@ -154,14 +164,23 @@ def _undetected(
         ]
         if grouped:  # a blur that outlasts the gap
             allowances.append(HYPER.grouping * bits - HYPER.bias_above * gap)
-        if limited and bits > HYPER.near_ceiling * min(ceiling, max(choice, 1)):
+        if model.settings.method == "infonce":
+            saturated = bits + model.description["foretold"] > HYPER.near_ceiling * ceiling
+        else:
+            saturated = limited and bits > HYPER.near_ceiling * min(ceiling, max(choice, 1))
+        if saturated:
             allowances.append(intervals.entropy(actions[own]) - bits)
         found[agent] = max(allowances)
     return found
 
 
 def _model(
-    settings: Settings, rules: Rules, encoders: Sequence[Encoder], best: _Candidate, words: list[str]
+    settings: Settings,
+    rules: Rules,
+    encoders: Sequence[Encoder],
+    best: _Candidate,
+    words: list[str],
+    foretold: float | None,
 ) -> Model:
     arrays = {
         f"fold{n}.{name}": array for n, fold in enumerate(best.folds) for name, array in fold.arrays.items()
@@ -186,6 +205,8 @@ def _model(
         "capped": capped,
         "most_excess": HYPER.most_excess,
     }
+    if method == "infonce":
+        description |= {"ceiling": float(np.log2(HYPER.batch)), "capped": True, "foretold": foretold}
     if any(own.weight for own in best.columns):
         description["vector_weights"] = [own.weight for own in best.columns]
     return Model(settings, rules, encoders, description, arrays)

@@ -39,6 +39,9 @@ class Encoding:
     def __init__(self, settings: Settings, device: str, custom: Encode | None = None) -> None:
         if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", device.strip().lower()):
             raise EelmaError(f"The device {device!r} is unknown. Choose from: auto, cpu, cuda, cuda:N, mps.")
+        if settings.method == "infonce":
+            require("torch", "pretrained", "The method 'infonce'")
+        self.device = device
         self.settings = settings  # with the name and revision that were found
         self.custom = None if custom is None else CustomEncoder(custom)
         self._pretrained = None

@@ -81,13 +81,14 @@ def with_estimates(agents: Agents, names: Sequence[str], found: Measurement) -> 
             finished[name] = replace(agents[name], reason=reason)
             continue
         interval, ceiling = found.interval(rows), found.ceiling
+        reached = interval.bits + (found.foretold or 0)
         by_lag = {lag: found.interval(rows, scores) for lag, scores in found.by_lag.items()}
         finished[name] = replace(
             agents[name],
             **interval._asdict(),
             converged=found.converged,
             ceiling=ceiling,
-            near_ceiling=ceiling is not None and interval.bits > HYPER.near_ceiling * ceiling > 0,
+            near_ceiling=ceiling is not None and reached > HYPER.near_ceiling * ceiling > 0,
             lags=tuple(LagResult(lag=lag, **own._asdict()) for lag, own in by_lag.items()),
         )
         notices += _about_agent(finished[name], found, rows)
@@ -175,7 +176,15 @@ def _found_nothing(found: Measurement, rows: Ints) -> str | None:
 
 
 def _about_agent(agent: AgentResult, found: Measurement, rows: Ints) -> Iterator[Notice]:
-    if agent.near_ceiling and found.capped:
+    if agent.near_ceiling and found.foretold is not None:
+        yield Notice(
+            "near-ceiling",
+            f"{agent.bits:z.2f} bits, with the {found.foretold:z.2f} that the observation alone tells, is "
+            f"near log₂ of the batch size, {agent.ceiling:.0f} bits, which InfoNCE cannot pass. Read it as a "
+            "lower bound, and compare it with the default method.",
+            agent.name,
+        )
+    elif agent.near_ceiling and found.capped:
         yield Notice(
             "near-ceiling",
             f"{agent.bits:.2f} bits is near the ceiling of {agent.ceiling:.2f} that the number of candidates "

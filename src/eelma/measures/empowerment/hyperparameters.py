@@ -80,14 +80,22 @@ class Hyperparameters:
     # log of a count of 1 is off by about Euler's constant. Twice that, in bits, bounds held out less trained.
     most_excess: float = 1.67
 
-    # The paper's networks, and LoRA. They are small, so that a CPU can tune on short texts.
-    batch: int = 64  # steps, which are also the candidates of the contrast
-    width: int = 128
-    output: int = 32  # of φ and ψ
-    rate: float = 1e-3  # AdamW's default
+    # The paper's networks. They are small, so that a CPU fits them in seconds.
+    batch: int = 256  # steps, which are also the candidates of the contrast; its work grows with their square
+    rate: float = 1.5e-3  # of AdamW; at twice this, a world of 81 states is learned less well
+    averaged_updates: int = 50  # that the running average of the weights spans
+    # On a small sample, the validation loss rises from overconfidence long before the action is learned.
+    least_updates: int = 100
+    most_updates: int = 2000  # on fixed vectors. They end sooner,
+    patience: int = 60  # after this many in which the validation loss
+    least_gain: float = 0.003  # has not fallen by so many nats
+    blurred_tasks: int = 200  # up to so many, a text of one task gets noise as large as the vectors' spread
+    checked_rows: int = 2048  # on which that loss is taken
+    rivals: int = 2048  # futures over which each row is normalised in scoring
+
+    # LoRA. Every update encodes its texts anew, so batches are small.
+    lora_batch: int = 64
     lora_rate: float = 2e-3  # higher, since these weights start with no effect and get few updates
-    most_updates: int = 2000  # of the networks on a frozen encoder,
-    patience: int = 100  # which end after this many without a lower validation loss
     futures_per_step: int = 4  # drawn once
     validation_rows: int = 512  # each check encodes their texts anew,
     most_checks: int = 20  # so checks are few

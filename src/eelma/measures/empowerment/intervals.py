@@ -73,6 +73,7 @@ class Measurement:
     ceiling: float | None = None  # the most bits that the method could have reported; counting has none
     capped: bool = False  # whether the true value could lie above the ceiling
     calibration: Calibration = field(default_factory=Calibration)
+    foretold: float | None = None  # by `infonce` alone: the bits of its ceiling that I(o; o*) takes up
 
     @property
     def contrasts(self) -> list[Scores]:

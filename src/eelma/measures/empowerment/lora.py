@@ -83,15 +83,18 @@ def tune(
 
     frozen = on_device(encoder.encode(texts))
     with progress.task("Tuning the encoder", updates) as advance, torch.enable_grad():
-        before = lowest = fit_heads(frozen, train, validation, seed).loss(frozen, validation)
         heads = Heads(frozen[train.compact()[0]], seed)
+        batches = (rows.among(frozen) for rows in train.batches(HYPER.lora_batch, random))
+        before = lowest = fit_heads(heads, batches, frozen, validation).loss(frozen, validation)
         best = adapted.tensors()
         lora = list(adapted.parameters.values())
         optimiser = torch.optim.AdamW(
             [{"params": lora, "lr": HYPER.lora_rate}, {"params": heads.parameters(), "lr": HYPER.rate}]
         )
         interval = max(_LEAST_UPDATES_PER_CHECK, math.ceil(updates / HYPER.most_checks))
-        for update, batch in zip(range(1, updates + 1), train.batches(random), strict=False):
+        for update, batch in zip(
+            range(1, updates + 1), train.batches(HYPER.lora_batch, random), strict=False
+        ):
             used, rows = batch.compact()
             optimiser.zero_grad()
             heads(adapted.differentiable([texts[i] for i in used]), rows).backward()

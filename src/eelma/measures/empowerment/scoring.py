@@ -140,6 +140,7 @@ class Scoring(Outlining):
             model["ceiling"],
             model["capped"],
             saved.calibration,
+            model.get("foretold"),
         )
         return found, list(rest)
 
