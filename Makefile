@@ -5,7 +5,7 @@ PYTHON ?= $(or $(shell for name in python3 python3.12 python3.11 python3.13 pyth
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test pytest measurements lint lowest accuracy producers assistants
+.PHONY: demo test pytest measurements lint lowest accuracy paper producers assistants
 
 demo: .venv/.core
 	$(BIN)/eelma demo
@@ -59,6 +59,10 @@ lowest: | $(BIN)/python
 		'opentelemetry-sdk>=1.35' 'opentelemetry-exporter-otlp-proto-http>=1.35' \
 		$$(grep -E '^(pytest|hypothesis|markdown-it-py|zstandard)==' constraints.txt)
 	$(LOWEST)/bin/pytest --ignore tests/install -k 'not real_server' $(ARGS)
+
+# The paper's experiments. ARGS takes real logs, or --quick.
+paper: .venv/.dev
+	$(BIN)/python benchmarks/paper.py $(ARGS)
 
 # The outside estimators live in an environment of their own. They are no dependency of eelma.
 accuracy: .venv/.dev .venv/peers/.installed

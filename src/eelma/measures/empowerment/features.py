@@ -39,8 +39,7 @@ class Encoding:
     def __init__(self, settings: Settings, device: str, custom: Encode | None = None) -> None:
         if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", device.strip().lower()):
             raise EelmaError(f"The device {device!r} is unknown. Choose from: auto, cpu, cuda, cuda:N, mps.")
-        if settings.method == "infonce":
-            require("torch", "pretrained", "The method 'infonce'")
+        _require_networks(settings)
         self.device = device
         self.settings = settings  # with the name and revision that were found
         self.custom = None if custom is None else CustomEncoder(custom)
@@ -88,6 +87,7 @@ class Encoding:
 
 def restored(settings: Settings, device: str, arrays: Arrays) -> Sequence[Encoder]:
     """The encoders of a saved estimator."""
+    _require_networks(settings)
     if settings.encoder == "lexical":
         return [LexicalEncoder()]
     if settings.custom_encoder:
@@ -99,6 +99,12 @@ def restored(settings: Settings, device: str, arrays: Arrays) -> Sequence[Encode
         return [restore(encoder, under(f"lora{fold}.", arrays)) for fold in range(FOLDS)]
     encoder.pin(arrays)
     return [encoder]
+
+
+def _require_networks(settings: Settings) -> None:
+    if settings.method == "infonce":
+        with quiet():
+            require("torch", "pretrained", "The method 'infonce'")
 
 
 def _pretrained(settings: Settings, device: str) -> "PretrainedEncoder":

@@ -22,7 +22,7 @@ import torch
 from scipy.linalg import block_diag
 from torch import Tensor
 
-from eelma import workers
+from eelma import progress, workers
 from eelma.encoders.devices import choose_device, one_core
 from eelma.measures.empowerment.critics import Fold, Shared
 from eelma.measures.empowerment.hyperparameters import HYPER
@@ -93,10 +93,11 @@ def train(
     scored, place = folds[0].shared.sample.scored, choose_device(device)
     roles = zip(folds, TRAINING[:, slices[scored]], VALIDATION[:, slices[scored]], strict=True)
     work = ((Embedded.of(fold), scored[own], scored[held], rng.spawn(1)[0]) for fold, own, held in roles)
-    with one_core():
+    with one_core(), progress.task("Training the networks", len(folds)) as advance:
         found = workers.spread(_trained, (gamma, lags, place), work, threads=True, gpu=place.type == "cuda")
         for fold, arrays in zip(folds, found, strict=True):
             fold.arrays |= arrays
+            advance(1)
 
 
 def _trained(
