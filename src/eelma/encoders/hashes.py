@@ -24,7 +24,9 @@ def count_all(found: Iterable[Batch], rows: int) -> tuple[Hashes, sparse.csc_arr
     order |= np.arange(len(hashes), dtype=np.uint32)
     order.sort()
     order &= low
-    row, hashes = row.take(order.view(np.int64)), hashes.take(order.view(np.int64))
+    row = row.take(order.view(np.int64))
+    hashes = hashes.take(order.view(np.int64))
+    del order
     for high in np.unique(hashes[1:][hashes[1:] < hashes[:-1]] & ~low):
         alike = slice(hashes.searchsorted(high), hashes.searchsorted(high | low, "right"))
         within = hashes[alike].argsort(kind="stable")
@@ -32,7 +34,7 @@ def count_all(found: Iterable[Batch], rows: int) -> tuple[Hashes, sparse.csc_arr
     first = np.ones(len(hashes) + 1, bool)
     first[1:-1] = hashes[1:] != hashes[:-1]
     starts = np.flatnonzero(first).astype(np.int32)
-    entries = np.ones(len(order), np.float32), row.astype(np.int32, copy=False), starts
+    entries = np.ones(len(row), np.float32), row.astype(np.int32, copy=False), starts
     return hashes[starts[:-1]], sparse.csc_array(entries, shape=(rows, len(starts) - 1))
 
 

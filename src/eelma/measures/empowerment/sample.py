@@ -210,7 +210,7 @@ def to_learn_from(steps: Ints, sizes: Ints, agent: Ints, cluster: Ints, rng: np.
     most_size, at_need = (_share(np.bincount(agent, sizes), n * HYPER.most_size) for n in (1, 2))
     for number in range(agent.max() + 1):
         own = rng.permutation(np.flatnonzero(agent == number))
-        keep = np.cumsum(steps[own]) - steps[own] < most_steps
+        keep = np.cumsum(steps[own]) - steps[own] < max(most_steps, HYPER.enough_steps)
         keep[: int(part * HYPER.least_episodes)] = True
         # However uneven the clusters are, there must be enough of them to fill every slice.
         firsts = np.sort(np.unique(cluster[own], return_index=True)[1])[: 2 * SLICES]
@@ -225,8 +225,8 @@ def to_learn_from(steps: Ints, sizes: Ints, agent: Ints, cluster: Ints, rng: np.
 
 def _share(totals: Floats | Ints, most: int) -> float:
     """How much each may have of `most`, where what the smaller ones do not need goes to the others."""
-    totals = np.sort(totals)
-    return float(((most - np.cumsum(totals) + totals) / np.arange(len(totals), 0, -1)).max())
+    rising = np.sort(totals)
+    return float(((most - np.cumsum(rising) + rising) / np.arange(len(rising), 0, -1)).max())
 
 
 def swapped(sample: Sample, similar: Ints, rng: np.random.Generator) -> Sample:
