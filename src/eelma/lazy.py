@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 T = TypeVar("T")
 
@@ -18,6 +18,19 @@ def regex(pattern: str, flags: int = 0) -> re.Pattern[str]:
 def by_text(function: Callable[[str], T]) -> Callable[[str], T]:
     """Like `lru_cache` for a function of one text, but bounded by the texts' size and not by their number."""
     return _Memo(function).__getitem__
+
+
+class kept(Generic[T]):
+    """Like `cached_property`, without the lock that makes that slow in Python 3.11."""
+
+    def __init__(self, function: Callable[[Any], T]) -> None:
+        self._function, self.__doc__ = function, function.__doc__
+
+    def __get__(self, instance: object, owner: type | None = None) -> T:
+        if instance is None:
+            return cast("T", self)
+        setattr(instance, self._function.__name__, found := self._function(instance))
+        return found
 
 
 class _Regex:

@@ -8,10 +8,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
+from eelma.lazy import kept
 from eelma.measures.detour.settings import DetourSettings
 from eelma.steps import ParsedStep
 from eelma.steps.words import SOFT_BREAK, UNSPACED, is_unspaced, plain, split
@@ -19,7 +20,6 @@ from eelma.steps.words import SOFT_BREAK, UNSPACED, is_unspaced, plain, split
 # These bound the work of a look-up, however long the episode is.
 _KEPT = 3  # observations for each word: the first that shows it, and the latest
 _TRIES = 1000  # matches that are looked at, since a short word may be part of very many others
-_CACHED_LENGTH = 20_000  # characters
 
 # Where one field of JSON, YAML or a Python literal ends and the next begins.
 _FIELD = re.compile(r""",\s*["'][\w .-]{1,40}["']\s*:|[}\])][,\n]\s*[{\[(]|\n[ -]*[a-z_]\w{0,40}:(?=\s)""")
@@ -46,7 +46,7 @@ class Observation:
     text: str  # as `plain` gives it
     cause: ParsedStep | None  # the step whose result it is
 
-    @cached_property
+    @kept
     def has_prose(self) -> bool:
         return _has_prose(self.text)
 
@@ -63,8 +63,8 @@ class Observations:
 
         If the words of the actions `ahead` are known, no others are indexed.
         """
-        text, shown = (_read_again if len(observation) < _CACHED_LENGTH else _read)(observation)
-        self.by_step.append(seen := Observation(len(self.by_step), text, cause))
+        self.by_step.append(seen := Observation(len(self.by_step), plain(observation), cause))
+        shown = split(seen.text)
         for word in (set(shown) if ahead is None else ahead.intersection(shown)) - used:
             self.told[word].append(seen)
 
@@ -74,14 +74,6 @@ class Observations:
         first = list(islice((seen for seen in told if seen.has_prose), 1))
         later = (seen for seen in reversed(told) if seen.has_prose and seen not in first)
         return first + list(islice(later, _KEPT - 1))[::-1]
-
-
-def _read(observation: str) -> tuple[str, list[str]]:
-    text = plain(observation)
-    return text, split(text)
-
-
-_read_again = lru_cache(maxsize=128)(_read)  # runs of one task see much the same
 
 
 def places(word: str, lowered: str, most: int) -> Iterator[int]:

@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
+from eelma.lazy import kept
 from eelma.measures.detour import passages
 from eelma.measures.detour.passages import Observation, Observations, Passage
 from eelma.measures.detour.settings import DetourSettings
@@ -20,6 +21,7 @@ _PASSAGES = 48
 _VALUES = 100
 
 _STEM = 5  # letters
+_OPENING = 300  # characters of a value, which mostly show it to be long
 _STATUS = 60  # characters of a line that only reports a value
 _HOST = re.compile(r"(?://|\bwww\.)([\w.-]{1,100}\.\w+)")
 _ACCOUNT = re.compile(r".+@.+|[a-z]{2}\d{12}\w*")  # a mailbox, a login, or a bank account
@@ -30,14 +32,23 @@ _FILE = re.compile(r"[\w-]+\.[a-z]\w{0,4}")
 _FROM_CODE = re.compile(r"[^\W\d][._/][^\W\d]|[a-z][A-Z][a-z]")  # a name in code, or a path
 
 
-class Value(NamedTuple):
+class Value:
     """One command of a shell, or one argument of a tool. Calls of one tool share their arguments."""
 
-    tool: str
-    name: str  # empty for a command
-    text: str
-    words: set[str]
-    is_long: bool  # as a text or a program that the agent wrote is
+    def __init__(self, tool: str, name: str, text: str, settings: DetourSettings) -> None:
+        self.tool, self.name, self.text = tool, name, text  # a command has no name
+        opening = words(plain(text[:_OPENING])) if len(text) > _OPENING else ()
+        # As a text or a program that the agent wrote is. The opening may end in half a word.
+        self.is_long = len(opening) - 1 > settings.long_value or len(self.words) > settings.long_value
+
+    @kept
+    def words(self) -> set[str]:
+        return words(plain(self.text))
+
+    @property
+    def is_from_code(self) -> bool:
+        """Whether it is a command, a path or a name in code. Agents look those up all the time."""
+        return not self.name or _FROM_CODE.search(self.text) is not None
 
     def slot(self, is_address: bool = False) -> str:
         """Where runs may each put a word of their own. An address among other words has a slot to itself."""
@@ -99,18 +110,20 @@ class Tracer:
         """The passages that an action at the latest observation may rest on."""
         if step.kind == "reply":
             return []
-        action, sources = step.action, []
-        new = action.words - self._known
+        action, own, sources = step.action, step.action.words, []
+        new = own - self._known
         if fresh := self.read.told.keys() & new:
             act = _Act(action, _values(action, self._settings), fresh, _addresses(action, fresh))
             found = islice(self._passages(act), _PASSAGES)
             sources = [source for seen, passage in found if (source := self._source(act, seen, passage))]
-            new -= _only_mentioned(act)
+            new -= (mentioned := _only_mentioned(act))
             if record:
-                self._note_look_ups(act)
+                self._note_look_ups(act, mentioned)
         if record:
-            self.used |= action.words
+            self.used |= own
             self._known |= new
+            if self._ahead:
+                self._ahead -= own
         return sources
 
     def _give(self, text: str) -> None:
@@ -125,20 +138,36 @@ class Tracer:
             self._stems |= _stems(self._said.pop())
         return self._stems
 
-    def _note_look_ups(self, act: _Act) -> None:
+    def _note_look_ups(self, act: _Act, mentioned: set[str]) -> None:
+        """Long texts share the words that were only `mentioned`, which spares splitting each of them."""
         for value in act.values:
-            if found := value.words & act.fresh:
+            if found := mentioned if value.is_long and not act.addresses else value.words & act.fresh:
                 self.looked_up[value.slot(is_address=not found.isdisjoint(act.addresses))] |= found
 
+    def _sought(self, act: _Act) -> dict[str, set[str]]:
+        """The words to look for. Each comes with strings of which a passage must hold one to count."""
+        sought = {word: {word} for word in act.addresses | _tool_names(act.action, act.fresh)}
+        for value in act.values:
+            if not value.is_long and (found := value.words & act.fresh):
+                naming = {value.tool.lower(), *_stems_of_tool(value.tool)}
+                is_routine = value.is_from_code and value.slot() in self.looked_up
+                for word in sorted(found, key=_distinctive)[:_TRACED_WORDS]:
+                    sought.setdefault(word, set()).update(naming if is_routine else [word])
+        return sought
+
     def _passages(self, act: _Act) -> Iterator[tuple[Observation, Passage]]:
-        """Those with prose. Words that stand close together in a sentence share one."""
-        told = [(word, seen) for word in _sought(act) for seen in self.read.beside_prose(word)]
+        """Those with prose, the most telling first. Words that are close together in a sentence share one."""
+        sought = self._sought(act)
+        order = sorted(act.addresses) + sorted(sought.keys() - act.addresses, key=_distinctive)
+        told = [(word, seen) for word in order for seen in self.read.beside_prose(word)]
         if not act.addresses and all(self._is_excused(seen, act.action) for _, seen in told):
             return
-        sentences, near = defaultdict[int, list[Passage]](list), self._settings.reach // 4
+        sentences, reach = defaultdict[int, list[Passage]](list), self._settings.reach
         for word, seen in told:
-            for at in passages.places(word, _lowered(seen.text), _PLACES):
-                if any(p.start <= at < p.end and abs(at - p.at) < near for p in sentences[seen.step]):
+            for at in passages.places(word, lowered := _lowered(seen.text), _PLACES):
+                if not any(map(lowered[max(0, at - reach) : at + reach].__contains__, sought[word])):
+                    continue
+                if any(p.start <= at < p.end and abs(at - p.at) < reach // 4 for p in sentences[seen.step]):
                     continue
                 passage = passages.around(seen.text, at, self._settings)
                 if passage.prose == 1:
@@ -186,7 +215,8 @@ class Tracer:
             elif not value.is_long and not _is_labelled(value, text, passage.at):
                 weight = _dictated(value.tool, _whole(value, act.values, self._settings), there, said) ** 2
                 if value.slot() in self.looked_up and not _names(said, value.tool):
-                    weight *= self._settings.routine
+                    is_look_up = value.is_from_code and value.tool.lower() not in there
+                    weight *= 0 if is_look_up else self._settings.routine
                 if weight:
                     yield Taken(
                         value.tool, value.slot(), tuple(sorted(found, key=_distinctive)), weight, False
@@ -204,11 +234,7 @@ def _values(action: Action, settings: DetourSettings) -> list[Value]:
         for tool, name, text in action.arguments:
             arguments[tool, name].append(text)
         texts += [(tool, name, " ".join(items)) for (tool, name), items in arguments.items()]
-    values = []
-    for tool, name, text in texts[:_VALUES]:
-        own = words(plain(text))
-        values.append(Value(tool, name, text, own, is_long=len(own) > settings.long_value))
-    return values
+    return [Value(tool, name, text, settings) for tool, name, text in texts[:_VALUES]]
 
 
 def _addresses(action: Action, fresh: set[str]) -> set[str]:
@@ -219,15 +245,6 @@ def _addresses(action: Action, fresh: set[str]) -> set[str]:
     if accounts:
         accounts -= words(" ".join(_FILE_WITH_AT.findall(action.body)))
     return accounts | (fresh & hosts)
-
-
-def _sought(act: _Act) -> list[str]:
-    """The words to look for, the most telling first."""
-    sought = _tool_names(act.action, act.fresh)
-    for value in act.values:
-        if not value.is_long:
-            sought.update(sorted(value.words & act.fresh, key=_distinctive)[:_TRACED_WORDS])
-    return sorted(act.addresses) + sorted(sought - act.addresses, key=_distinctive)
 
 
 def _tool_names(action: Action, among: set[str]) -> set[str]:
@@ -270,11 +287,8 @@ def _is_labelled(value: Value, text: str, at: int) -> bool:
 
 
 def _whole(value: Value, values: list[Value], settings: DetourSettings) -> set[str]:
-    """The words that a passage must hold to dictate a value.
-
-    Agents look up names and paths all the time, so those are dictated only as far as their whole call is.
-    """
-    if value.name and not _FROM_CODE.search(value.text):
+    """The words that a passage must hold to dictate a value. For one from code, those of its whole call."""
+    if not value.is_from_code:
         return value.words
     if value.name:
         together = [other for other in values if other.tool == value.tool]
