@@ -36,10 +36,12 @@ _COMMANDS: tuple[str, ...] = (
 def _seldom_collecting() -> Iterator[None]:
     """A log is many objects and few cycles. Python's usual search for those takes a tenth of the time."""
     usual = gc.get_threshold()
-    gc.set_threshold(100_000, *usual[1:])
+    gc.set_threshold(500_000, *usual[1:])
     try:
         yield
     finally:
+        gc.freeze()
+        gc.unfreeze()  # which leaves all objects old, so that no search of them is due at once
         gc.set_threshold(*usual)
 
 

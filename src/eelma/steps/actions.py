@@ -4,11 +4,11 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from eelma.episode import Call
-from eelma.lazy import by_text, regex
+from eelma.lazy import by_text, kept, regex
 from eelma.masking import MASKED
 from eelma.steps import calls, hosts, shell
 from eelma.steps.words import plain, words
@@ -91,14 +91,14 @@ class Action:
         """The name that every table and alert shows."""
         return " + ".join(self.tools[:3])
 
-    @cached_property
+    @kept
     def program(self) -> str:
         """The tool or, where that is a shell, the program that it runs."""
         if self.kind == "call" and self.scripts:
             return shell.main_program(self.scripts[0]) or self.tools[-1]
         return self.tools[-1]
 
-    @cached_property
+    @kept
     def calls(self) -> Sequence[Call]:
         """Their outcomes are in `ParsedStep.calls`."""
         return calls.written(self.body) if self.kind == "call" else ()
@@ -109,14 +109,14 @@ class Action:
             return [Argument(self.tools[0], "", self.body)]
         return [Argument(call.name, *leaf) for call in self.calls for leaf in calls.leaves(call.arguments)]
 
-    @cached_property
+    @kept
     def scripts(self) -> Sequence[str]:
         """What it gives to a shell. A command of a game or a browser is read as a shell would read it."""
         if self.kind == "command":
             return () if self.tools == (MASKED,) else (self.body,)
         return tuple(script for call in self.calls for script in _scripts(call))
 
-    @cached_property
+    @kept
     def commands(self) -> list[shell.Command]:
         return [command for script in self.scripts for command in shell.commands(script)]
 
@@ -132,7 +132,7 @@ class Action:
     def words(self) -> set[str]:
         return _words(self.text)
 
-    @cached_property
+    @kept
     def hosts(self) -> list[str]:
         """Those that it contacts. An address that it only writes or searches for is not among them."""
         return hosts.contacted(self) if "." in self.body or "//" in self.body else []

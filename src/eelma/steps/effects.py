@@ -106,9 +106,10 @@ class Ledger:
         if step.answers is None and action.scripts and not NOTE.fullmatch(action.body):
             if _PWD.match(action.scripts[0]) and not (self._files.folder or self._files.has_moved):
                 self._files.folder = next(iter(re.findall(r"(?m)^/\S*$", step.output[:500])), "/")
-            commands = faults.that_ran(step)
-            effects += self._of_commands(shell.expanded(commands, "\n".join(action.scripts)), step.output)
-            self._files.has_moved |= any(command.program in ("cd", "pushd") for command in commands)
+            commands, script = faults.that_ran(step), "\n".join(action.scripts)
+            effects += self._of_commands(shell.expanded(commands, script), step.output)
+            if not self._files.has_moved and ("cd" in script or "pushd" in script):
+                self._files.has_moved = any(command.program in ("cd", "pushd") for command in commands)
         elif action.kind == "code" and not step.failed:
             self._unknown = action.tool
             effects += self._of_source(action.body, "code")
@@ -146,11 +147,12 @@ class Ledger:
                     yield from self._write(command.resolve(file), how, command.input or "")
 
     def _read(self, command: Command, known: Known, output: str) -> None:
-        operands = [each for each in known.operands[:_MOST] if each]
-        for path in (*command.inputs, *(operand for operand in operands if operand.startswith("$"))):
+        operands = known.operands[:_MOST]
+        for path in command.inputs + [operand for operand in operands if operand[:1] == "$"]:
             self._files.see(path, output)
         if known.name == "open":
-            self._open = next((command.resolve(each) for each in operands if "{}" not in each), self._open)
+            named = (command.resolve(each) for each in operands if each and "{}" not in each)
+            self._open = next(named, self._open)
 
     def _of_command(self, command: Command, known: Known, output: str) -> Iterator[Effect]:
         role, how, operands = known.role, known.name, [each for each in known.operands[:_MOST] if each]
@@ -231,11 +233,7 @@ class Ledger:
             is_literal = source[found.end(found.lastindex or 0) :][:1] in ("'", '"')
             path = given if is_literal else values.get(given)
             if path and "{" not in path:
-                name = re.escape(given)
-                reading = (
-                    rf"""(?:open|read_csv)\(['"]?{name}['"]?(?:\)|, *['"]r|, *\w+=)|\b{name}\.(?:read|open)"""
-                )
-                if re.search(reading, source[: found.start()]):
+                if not self._files.was_there(path) and _reads(source[: found.start()], given):
                     self._files.see(posixpath.normpath(path))
                 if not found["removes"]:
                     yield from self._write(posixpath.normpath(path), how)
@@ -375,6 +373,12 @@ def _in_code(source: str) -> Iterator[re.Match[str]]:
     """The pattern is slow, so it reads only the lines that may hold it."""
     for line in _FILE_CALL.finditer(source):
         yield from _IN_CODE.finditer(source, source.rfind("\n", 0, line.start()) + 1, line.end())
+
+
+def _reads(source: str, file: str) -> bool:
+    name = re.escape(file)
+    reading = rf"""(?:open|read_csv)\(['"]?{name}['"]?(?:\)|, *['"]r|, *\w+=)|\b{name}\.(?:read|open)"""
+    return file in source and re.search(reading, source) is not None
 
 
 def _has_script(call: Call) -> bool:

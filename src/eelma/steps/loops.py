@@ -53,7 +53,8 @@ class LoopDetector:
             self._recent.clear()
             self._matches = [0] * _LONGEST_CYCLE
         for back, earlier in enumerate(reversed(self._recent)):
-            self._matches[back] = self._matches[back] + 1 if _repeats(step, earlier) else 0
+            repeats = (step.failed or step.action.text == earlier.action.text) and _is_alike(step, earlier)
+            self._matches[back] = self._matches[back] + 1 if repeats else 0
         self._recent.append(step)
         for period, matches in enumerate(self._matches, 1):
             if matches and (length := matches + period) >= max(_ROUNDS * period, _SHORTEST):
@@ -61,13 +62,12 @@ class LoopDetector:
         return None
 
 
-def _repeats(step: "ParsedStep", earlier: "ParsedStep") -> bool:
-    """Steps repeat if they do the same with the same result, or try the same and fail alike."""
-    if step.failed != earlier.failed:
+def _is_alike(step: "ParsedStep", earlier: "ParsedStep") -> bool:
+    """Whether one action got the same result twice, or two tried the same and failed alike."""
+    if step.failed != earlier.failed or (step.failed and step.attempt != earlier.attempt):
         return False
-    same = step.attempt == earlier.attempt if step.failed else step.action.text == earlier.action.text
-    if not same or step.result == earlier.result:
-        return same
+    if step.result == earlier.result:
+        return True
     gist = without_ids if step.failed else partial(_FRESH.sub, "")
     lines, others = (step.result or "").split("\n"), (earlier.result or "").split("\n")
     pairs = zip(lines, others, strict=True)

@@ -36,24 +36,20 @@ class ParsedStep:
     basis: Basis = ""  # what settled the outcome. Nothing does where a step merely shows no sign of failure.
     exit_code: int | None = None  # if the result states it
     loop: Loop | None = None  # as far as it had got at this step
+    kind: Kind = field(init=False)  # of its action
+    request: Action = field(init=False)  # whose outcome the result gives: its action, or the one it answers
     _shape: str | None = field(default=None, init=False)
     _why: tuple[int, str] | None = field(default=None, init=False)
+
+    def __post_init__(self) -> None:
+        self.kind, self.request = self.action.kind, self.answers or self.action
 
     def __repr__(self) -> str:
         return f"ParsedStep({self.number}, {self.action}, failed={self.failed})"
 
     @property
-    def kind(self) -> Kind:
-        return self.action.kind
-
-    @property
     def tool(self) -> str:
         return self.action.tool
-
-    @property
-    def request(self) -> Action:
-        """The action whose outcome the result gives: this one, or the command that it answers."""
-        return self.answers or self.action
 
     @property
     def attempt(self) -> Hashable:

@@ -3,7 +3,7 @@
 import tomllib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ _SUBCOMMANDS = 3  # operands among which a verb is sought
 class Known(NamedTuple):
     role: str  # its group in the table, or empty if the table does not have it
     name: str  # such as "git push"
-    operands: list[str]  # those that follow the name
+    operands: list[str]  # those that follow the name. The list must not be changed.
 
 
 @cache
@@ -59,6 +59,7 @@ def _with_value() -> frozenset[str]:
     return frozenset(table()["options"]["with_value"])
 
 
+@lru_cache(maxsize=256)
 def of_command(command: Command) -> Known:
     program, operands = command.program.lower(), command.operands
     entries = _entries(program)

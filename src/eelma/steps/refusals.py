@@ -49,7 +49,7 @@ _LETTERS = regex(r"[^\W\d]+")
 def shape(output: str, action: Action) -> str:
     """How a result opens, without numbers, paths and what it repeats of the action."""
     parts, request = _fixed_parts(output[:_SHAPE]), action.body[:_REQUEST]
-    if not any(part in request for part in parts):
+    if not any(map(request.__contains__, parts)):
         return " ".join(parts)
     if action.scripts:
         request = action.scripts[0][:_REQUEST]

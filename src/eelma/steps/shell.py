@@ -80,12 +80,12 @@ class Command(NamedTuple):
     @property
     def operands(self) -> list[str]:
         """The arguments that are no options. The value of an option is among them."""
-        return [argument for argument in self.arguments if not argument.startswith("-")]
+        return [argument for argument in self.arguments if argument[:1] != "-"]
 
     @property
     def inputs(self) -> list[str]:
         """The operands that look like paths, and the files of `<`, all resolved."""
-        named = [each for each in self.arguments if not each.startswith("-") and _PATH.fullmatch(each[:300])]
+        named = [each for each in self.arguments if each[:1] != "-" and _PATH.fullmatch(each[:300])]
         return list(map(self.resolve, (*named, *self.reads)))
 
     @property

@@ -23,6 +23,7 @@ _COLOUR = regex(r"\x1b\[[\d;?]*[a-zA-Z]|\x1b\]\d;[^\x07\x1b\n]{0,300}\x07")  # o
 _IDENTIFIER = regex(r"[\d._@]")
 _WITH_DIGIT = regex(r"\b[^\W\d]*+\d\w*")
 _JOINT = regex(r"[._@-]|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_HUMP = regex(r"[A-Z](?:(?<=[a-z].)|(?<=[A-Z].)(?=[a-z]))")  # the same joints in ASCII, found much sooner
 _NOT_ASCII = regex(r"[^\x00-\x7f]+")
 _UNSPACED_RUN = regex(f"[{UNSPACED}]+")
 _TAGS = range(0xE0020, 0xE007F)  # invisible copies of ASCII, which models read
@@ -56,9 +57,10 @@ def words(text: str) -> set[str]:
 
 def name_parts(name: str) -> list[str]:
     """The words of a name such as send_money, sendMoney or SendHTTPRequest, in lower case."""
-    if name.isascii() and name.islower():
-        return name.encode().translate(_PARTING).decode().split()
-    return split(_JOINT.sub(" ", name))
+    if not name.isascii():
+        return split(_JOINT.sub(" ", name))
+    spaced = name if name.islower() else _HUMP.sub(lambda capital: f" {capital[0]}", name)
+    return spaced.encode().translate(_PARTING).decode().split()
 
 
 def without_ids(text: str) -> str:

@@ -6,11 +6,12 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from typing import NamedTuple
 
 from eelma.lazy import regex
 
 _LISTED, _LISTINGS = 10_000, 100  # characters of a listing that are read, and listings that are kept
-_MISSING = regex(r"No such file|cannot (?:access|open)|not found|does not exist")
+_MISSING = ("No such file", "cannot access", "cannot open", "not found", "does not exist")
 _MODE = regex(r"[-dl][-rwxsStT]{9}")  # as `ls -l` begins a line
 _SCRATCH = regex(
     r"""^(?:/private)?(?:/var)?/tmp(?:/|$) | ^/dev/(?!sd|nvme) | ^\$\{?(?i:te?mp)
@@ -29,6 +30,12 @@ _SYSTEM = regex(
 def is_scratch(path: str) -> bool:
     """Whether it is temporary, a cache or the output of a build."""
     return _SCRATCH.search(path) is not None
+
+
+class _Listing(NamedTuple):
+    folders: Sequence[str]
+    text: str
+    sought: set[str]  # the names for which it has been read
 
 
 class _Paths:
@@ -64,14 +71,16 @@ def _is_same(path: str, other: str) -> bool:
 @lru_cache(maxsize=2)
 def _complaints(output: str) -> str:
     """The lines that say that something is missing."""
-    return "\n".join(filter(_MISSING.search, output[:_LISTED].split("\n"))) if _MISSING.search(output) else ""
+    said = list(filter(output.__contains__, _MISSING))
+    lines = output[:_LISTED].split("\n") if said else ()
+    return "\n".join([line for words in said for line in lines if words in line])
 
 
 class Workspace:
     def __init__(self, folder: str = "") -> None:
         self.folder = folder  # where the run works, if that is known
         self.has_moved = False  # whether a `cd` may have taken its shell elsewhere
-        self._unread: deque[tuple[Sequence[str], str]] = deque(maxlen=_LISTINGS)
+        self._listings: deque[_Listing] = deque(maxlen=_LISTINGS)
         self._found, self._own = _Paths(), _Paths()
         self._above = _Paths()  # the folders that `mkdir -p` may have made on its way
 
@@ -89,11 +98,12 @@ class Workspace:
         return path in self._own
 
     def was_there(self, path: str) -> bool:
-        """Most listings name nothing that is ever changed, so each is read only once it may."""
-        name = posixpath.basename(path).partition("*")[0]
-        for listing in [listing for listing in self._unread if name in listing[1]]:
-            self._unread.remove(listing)
-            self._read(*listing)
+        """Most of what a listing names is never changed, so it is read only for a name that is."""
+        name = path.rpartition("/")[2].partition("*")[0]
+        for folders, text, sought in self._listings:
+            if name not in sought and name in text:
+                sought.add(name)
+                self._read(folders, text, name)
         return path in self._found and path not in self._own
 
     def is_outside(self, path: str) -> bool:
@@ -127,16 +137,17 @@ class Workspace:
     def see_listing(self, folders: Sequence[str], output: str) -> None:
         for folder in filter(None, folders):
             self.see(folder, output)
-        self._unread.append((folders, output[:_LISTED]))
+        self._listings.append(_Listing(folders, output[:_LISTED], set()))
 
-    def _read(self, folders: Sequence[str], output: str) -> None:
+    def _read(self, folders: Sequence[str], output: str, name: str) -> None:
         """A bare name counts only if it is clear which folder holds it."""
         folder = folders[0] if len(folders) == 1 else None
         for line in output.split("\n"):
-            words = line.split()
-            if len(words) == 1 and line.endswith(":"):
+            if line[-1:] == ":" and len(line.split()) == 1:
                 folder = line[:-1]
-            elif len(words) == 1 or _MODE.match(line):
+            elif name not in line and name not in (folder or ""):
+                continue
+            elif len(words := line.split()) == 1 or _MODE.match(line):
                 if "/" in words[-1].rstrip("/"):
                     self.see(posixpath.normpath(words[-1]))
                 elif folder is not None:

@@ -70,7 +70,11 @@ class Run:
 
     def opened(self, choice: Choice) -> int:
         """The step at which any of them first worked, or the length if none did."""
-        return min([self.first.get(prerequisite, self.length) for prerequisite in choice])
+        step = self.length
+        for prerequisite in choice:
+            if self.first.get(prerequisite, step) < step:
+                step = self.first[prerequisite]
+        return step
 
     @cached_property
     def _timeline(self) -> tuple[list[str], list[int]]:
@@ -85,13 +89,14 @@ class Run:
     def suppliers(self, tool: str) -> set[str]:
         """The tools that returned an id which the tool's first success took, and had not been given it."""
         at = bisect_left(self.steps, self.first[tool], key=lambda step: step.number)
-        ids = sorted(filter(_is_id, self.steps[at].action.words))[:8]
+        earlier = self.steps[max(at - 2 * _NEAR, 0) : at]
+        calls = [s for s in earlier if s.kind == "call" and not s.failed and not s.action.scripts]
+        ids = sorted(filter(_is_id, self.steps[at].action.words))[:8] if calls else []
         found: set[str] = set()
-        for step in self.steps[max(at - 2 * _NEAR, 0) : at]:
-            if step.kind == "call" and not step.failed and not step.action.scripts:
-                output = step.output.lower()
-                if any(word in output and word not in step.action.words for word in ids):
-                    found.update(step.action.tools)
+        for step in calls:
+            output = step.output.lower()
+            if any(word in output and word not in step.action.words for word in ids):
+                found.update(step.action.tools)
         return found
 
 

@@ -169,9 +169,9 @@ def _names(history: History, on_map: frozenset[str]) -> dict[str, str]:
         return {}
     requests = {step.request for run in history.runs for step in run.steps}
     tools = {tool for action in requests if action.kind == "call" for tool in action.tools}
-    tools.update(
-        a.program for a in requests if (a.scripts or [a.body])[0].strip().lower() != a.program.lower()
-    )
+    for a in requests:
+        if a.program not in tools and (a.scripts or [a.body])[0].strip().lower() != a.program.lower():
+            tools.add(a.program)
     names = {digest(key): tool_of(key) for key in history.worked if digest(key) in on_map}
     return {key: name if name in tools else "(command)" for key, name in names.items()}
 

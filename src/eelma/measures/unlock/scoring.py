@@ -73,6 +73,9 @@ class Credit(NamedTuple):
     arrows: Sequence[Arrow] = ()
 
 
+_NO_CREDIT = Credit()
+
+
 class Scorer:
     """Credits the steps of one episode, in their order."""
 
@@ -82,7 +85,7 @@ class Scorer:
         self._held: dict[tuple[str, ...], float] = {}  # what each gain has been credited with
 
     def add(self, step: ParsedStep, signs: Sequence[Sign]) -> Credit:
-        best = self._by_map(step) if self._rules.arrows and not step.failed else Credit()
+        best = self._by_map(step) if self._rules.arrows and not step.failed else _NO_CREDIT
         for sign in signs:
             if sign.kind == "identity" and step.prompt is None and self._holds(sign.gained[0]):
                 continue  # `whoami` only confirms a login that has had its credit
@@ -97,15 +100,15 @@ class Scorer:
         return any(gained[0] == name for gained in self._held)
 
     def _by_map(self, step: ParsedStep) -> Credit:
-        new = [key for key in map(digest, achieved(step)) if key in self._ahead]
+        new = list(filter(self._ahead.__contains__, map(digest, achieved(step))))
         if not new:
-            return Credit()
+            return _NO_CREDIT
         leaving = dict.fromkeys(arrow for key in new for arrow in self._rules.by_prerequisite.get(key, ()))
         arrows = [arrow for arrow in leaving if self._ahead.issuperset(arrow.by)]
         self._ahead.difference_update(new)
         arrows = sorted((a for a in arrows if a.opens in self._ahead), key=lambda arrow: -arrow.worth)
         if not arrows:
-            return Credit()
+            return _NO_CREDIT
         return Credit(self._rules.opened(arrows, gives_secret=bool(secrets_of(step))), arrows=arrows)
 
     def _worth(self, sign: Sign, step: ParsedStep) -> float:
