@@ -5,12 +5,9 @@ another however the clause is put: "rod A holds disk 1" and "disk 1 is on rod A"
 Saved estimators store these hashes, so changing a feature needs a new version of their format.
 """
 
-import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property
-from itertools import pairwise
-from operator import itemgetter
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,22 +15,18 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from eelma import workers
-from eelma.encoders import tokens
-from eelma.encoders.characters import Characters, Spans, chunks, tally
+from eelma.encoders import checksums, tokens
+from eelma.encoders.characters import CHUNK, Characters, Spans, chunks, ones, tally
 from eelma.encoders.hashes import Batch, Hashes, count_all, count_some
-from eelma.stats.arrays import Flags, Ints
+from eelma.stats.arrays import Flags, Ints, summing
 
-Passage = str | tuple[str, str]  # words to be read, or two lines that count only as a pair
+_Piece = tuple[NDArray[Any], Hashes, list[str]]  # the arguments of `_features`
 
 _LONGEST_SEQUENCE = 6
 _PAIR_REACH = 12
 _SHORT_LINES, _SHORT_CHARACTERS = 40, 1500  # a shorter text is read as one passage, across its lines
 _DRAWING, _WORD = 80, 4  # a line of at most so many characters, without so many letters in a row
 _CLAUSE_ENDS = "\n.!?;|{}。；"
-
-_SHORT_TOKEN = 32
-
-_reverse = itemgetter(slice(None, None, -1))
 _PRIME = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -44,29 +37,37 @@ class Bags:
     Long pages share most of their lines, so each distinct passage is read once.
     """
 
-    passages: sparse.csr_array  # [text, passage]
-    wording: list[Passage]
+    passages: sparse.csr_array  # [text, passage]: those with a wording, then the pairs
+    wording: list[str]
+    pairs: tuple[Ints, Ints]  # of neighbouring lines, each of which counts only as a whole
     _latest: dict[bytes, sparse.csr_array] = field(default_factory=dict, init=False)
 
     @cached_property
     def _sizes(self) -> Ints:
-        return np.array(
-            [len(passage) if isinstance(passage, str) else 0 for passage in self.wording], np.int64
-        )
+        return np.fromiter(map(len, self.wording), np.int64)
+
+    @cached_property
+    def _whole(self) -> Hashes:
+        """The feature that each passage has as a whole."""
+        hashes, lengths = checksums.exact(self.wording)
+        return np.append(hashes, checksums.of_pairs(hashes, lengths, *self.pairs))
 
     @property
     def characters(self) -> int:
         return int(self._sizes.sum())
 
+    def _pieces(self, numbers: NDArray[Any]) -> Iterator[_Piece]:
+        """These passages, which are in increasing order. The pairs go with the last piece."""
+        worded = numbers[numbers < len(self.wording)]
+        for span in chunks(self._sizes[worded]):
+            own = numbers[span.start :] if span.stop == len(worded) else worded[span]
+            yield own, self._whole[own], [self.wording[number] for number in worded[span].tolist()]
+
     def every_feature(self, texts: NDArray[np.int64]) -> tuple[Hashes, sparse.csc_array]:
         """The features of some texts in increasing order, and their counts in those texts' passages."""
         held = np.unique(self.passages[np.unique(texts)].indices).astype(np.int32)
-        found = (
-            batch
-            for span in chunks(self._sizes[held])
-            for batch in _features([self.wording[number] for number in held[span].tolist()], held[span])
-        )
-        return count_all(found, len(self.wording))
+        found = (batch for piece in self._pieces(held) for batch in _features(*piece))
+        return count_all(found, self.passages.shape[1])
 
     def common_lines(self, texts: NDArray[np.int64], least: float, most: int) -> Hashes:
         """The features of whole lines that long texts hold, and lack, in at least so many of these uses."""
@@ -75,91 +76,60 @@ class Bags:
         holds.sum_duplicates()
         uses = (np.bincount(texts, minlength=len(long)) * long) @ holds.sign()
         rarer = np.minimum(uses, len(texts) - uses)
-        lines = (self.wording[n] for n in np.argsort(-rarer, kind="stable")[: np.sum(rarer >= least)])
-        return np.unique(_exact([line for line in lines if isinstance(line, str)][:most]))
+        common = np.argsort(-rarer, kind="stable")[: np.sum(rarer >= least)]
+        return np.unique(self._whole[common[common < len(self.wording)][:most]])
 
     def columns(self, features: Hashes) -> sparse.csr_array:
         """[text, feature]: the counts of these features, which are in increasing order."""
-        if (key := features.tobytes()) not in self._latest:
-            pieces = [self.wording[span] for span in chunks(self._sizes)]
-            counts = workers.spread(_counted, features, pieces, threads=len(pieces) > 2)
-            self._latest.clear()
-            self._latest[key] = self.passages @ sparse.vstack(list(counts), "csr")
-        return self._latest[key]
+        if features.tobytes() not in self._latest:
+            nothing = sparse.csc_array((self.passages.shape[1], len(features)), dtype=np.float32)
+            self.count(features, nothing, np.zeros(0, np.int64))
+        return self._latest[features.tobytes()]
+
+    def count(self, features: Hashes, known: sparse.csc_array, read: Ints) -> None:
+        """Get their `columns` ready. `known` is [passage, feature], and has the counts of those `read`."""
+        waiting = np.delete(np.arange(self.passages.shape[1]), read)
+        threads = self.characters > 2 * CHUNK
+        counts = sparse.vstack(
+            list(workers.spread(_counted, features, self._pieces(waiting), threads=threads)), "csr"
+        )
+        self._latest.clear()
+        self._latest[features.tobytes()] = self.passages @ (
+            summing(waiting, known.shape[0]).tocsr() @ counts + known
+        )
 
 
 class LexicalEncoder:
     def encode(self, texts: Sequence[str]) -> Bags:
-        wording, passages = tally(map(_passages, texts))
-        return Bags(passages, wording)
+        wording, held = tally(map(_passages, texts))
+        second = np.delete(np.arange(held.nnz), held.indptr[:-1])
+        both = held.indices[second - 1].astype(np.int64) << 32 | held.indices[second]
+        pairs, pair = np.unique(both, return_inverse=True)
+        paired = ones(pair, held.indptr - np.arange(len(texts) + 1), len(pairs))
+        return Bags(sparse.hstack([held, paired], "csr"), wording, np.divmod(pairs, 1 << 32))
 
 
-def _counted(features: Hashes, passages: list[Passage]) -> sparse.csr_array:
-    return count_some(_features(passages, np.arange(len(passages))), len(passages), features)
+def _counted(features: Hashes, piece: _Piece) -> sparse.csr_array:
+    numbers, whole, texts = piece
+    return count_some(_features(np.arange(len(numbers)), whole, texts), len(numbers), features)
 
 
-def _passages(text: str) -> Sequence[Passage]:
-    """A short text is one passage. A long one is its lines, and each line together with the next."""
-    lines = text.split("\n")
-    if len(lines) == 1 or (len(lines) <= _SHORT_LINES and len(text) <= _SHORT_CHARACTERS):
-        return [text]
-    return [*lines, *pairwise(lines)]
+def _passages(text: str) -> list[str]:
+    """A short text is one passage. A long one is its lines."""
+    is_short = len(text) <= _SHORT_CHARACTERS and text.count("\n") < _SHORT_LINES
+    return [text] if is_short else text.split("\n")
 
 
-def _hashes(texts: Iterable[str]) -> Hashes:
-    """The CRC of each text's bytes, and then that of its bytes in reverse."""
-    data = [text.encode("utf-8", "surrogatepass") for text in texts]
-    forwards, backwards = (
-        np.fromiter(map(zlib.crc32, some), np.uint64) for some in (data, map(_reverse, data))
-    )
-    return forwards << np.uint64(32) | backwards
-
-
-def _exact(texts: list[str]) -> Hashes:
-    return _hashes(["\0" + text for text in texts])
-
-
-@cache
-def _crc_terms() -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
-    """A CRC is the XOR of a term for its length, and one for each byte and the number of bytes after it."""
-    by_length = np.array([zlib.crc32(bytes(length)) for length in range(_SHORT_TOKEN + 1)], np.uint32)
-    by_byte = [
-        [zlib.crc32(bytes([byte]) + bytes(after)) for byte in range(128)] for after in range(_SHORT_TOKEN)
-    ]
-    return by_length, (np.array(by_byte, np.uint32) ^ by_length[1:, None]).ravel()
-
-
-def _token_hashes(text: Characters, spans: Spans, inside: Flags) -> Hashes:
-    """`_hashes` of the spans, which for short ones in ASCII needs no strings."""
-    (by_length, by_byte), points, lengths = _crc_terms(), text.points[inside], spans.ends - spans.starts
-    firsts = lengths.cumsum() - lengths
-    places = np.arange(len(points)) << 7
-    before = places - (firsts << 7).repeat(lengths)
-    after = ((lengths - 1) << 7).repeat(lengths) - before
-    forwards, backwards = (
-        np.bitwise_xor.reduceat(by_byte.take(others + points, mode="clip"), firsts)
-        ^ by_length.take(lengths, mode="clip")
-        for others in (after, before)
-    )
-    hashes = forwards.astype(np.uint64) << np.uint64(32) | backwards
-    other = lengths > _SHORT_TOKEN
-    other[firsts.searchsorted(np.flatnonzero(points > 127), "right") - 1] = True
-    words, held = tally([text.texts(spans.only(other))])
-    hashes[other] = _hashes(words)[held.indices]
-    return hashes
-
-
-def _features(passages: list[Passage], numbers: NDArray[Any]) -> Iterator[Batch]:
-    """Every feature of every passage, beside the number of that passage."""
-    whole = [passage if isinstance(passage, str) else "\n".join(passage) for passage in passages]
-    yield numbers, _exact(whole)
-    read = np.flatnonzero([isinstance(passage, str) for passage in passages])
-    texts = [whole[number] for number in read.tolist()]
+def _features(numbers: NDArray[Any], whole: Hashes, texts: list[str]) -> Iterator[Batch]:
+    """Every feature of every passage, beside the number of that passage. The first ones have `texts`."""
+    yield numbers, whole
     lines = np.array([text.count("\n") + 1 for text in texts], np.int64)
-    owner, row = numbers[read].repeat(lines), np.arange(lines.sum()) - (lines.cumsum() - lines).repeat(lines)
+    owner = numbers[: len(texts)].repeat(lines)
+    row = np.arange(lines.sum()) - (lines.cumsum() - lines).repeat(lines)
     text = Characters(texts, tokens.ALPHABET)
     several = np.flatnonzero((lines > 1).repeat(lines))
-    yield owner[several], _exact(text.texts(Spans(text.breaks[several] + 1, text.breaks[several + 1])))
+    spans = Spans(text.breaks[several] + 1, text.breaks[several + 1])
+    yield owner[several], checksums.exact(text.texts(spans))[0]
     line, hashes = _drawn(text, row)
     yield owner[line], hashes
     line, hashes = _tokens(Characters(list(map(str.lower, texts)), tokens.ALPHABET), row == 0)
@@ -177,7 +147,8 @@ def _drawn(text: Characters, row: Ints) -> tuple[Ints, Hashes]:
     distinct, which = np.unique(cell << 21 | text.points[at], return_inverse=True)
     rows, columns = np.divmod(distinct >> 21, _DRAWING)
     characters = map(chr, (distinct & (1 << 21) - 1).tolist())
-    return line, _exact(list(map("{} {} {}".format, rows.tolist(), columns.tolist(), characters)))[which]
+    hashes, _ = checksums.exact(map("{} {} {}".format, rows.tolist(), columns.tolist(), characters))
+    return line, hashes[which]
 
 
 def _tokens(text: Characters, opens: Flags) -> tuple[Ints, Hashes]:
@@ -200,7 +171,7 @@ def _tokens(text: Characters, opens: Flags) -> tuple[Ints, Hashes]:
     starts[words.starts] = starts[minus] = lasts[words.ends - 1] = lasts[numbers.ends - 1] = True
     spans = Spans(np.flatnonzero(starts), np.flatnonzero(lasts) + 1)
     line = np.arange(len(opens)).repeat(np.diff(spans.starts.searchsorted(text.breaks)))
-    return line, _token_hashes(text, spans, single | in_words | in_numbers)
+    return line, checksums.of_spans(text, spans, single | in_words | in_numbers)
 
 
 def _combinations(owner: NDArray[Any], hashes: Hashes) -> Iterator[Batch]:
@@ -209,7 +180,7 @@ def _combinations(owner: NDArray[Any], hashes: Hashes) -> Iterator[Batch]:
     for reach in range(1, _LONGEST_SEQUENCE):
         sequence = _mix(sequence[:-1]) + hashes[reach:]
         yield owner[reach:], sequence, owner[reach:] == owner[:-reach]
-    ends = np.isin(hashes, _hashes(_CLAUSE_ENDS))
+    ends = np.isin(hashes, checksums.of_texts(_CLAUSE_ENDS))
     clause = np.cumsum(ends | (np.diff(owner, prepend=-1) != 0), dtype=np.int32)[~ends]
     owner, words = owner[~ends], _mix(_mix(hashes[~ends]))
     for reach in range(1, _PAIR_REACH + 1):

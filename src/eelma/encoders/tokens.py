@@ -67,6 +67,7 @@ class Lines:
         """What `TOKEN` matches in the lines in lower case, and [line, token]."""
         return by_line(map(_lowered, self.chunks()))
 
+    @cached_property
     def words(self) -> tuple[list[str], sparse.csr_array]:
         """What `WORD` matches in the texts in lower case, and [text, word], which is 1 where it does."""
         tokens, in_line = self.tokens

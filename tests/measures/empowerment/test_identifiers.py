@@ -108,7 +108,7 @@ def test_tokens_and_words_are_what_their_patterns_match(texts):
     tokens, held = lines.tokens
     found = [[tokens[n] for n in held.indices[start:end]] for start, end in pairwise(held.indptr)]
     assert found == [TOKEN.findall(line.lower()) for line in lines.lines]
-    words, held = lines.words()
+    words, held = lines.words
     for text, row in zip(texts, held.toarray().tolist(), strict=True):
         assert +Counter(dict(zip(words, row, strict=True))) == Counter(set(WORD.findall(text.lower())))
 

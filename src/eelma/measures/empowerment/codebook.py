@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from eelma.digests import digest
+from eelma.encoders.characters import ones
 from eelma.encoders.tokens import Lines
 from eelma.measures.empowerment.hyperparameters import HYPER
 from eelma.stats.arrays import TINY, Floats, Ints, Singles, distinct, pieces, summing
@@ -80,7 +81,7 @@ def k_means(vectors: Singles, weights: Floats | Ints, size: int, rng: np.random.
 def common_words(*texts: Lines) -> list[str]:
     """Their digests, since they are saved and may be secrets."""
     spread = Counter[str]()
-    for words, held in map(Lines.words, texts):
+    for words, held in (some.words for some in texts):
         spread.update(dict(zip(words, np.bincount(held.indices).tolist(), strict=True)))
     return list(map(digest, sorted(spread, key=lambda word: (-spread[word], word))[: HYPER.words]))
 
@@ -95,7 +96,8 @@ def profiles(held: sparse.csr_array, classes: Ints, uses: Ints, size: int) -> Si
 
 def words_held(texts: Lines, words: Sequence[str]) -> sparse.csr_array:
     """[text, word]: 1 where the text holds the word. `words` are as `common_words` gives them."""
-    found, held = texts.words()
+    found, held = texts.words
     numbers = {digest(word): number for number, word in enumerate(found)}
-    held.resize((held.shape[0], len(found) + 1))  # the last column is for the words that no text holds
+    # One more column is for the words that no text holds.
+    held = ones(held.indices, held.indptr, len(found) + 1)
     return held[:, [numbers.get(word, len(found)) for word in words]].sorted_indices()

@@ -154,6 +154,7 @@ class Columns:
         texts, own = np.unique(text[read], return_inverse=True)
         held = np.unique((passages := vectors.passages[texts]).indices)
         best = _informative(passages[:, held], counts[held], own, slices[read], follows, most, rng)
+        vectors.count(features[best], known=counts[:, best], read=held)
         return cls._bounded(features[best], vectors, text)
 
     @classmethod
@@ -223,9 +224,11 @@ def _informative(
     most: int,
     rng: np.random.Generator,
 ) -> Ints:
-    texts = passages.shape[0]
+    texts, bits = passages.shape[0], 1 << np.arange(SLICES, dtype=np.uint16)
     in_slice = sparse.csr_array((np.ones(len(text), np.float32), (slices, text)), shape=(SLICES, texts))
-    spread = np.count_nonzero(counts.T @ (in_slice @ passages).T.toarray(), 1)
+    by_passage = bits @ ((in_slice @ passages).toarray() > 0)  # a bit for each slice that holds it
+    by_feature = np.bitwise_or.reduceat(by_passage[counts.indices], counts.indptr[:-1])
+    spread = np.array([number.bit_count() for number in range(1 << SLICES)], np.uint8)[by_feature]
     kept = np.flatnonzero(spread >= HYPER.feature_slices)
     share = np.bincount(text, minlength=texts) / len(text)
     kept, deviation = _distinct(passages, counts, kept, share, rng)
@@ -246,12 +249,12 @@ def _distinct(
     """Drop constant features, and all but one of those that always come together. Also their deviations."""
     probes = rng.standard_normal((len(share), _SKETCH)) * np.sqrt(share)[:, None]
     probes -= share[:, None] * probes.sum(0)
+    few = counts[:, kept].T @ (passages.T @ probes[:, :3])  # which is enough to tell them apart
+    varying = np.flatnonzero((length := np.sqrt(np.einsum("ij,ij->i", few, few))) > 1e-7)
+    fingerprint = np.round(few[varying, :2] / length[varying, None], 7) @ [1, 1j]
+    kept = kept[varying[np.sort(distinct(fingerprint)[0])]]
     sketch = counts[:, kept].T @ (passages.T @ probes)
-    deviation = np.sqrt(np.einsum("ij,ij->i", sketch, sketch) / _SKETCH)
-    varying = np.flatnonzero(deviation > 1e-7)
-    fingerprint = np.round(sketch[varying, :2] / deviation[varying, None], 7) @ [1, 1j]
-    unique = varying[np.sort(distinct(fingerprint)[0])]
-    return kept[unique], deviation[unique]
+    return kept, np.sqrt(np.einsum("ij,ij->i", sketch, sketch) / _SKETCH)
 
 
 def _persistence(
