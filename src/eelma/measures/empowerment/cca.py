@@ -74,15 +74,30 @@ class Features:
         return values
 
 
-Neighbours = Sequence[tuple[Singles, float]]  # blocks of values with a row for each move, and their weights
+class _Block:
+    """Values with a row for each move. The first so many train, and the rest are held out."""
+
+    def __init__(self, values: Singles, training: int) -> None:
+        self.values, self.held = values, values[training:]
+        self.rows = values[:training] - np.full(training, 1 / training, np.float32) @ values[:training]
+        # The matrix that decorrelates them. Directions that hardly vary are not blown up.
+        self.whitening = square = self.rows.T @ self.rows / training
+        if square.size:
+            np.fill_diagonal(square, square.diagonal() + 0.05 * square.diagonal().mean() + 1e-7)
+            self.whitening = linalg.lapack.strtri(np.linalg.cholesky(square).T)[0]
+
+    def times(self, other: "_Block", width: int, other_width: int) -> "_Block":
+        """The products of the first columns of each."""
+        products = np.einsum("ij,ik->ijk", self.values[:, :width], other.values[:, :other_width])
+        return _Block(products.reshape(len(products), -1), len(self.rows))
 
 
 class _Space:
     """One kind of text in one fold. `current` holds each text's values along the best directions so far."""
 
-    def __init__(self, features: Features, slices: Ints, fold: int, rng: np.random.Generator) -> None:
-        self._features, self._rng, own = features, rng, np.flatnonzero(TRAINING[fold])
-        self._training, self._validation = (np.flatnonzero(r[fold, slices]) for r in (TRAINING, VALIDATION))
+    def __init__(self, features: Features, training: int, fold: int, rng: np.random.Generator) -> None:
+        self._features, self._training, self._rng = features, training, rng
+        own = np.flatnonzero(TRAINING[fold])
         self._size = max(int(features.counts[own].sum()), 1)
         self._mean = np.sum([features.sums[n] for n in own], 0) / self._size
         squares = sum(features.squares[n] for n in own)
@@ -92,29 +107,25 @@ class _Space:
         self._canonical, self.strength = self._principal[:, :0], variances[:0]
         self.current = self._along(self._principal / self._deviations)
 
-    def correlate(self, *ends: tuple[Ints, Neighbours]) -> None:
-        """Find the directions that correlate with these neighbours of these texts, and test them."""
+    def at(self, text: Ints) -> _Block:
+        return _Block(self.current.take(text, 0), self._training)
+
+    def correlate(self, *ends: tuple[Ints, Sequence[tuple[_Block, float]]]) -> None:
+        """Find the directions that correlate with these weighted neighbours of these texts, and test them."""
         workers.stop_if_abandoned()
-        training, held, blocks = self._training, self._validation, []
-        if not len(training):
-            return
+        blocks = []
         for text, around in ends:
-            read, which = np.unique(text[training], return_inverse=True)
+            read, which = np.unique(text[: self._training], return_inverse=True)
             values, by_text = self._features.values[read].T, summing(which, len(read))
             for block, weight in around:
-                if not block.size:
-                    continue
-                rows = block[training]
-                rows -= (mean := rows.mean(0))
-                whitening = _whitening(rows)
-                some = values @ (by_text @ rows) @ whitening
-                blocks.append((some, weight, text[held], (block[held] - mean) @ whitening))
-        if not any(some.size for some, *_ in blocks):
+                some = values @ (by_text @ block.rows) @ block.whitening
+                blocks.append((some, weight, text[self._training :], block))
+        cross = np.hstack([some * (weight**0.5 / self._training) for some, weight, *_ in blocks])
+        if not cross.size:
             return
-        cross = np.hstack([some * weight**0.5 for some, weight, *_ in blocks]) / len(training)
         ridged = self._covariance.copy().T  # in LAPACK's order
         np.fill_diagonal(ridged, ridged.diagonal() + self._ridge())
-        root = linalg.cholesky(ridged, lower=True, overwrite_a=True, check_finite=False)
+        root = linalg.cho_factor(ridged, lower=True, overwrite_a=True, check_finite=False)[0]
         white = linalg.solve_triangular(root, cross, lower=True, check_finite=False)
         if white.shape[0] < white.shape[1]:
             axes = _leading(white @ white.T, self._rng)[1]
@@ -126,10 +137,10 @@ class _Space:
         weights = weights[:, (varying := variances > 1e-3)] / np.sqrt(variances[varying])
         along, strength = self._along(weights), np.zeros(weights.shape[1], np.float32)
         for some, weight, text, block in blocks:
-            strength += weight * _proven(along[text], block @ (some.T @ weights))
+            strength += weight * _proven(along[text], block.held @ (block.whitening @ (some.T @ weights)))
         # A few directions that failed the test are kept, with no strength, for the next pass to build on.
         kept = np.argsort(-strength, kind="stable")[: max(8, np.count_nonzero(strength))]
-        self._canonical, self.strength, self.current = weights[:, kept], strength[kept], along[:, kept]
+        self._canonical, self.strength, self.current = weights[:, kept], strength[kept], along.take(kept, 1)
 
     def _ridge(self) -> Singles:
         """Less for the features that carried the last pass's correlations, as in relevance determination."""
@@ -156,29 +167,35 @@ def projections(
     features: Sequence[Features], moves: Moves, fold: int, rng: np.random.Generator
 ) -> list[Projection]:
     """For observations, actions and, if there are features for them, goals."""
-    seen, done, *aims = (_Space(some, moves.slices, fold, rng) for some in features)
+    training, held = (np.flatnonzero(role[fold, moves.slices]) for role in (TRAINING, VALIDATION))
+    spaces = [_Space(some, len(training), fold, rng) for some in features]
+    if len(training):
+        _alternate(Moves._make(some[np.append(training, held)] for some in moves), *spaces)
+    return [space.projection() for space in spaces]
+
+
+def _alternate(moves: Moves, seen: _Space, done: _Space, *aims: _Space) -> None:
     (linear, most), (wide, narrow, both) = HYPER.passes, HYPER.product_components
-    reached = 0.0
+    before, after, reached = seen.at(moves.before), seen.at(moves.after), 0.0
     for number in range(linear + most):
-        action, ends = done.current[moves.action], []
-        for own, other in ((moves.before, moves.after), (moves.after, moves.before)):
-            around = [(seen.current[other], HYPER.persistence if number >= linear else 1), (action, 1)]
+        action, ends = done.at(moves.action), []
+        for own, other in ((moves.before, after), (moves.after, before)):
+            around = [(other, HYPER.persistence if number >= linear else 1), (action, 1)]
             if number >= linear:
-                around.append((_products(seen.current[other, :wide], action[:, :narrow]), 1))
+                around.append((other.times(action, wide, narrow), 1))
             ends.append((own, around))
         seen.correlate(*ends)
-        before, after = seen.current[moves.before], seen.current[moves.after]
+        before, after = seen.at(moves.before), seen.at(moves.after)
         around = [(before, 1), (after, 1)]
         if number + 1 >= linear:
-            around.append((_products(before[:, :both], after[:, :both]), 1))
+            around.append((before.times(after, both, both), 1))
         done.correlate((moves.action, around))
         if number >= linear:
             if seen.strength.sum() <= HYPER.progress * reached:
                 break
             reached = seen.strength.sum()
     for aim in aims:
-        aim.correlate((moves.goal, [(seen.current[moves.end], 1), (done.current[moves.action], 1)]))
-    return [space.projection() for space in (seen, done, *aims)]
+        aim.correlate((moves.goal, [(seen.at(moves.end), 1), (done.at(moves.action), 1)]))
 
 
 def _leading(square: Singles, rng: np.random.Generator) -> tuple[Singles, Singles]:
@@ -192,17 +209,6 @@ def _leading(square: Singles, rng: np.random.Generator) -> tuple[Singles, Single
     values, vectors = linalg.eigh(square, driver="evd", check_finite=False)
     kept = np.flatnonzero(values > 1e-4 * values.max(initial=0) + 1e-7)[::-1][: HYPER.components]
     return values[kept], vectors[:, kept] if basis is None else basis @ vectors[:, kept]
-
-
-def _whitening(rows: Singles) -> Singles:
-    """The matrix that decorrelates centred rows. Directions that hardly vary are not blown up."""
-    square = rows.T @ rows / len(rows)
-    np.fill_diagonal(square, square.diagonal() + 0.05 * square.diagonal().mean() + 1e-7)
-    return np.asarray(linalg.lapack.strtri(np.linalg.cholesky(square).T)[0])
-
-
-def _products(left: Singles, right: Singles) -> Singles:
-    return (left[:, :, None] * right[:, None, :]).reshape(len(left), -1)
 
 
 def _proven(left: Singles, right: Singles) -> Singles:

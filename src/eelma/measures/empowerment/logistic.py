@@ -36,6 +36,9 @@ class Term(Protocol):
     def transposed(self, table: Singles, power: int = 1) -> Singles:
         """The transposed map, with each of its entries raised to a power."""
 
+    def only(self, rows: Ints) -> Self:
+        """The term for some of its rows, with a smaller table."""
+
 
 @dataclass(frozen=True)
 class Product:
@@ -60,8 +63,13 @@ class Product:
         values = _times(left.T, table.reshape(self.groups, len(left), -1))
         return _along(right.T @ values.reshape(self.groups, left.shape[1], len(right), -1), 3, classes.T)
 
-    def decorrelated(self, chances: Singles, totals: Singles) -> tuple[Self, list[Singles]]:
-        """The same term in features that are uncorrelated over these rows, and the rotation of each side.
+    def only(self, rows: Ints) -> Self:
+        rest, item = np.divmod(self.cell[rows], len(self.right))
+        used, item = _used(item)
+        return replace(self, cell=rest * len(used) + item, right=self.right.take(used, 0))
+
+    def rotations(self, chances: Singles, totals: Singles) -> list[Singles]:
+        """For each side, the one that makes its features uncorrelated over these rows.
 
         The prior favours no direction, so this changes no answer. It halves the solver's steps.
         """
@@ -70,9 +78,11 @@ class Product:
         together = _squares(chances, totals)
         classes = self.classes.T @ (np.diag(together.sum(1)) - together) @ self.classes
         squares = _squares(self.left, uses.sum(1)), _squares(self.right, uses.sum(0)), classes
-        axes = [np.linalg.eigh(square)[1] for square in squares]
-        left, right, classes = map(np.matmul, (self.left, self.right, self.classes), axes)
-        return replace(self, left=left, right=right, classes=classes), axes
+        return [np.linalg.eigh(square)[1] for square in squares]
+
+    def rotated(self, rotations: list[Singles]) -> Self:
+        left, right, classes = map(np.matmul, (self.left, self.right, self.classes), rotations)
+        return replace(self, left=left, right=right, classes=classes)
 
 
 @dataclass(frozen=True)
@@ -96,6 +106,10 @@ class Slope:
         by_group = np.bincount(self.group, by_cell, len(self.features)).astype(np.float32)
         return np.asarray(by_group @ self.features**power)
 
+    def only(self, rows: Ints) -> Self:
+        used, cell = _used(self.cell[rows])
+        return replace(self, cell=cell, logits=self.logits.take(used, 0), group=self.group[used])
+
 
 class Likelihood:
     """The negative log-likelihood of a term's weights, counted from that of the given chances.
@@ -106,20 +120,20 @@ class Likelihood:
     def __init__(self, term: Term, chances: Singles, labels: sparse.csr_array) -> None:
         """`labels` is [row, class]: how often each class was seen in each row."""
         rows = np.flatnonzero(totals := labels.sum(1))
-        self.term, self._axes = (
-            term.decorrelated(chances, totals) if isinstance(term, Product) else (term, [])
-        )
+        self._axes = term.rotations(chances, totals) if isinstance(term, Product) else []
+        term = term.only(rows)
+        self.term = term = term.rotated(self._axes) if isinstance(term, Product) else term
         self._chances, self._totals = chances.take(rows, 0), totals[rows]
-        self._cell, self._sum = term.cell[rows], summing(term.cell[rows], term.cells, self._totals)
-        self.observed = self.term.transposed((summing(term.cell, term.cells).tocsr() @ labels).toarray())
-        self._curvature = self.term.transposed(self._sum @ (self._chances * (1 - self._chances)), 2)
+        self._sum = summing(term.cell, term.cells, self._totals)
+        self.observed = term.transposed((summing(term.cell, term.cells).tocsr() @ labels[rows]).toarray())
+        self._curvature = term.transposed(self._sum @ (self._chances * (1 - self._chances)), 2)
         self._memory, self._decay = Memory(), 0.0
         self._weights: Singles | None = None  # the latest that were tried, where the next solution starts
 
     def _penalised(self, weights: Singles, decay: float) -> tuple[float, Singles]:
         if weights is not self._weights:
             odds = _exp(self.term.table(weights))
-            normaliser = np.einsum("ij,ij->i", self._chances, odds.take(self._cell, 0))
+            normaliser = np.einsum("ij,ij->i", self._chances, odds.take(self.term.cell, 0))
             self._sum.data = self._totals / normaliser
             odds *= self._sum @ self._chances
             self._loss = (self._totals * np.log(normaliser)).sum(dtype=float) - dot(self.observed, weights)
@@ -154,8 +168,8 @@ class Path:
     ) -> None:
         self.term, self.training = term, Likelihood(term, chances, seen)
         rows = np.flatnonzero(totals := held.sum(1))
-        self._cell, self._agent, self._totals = term.cell[rows], agent[rows], totals[rows]
-        self._chances, self._labels = chances[rows], held[rows].toarray()
+        self._held, self._agent, self._totals = term.only(rows), agent[rows], totals[rows]
+        self._chances, self._labels = chances.take(rows, 0), held[rows].toarray()
         self.solutions, self._logits = [np.zeros_like(self.training.observed)], np.zeros_like(self._chances)
         self.converged: list[bool] = []
 
@@ -164,7 +178,8 @@ class Path:
         weights, converged = self.training.solve(deviation, self.solutions[-1])
         self.solutions.append(weights)
         self.converged.append(converged)
-        start, self._logits, found = self._logits, self.training.term.table(weights).take(self._cell, 0), []
+        table = self._held.table(self.training.restored(weights))
+        start, self._logits, found = self._logits, table.take(self._held.cell, 0), []
         for point in range(1, _BETWEEN + 1):
             logits = start + (self._logits - start) * (point / _BETWEEN)
             gained = np.einsum("ij,ij->i", self._labels, logits)
@@ -224,8 +239,15 @@ def _squares(rows: Singles, weights: Singles) -> Singles:
 
 
 def _times(left: Singles, right: Singles) -> Singles:
-    """NumPy multiplies by a matrix of one entry without BLAS, and slowly."""
-    return left * right if left.size == 1 else left @ right
+    """The left side of most terms is the number 1."""
+    return right if left.size == 1 and left.item() == 1 else left @ right
+
+
+def _used(items: Ints) -> tuple[Ints, Ints]:
+    """The distinct items, of which there is at least one, and the number of each item among them."""
+    used = np.bincount(items, minlength=1) > 0
+    used[0] = True
+    return np.flatnonzero(used), (used.cumsum() - 1)[items]
 
 
 def _exp(logits: Singles) -> Singles:

@@ -121,8 +121,9 @@ def _add_commands(fold: Fold, tools: sparse.csr_array, training: Flags) -> None:
     named, components = (
         m - m.mean(0) for m in (held[:, commands].toarray(), fold.vectors["action"][actions, :canonical])
     )
-    explained = components @ np.linalg.lstsq(components, named, rcond=1e-4)[0]
-    share = (explained**2).sum(0) / ((named**2).sum(0) + 1e-6)
+    squares, cross = ((components.T @ some).astype(float) for some in (components, named))
+    explained = (cross * np.linalg.lstsq(squares, cross, rcond=1e-6)[0]).sum(0, np.float32)
+    share = explained / ((named**2).sum(0) + 1e-6)
     fold.arrays |= {"action.commands": commands, "action.command_weights": HYPER.command_weight * share}
     fold.add_commands()
 
