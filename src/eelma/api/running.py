@@ -3,9 +3,11 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from eelma import workers
 from eelma.api import reading
 from eelma.api.expecting import Shown, expect
 from eelma.api.result import Result, Review
@@ -20,6 +22,8 @@ from eelma.progress import shown, stage
 from eelma.readers import Log
 from eelma.steps import hosts
 from eelma.stored import Estimator
+
+_Outcome = tuple[Model | None, Findings]
 
 _TOP = 5
 _SUMMARY = Shown(summary=True)
@@ -56,20 +60,20 @@ def run(
         for measure in measures
         if loadable and measure.name in loadable.parts
     }
-    found, fitted = dict[str, Findings](), dict[str, Model]()
     expect(job, measures, shows)
     if job.streamed:
         _go_through(job, [m for m in measures if m.name in models or fit or not saved], models)
-    for measure, share in _shares(measures):
-        with stage(f"Measuring {measure.name}", share):
-            if measure.name in models:
-                found[measure.name] = measure.code.score(models[measure.name], job)
-            elif saved and not fit:
-                found[measure.name] = Findings(reason=_lacking(saved, [measure]))
-            else:
-                model, found[measure.name] = measure.code.fit(job)
-                if model is not None:
-                    fitted[measure.name] = model
+
+    def measured(measure: Measure) -> _Outcome:
+        if measure.name in models:
+            return None, measure.code.score(models[measure.name], job)
+        if saved and not fit:
+            return None, Findings(reason=_lacking(saved, [measure]))
+        return measure.code.fit(job)
+
+    outcomes = _side_by_side(job, measures, measured)
+    found = {measure.name: outcomes[measure.name][1] for measure in measures}
+    fitted = {name: model for name in found if (model := outcomes[name][0]) is not None}
     analysis = Analysis(job, found, [*log.warnings, *reference.warnings])
 
     def estimator(graded: Job) -> Estimator | None:
@@ -83,6 +87,32 @@ def run(
         return Estimator.of(analysis.settings, models, job)
 
     return Result(analysis, tuple(log.skipped), estimator)
+
+
+def _side_by_side(
+    job: Job, measures: Sequence[Measure], measured: Callable[[Measure], _Outcome]
+) -> dict[str, _Outcome]:
+    """The costliest measure is mostly arithmetic, which leaves the interpreter free for the others."""
+
+    def in_turn(some: Sequence[Measure]) -> dict[str, _Outcome]:
+        outcomes = {}
+        for measure, share in _shares(some):
+            with stage(f"Measuring {measure.name}", share):
+                outcomes[measure.name] = measured(measure)
+        return outcomes
+
+    def quietly(some: Sequence[Measure]) -> dict[str, _Outcome]:
+        with shown(False):
+            return in_turn(some)
+
+    light = [measure for measure in measures if measure.effort == 1]
+    heavy = [measure for measure in measures if measure not in light]
+    is_spread = job.streamed or workers.current() or job.settings.encoder != "lexical"  # over all cores
+    if is_spread or not (light and heavy) or workers.usable_cpus() == 1:
+        return in_turn(measures)
+    _ = job.parsed, [measure.code for measure in measures]  # which both sides need
+    with workers.beside(partial(quietly, light)) as others:
+        return in_turn(heavy) | others()
 
 
 def _go_through(job: Job, measures: Sequence[Measure], models: dict[str, Model]) -> None:

@@ -5,11 +5,12 @@ not change the outcome.
 """
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import partial
 from threading import Event
 from typing import Any, TypeVar
@@ -20,6 +21,8 @@ from eelma.workers.remote import Cluster, connected
 Shared = TypeVar("Shared")
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
+
+_TURN_SECONDS = 1e-4  # for which NumPy waits for the interpreter after each call, while Python runs beside it
 
 _cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
 _abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
@@ -100,6 +103,31 @@ def in_threads(function: Callable[[Piece], Result], pieces: Iterable[Piece]) -> 
     finally:
         abandoned.set()
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+@contextmanager
+def beside(work: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
+    """Do work in a thread for the length of the block. What is yielded waits for its result.
+
+    BLAS keeps to one thread throughout, since the limit is the whole process's and each side sets it.
+    """
+    from threadpoolctl import threadpool_limits
+
+    abandoned, usual = Event(), sys.getswitchinterval()
+
+    def in_thread() -> Result:
+        _abandoned.set(abandoned)
+        return work()
+
+    pool = ThreadPoolExecutor(1)
+    sys.setswitchinterval(_TURN_SECONDS)
+    try:
+        with threadpool_limits(1, "blas"):
+            yield pool.submit(copy_context().run, in_thread).result
+    finally:
+        abandoned.set()
+        sys.setswitchinterval(usual)
+        pool.shutdown(wait=False)
 
 
 def stop_if_abandoned() -> None:
