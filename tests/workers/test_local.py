@@ -1,5 +1,6 @@
 import operator
 import os
+import sys
 import threading
 from concurrent.futures import CancelledError
 
@@ -91,3 +92,12 @@ def test_processes_import_nothing_from_the_working_folder(two_cpus, tmp_path, mo
     monkeypatch.chdir(tmp_path)
     local._end_all()
     assert list(workers.spread(operator.add, 1, [2], processes=True)) == [3]
+
+
+def test_work_beside_a_block_runs_with_it_and_leaves_the_interpreter_as_it_was():
+    usual, meeting = sys.getswitchinterval(), threading.Barrier(2, timeout=60)
+    with workers.beside(meeting.wait) as result:
+        assert {meeting.wait(), result()} == {0, 1}
+    with pytest.raises(ZeroDivisionError), workers.beside(lambda: 1 / 0) as result:
+        result()
+    assert sys.getswitchinterval() == usual

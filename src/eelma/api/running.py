@@ -97,13 +97,16 @@ def _side_by_side(
     def in_turn(some: Sequence[Measure]) -> dict[str, _Outcome]:
         outcomes = {}
         for measure, share in _shares(some):
+            workers.stop_if_abandoned()
             with stage(f"Measuring {measure.name}", share):
                 outcomes[measure.name] = measured(measure)
         return outcomes
 
     def quietly(some: Sequence[Measure]) -> dict[str, _Outcome]:
         with shown(False):
-            return in_turn(some)
+            outcomes = in_turn(some)
+        job.masker.mask("")  # the search for secrets, which showing any result would start
+        return outcomes
 
     light = [measure for measure in measures if measure.effort == 1]
     heavy = [measure for measure in measures if measure not in light]
@@ -123,6 +126,7 @@ def _go_through(job: Job, measures: Sequence[Measure], models: dict[str, Model])
             if hasattr(measure.code, "expect"):
                 with stage(f"Learning {measure.name} from a sample", share):
                     measure.code.expect(job, models.get(measure.name))
+    workers.release_memory()
     with stage("Going through the steps", 0.9):
         _ = job.masker  # whose search for secrets is then a part of this pass
         job.do_expected()

@@ -81,6 +81,14 @@ def _in_processes(
         local.abandon()
 
 
+def release_memory() -> None:
+    """Before workers start. The GNU C library otherwise keeps the gigabyte that a fit has freed."""
+    import ctypes
+
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)
+
+
 def usable_cpus() -> int:
     """Within its affinity, its container's quota and OMP_NUM_THREADS."""
     from joblib import cpu_count
