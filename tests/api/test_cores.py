@@ -5,7 +5,7 @@ from eelma import workers
 
 
 def test_all_measures_give_the_same_on_one_core_as_side_by_side(monkeypatch):
-    log, found = [*helpdesk.log("old", 0.9, 40), *helpdesk.log("new", 0.4, 40)], []
+    log, found = helpdesk.crowd(), []
     for cores in (1, 3):
         monkeypatch.setattr(workers, "usable_cpus", lambda cores=cores: cores)
         result = eelma.estimate(log, progress=False)
