@@ -26,7 +26,7 @@ def numbered(*columns: Ints) -> Ints:
     return numbers
 
 
-def distinct(values: Ints) -> tuple[Ints, Ints]:
+def distinct(values: NDArray[Any]) -> tuple[Ints, Ints]:
     """The first place of each distinct value, and for each value its number among those."""
     _, first, number = np.unique(values, return_index=True, return_inverse=True)
     return first, number

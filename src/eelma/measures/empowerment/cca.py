@@ -6,7 +6,7 @@ observations against the steps around them, then actions against the observation
 since it often takes an observation *and* an action to foretell the next observation.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -123,8 +123,23 @@ class _Space:
         cross = np.hstack([some * (weight**0.5 / self._training) for some, weight, *_ in blocks])
         if not cross.size:
             return
+
+        def tested(ridge: Singles) -> tuple[Singles, Singles, Singles]:
+            weights = self._directions(cross, ridge)
+            along, strength = self._along(weights), np.zeros(weights.shape[1], np.float32)
+            for some, weight, text, block in blocks:
+                strength += weight * _proven(along[text], block.held @ (block.whitening @ (some.T @ weights)))
+            return weights, strength, along
+
+        weights, strength, along = max(map(tested, self._ridges()), key=lambda found: found[1].sum())
+        # A few directions that failed the test are kept, with no strength, for the next pass to build on.
+        kept = np.argsort(-strength, kind="stable")[: max(8, np.count_nonzero(strength))]
+        self._canonical, self.strength, self.current = weights[:, kept], strength[kept], along.take(kept, 1)
+
+    def _directions(self, cross: Singles, ridge: Singles) -> Singles:
+        """[feature, direction], each of variance 1. `cross` has the covariances with whitened neighbours."""
         ridged = self._covariance.copy().T  # in LAPACK's order
-        np.fill_diagonal(ridged, ridged.diagonal() + self._ridge())
+        np.fill_diagonal(ridged, ridged.diagonal() + ridge)
         root = linalg.cho_factor(ridged, lower=True, overwrite_a=True, check_finite=False)[0]
         white = linalg.solve_triangular(root, cross, lower=True, check_finite=False)
         if white.shape[0] < white.shape[1]:
@@ -134,21 +149,20 @@ class _Space:
             axes = white @ axes / np.sqrt(squares)
         weights = linalg.solve_triangular(root, axes, lower=True, trans=1, check_finite=False)
         variances = (weights * (self._covariance @ weights)).sum(0)
-        weights = weights[:, (varying := variances > 1e-3)] / np.sqrt(variances[varying])
-        along, strength = self._along(weights), np.zeros(weights.shape[1], np.float32)
-        for some, weight, text, block in blocks:
-            strength += weight * _proven(along[text], block.held @ (block.whitening @ (some.T @ weights)))
-        # A few directions that failed the test are kept, with no strength, for the next pass to build on.
-        kept = np.argsort(-strength, kind="stable")[: max(8, np.count_nonzero(strength))]
-        self._canonical, self.strength, self.current = weights[:, kept], strength[kept], along.take(kept, 1)
+        return np.asarray(weights[:, (varying := variances > 1e-3)] / np.sqrt(variances[varying]))
 
-    def _ridge(self) -> Singles:
-        """Less for the features that carried the last pass's correlations, as in relevance determination."""
+    def _ridges(self) -> Iterator[Singles]:
+        """Less for the features that carried the last pass's correlations, as in relevance determination.
+
+        With few uses for each feature, the size of the ridge decides whether the state is found at all.
+        """
         variances = self._covariance.diagonal().clip(0)
         use = self._canonical**2 @ (self.strength + 0.01)
         trust = use * variances.sum() / (use @ variances) + 0.01 if use @ variances else np.ones(len(use))
-        ridge = max(variances @ trust, 1e-3) * (1 / self._size + 1e-5) / trust
-        return np.asarray(ridge + 1e-4 * variances + 1e-6 * variances.sum(), np.float32)
+        is_few = self._size < HYPER.uses_per_feature * len(use) and self.strength.any()
+        for size in HYPER.cca_ridges[: None if is_few else 1]:
+            ridge = max(variances @ trust, 1e-3) * (size / self._size + 1e-5) / trust
+            yield np.asarray(ridge + 1e-4 * variances + 1e-6 * variances.sum(), np.float32)
 
     def _along(self, weights: Singles) -> Singles:
         return np.asarray(self._features.values @ weights - (self._features.shift + self._mean) @ weights)

@@ -6,6 +6,7 @@ a one-off text by heart.
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -19,22 +20,27 @@ from eelma.stats.arrays import TINY, Floats, Ints, Singles, distinct, pieces, su
 _ROWS = 256  # whose distances to all centres stay in the processor's cache
 
 
-def fit(
-    vectors: Singles, uses: Ints, most: int, most_exact: int, recurring: int, rng: np.random.Generator
-) -> tuple[Singles, Singles]:
-    """The centres of the classes, and a square root of the kernel by which near classes learn together.
+class Limits(NamedTuple):
+    """On the number of classes."""
 
-    Up to `most_exact` texts are each a class, if on average they are used `recurring` times.
-    """
+    fewest: int  # however small the sample
+    most: int  # if texts are grouped
+    most_exact: int  # if each text is a class, for which
+    recurring: int = HYPER.uses_per_class  # they must be used this often on average
+
+
+def fit(vectors: Singles, uses: Ints, limits: Limits, rng: np.random.Generator) -> tuple[Singles, Singles]:
+    """The centres of the classes, and a square root of the kernel by which near classes learn together."""
+    fewest, most, most_exact, recurring = limits
     # Texts that differ only in what the features leave out, such as the name of one task's client, are one.
     used = np.flatnonzero(uses)
     first, same = distinct((vectors[used] @ rng.standard_normal((vectors.shape[1], 2))).round(6) @ [1, 1j])
     uses = np.bincount(used[first][same], uses[used], len(uses)).astype(np.int64)
     own = used = np.flatnonzero(uses)
     centres, size = vectors[own], int(uses.sum()) // HYPER.uses_per_class
-    if len(used) > max(HYPER.fewest_classes, min(uses.sum() / recurring, most_exact, HYPER.most_classes)):
+    if len(used) > max(fewest, min(uses.sum() / recurring, most_exact, HYPER.most_classes)):
         # A common text keeps a class of its own, however much varied text there is beside it.
-        size = max(HYPER.fewest_classes, min(size // 2, most, HYPER.most_classes))
+        size = max(fewest, min(size // 2, most, HYPER.most_classes))
         own = np.argsort(-uses, kind="stable")[: size // 2]
         own = own[uses[own] >= max(HYPER.uses_per_class, uses.sum() / size / 2)]
         rest = rng.permutation(np.setdiff1d(used, own))[: 12 * HYPER.most_classes]  # more hardly move them
@@ -56,7 +62,7 @@ def fit(
 
 def nearest(centres: Singles, vectors: Singles, precision: type = float) -> Ints:
     """By default in doubles, so that the rounding of another batch or machine picks the same centre."""
-    exact = centres.astype(precision).T
+    exact: Singles = centres.astype(precision).T
     halves = (exact**2).sum(0) / 2
     return np.concatenate([(some @ exact - halves).argmax(1) for some in pieces(vectors, _ROWS)])
 

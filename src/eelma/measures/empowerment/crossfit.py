@@ -40,6 +40,7 @@ class Fitted:
     slices: Ints  # for each position
     observations: Singles  # as the first fold reads them
     predictions: Predictions
+    credits: Floats  # [agent, contrast], as `intervals.unfamiliar` gives them
 
     @property
     def gaps(self) -> Floats:
@@ -74,8 +75,8 @@ def fit(
         *(sample.lines.values() if method == "futures" else [sample.lines["action"]])
     )
 
-    def scores(values: Floats) -> Scores:
-        return bracketed(values, held_out, ~held_out, most=HYPER.most_excess)
+    def scores(values: Floats, credit: Floats | float = 0) -> Scores:
+        return bracketed(values, held_out, ~held_out, most=HYPER.most_excess, credit=credit)
 
     def candidate(columns: list[Columns]) -> _Candidate:
         matrices = critics.matrices(columns, encoded)
@@ -111,8 +112,13 @@ def fit(
                 best.trainer.contrast(method, settings.gamma, lag)
             values[lag] = influence(best.folds, sample, settings, lag, best.trainer.each)
             advance(1)
-        best.trainer.expectation(np.stack([scores(values[lag]).value for lag in (None, 1)], 1))
-        asked = np.stack([values[lag] for lag in (None, *fixed_lags(settings))])
+        credits = {lag: np.zeros(len(rows)) for lag in (None, *fixed_lags(settings))}
+        for lag in credits if method != "infonce" else ():
+            both = scores(values[lag]), scores(best.trainer.claims(method, settings.gamma, lag))
+            credits[lag][:] = [intervals.unfamiliar(*both, own) if len(own) else 0 for own in rows]
+        whole, *by_lag = (scores(values[lag], own[sample.row_agent]) for lag, own in credits.items())
+        best.trainer.expectation(np.stack([whole.value, scores(values[1]).value], 1))
+        asked = np.stack([values[lag] for lag in credits])
         found = with_signals(asked, best.folds, sample, settings, misfit=True)
         model = _model(settings, rules, encoders, best, words, foretold)
         undetected = _undetected(best, model, rows, scores, values[None])
@@ -122,17 +128,20 @@ def fit(
             undetected += [missed[own].sum().clip(0) / max(len(own), 1) for own in rows]
     measurement = Measurement(
         sample,
-        scores(values[None]),
+        whole,
         found.empowerment.mean(0),
         found.gain.mean(0),
-        {lag: scores(values[lag]) for lag in fixed_lags(settings)},
+        dict(zip(fixed_lags(settings), by_lag, strict=True)),
         undetected,
         best.trainer.converged,
         model.description["ceiling"],
         model.description["capped"],
         foretold=foretold,
+        most_excess=HYPER.most_excess,
     )
-    return Fitted(model, measurement, slices, best.folds[0].observations, found)
+    return Fitted(
+        model, measurement, slices, best.folds[0].observations, found, np.stack([*credits.values()], 1)
+    )
 
 
 def _undetected(

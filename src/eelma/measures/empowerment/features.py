@@ -142,9 +142,13 @@ class Columns:
     ) -> Self:
         """`text` and `slices` describe each use of a text. Use i + 1 follows use i for i in `follows`."""
         if isinstance(vectors, Worded):
-            own = cls.choose(vectors.words, text, slices, follows, most, rng)
-            words, beside = (_variance(some, text) for some in (own.matrix(vectors.words), vectors.vectors))
-            return replace(own, weight=(HYPER.pretrained_variance * max(words, 1) / (beside + 1e-6)) ** 0.5)
+            chosen = cls.choose(vectors.words, text, slices, follows, most, rng)
+            words, beside = (
+                _variance(some, text) for some in (chosen.matrix(vectors.words), vectors.vectors)
+            )
+            return replace(
+                chosen, weight=(HYPER.pretrained_variance * max(words, 1) / (beside + 1e-6)) ** 0.5
+            )
         if not isinstance(vectors, Bags):
             return cls(np.zeros(0, np.uint64), 0)
         most = min(most, max(HYPER.fewest_features, len(text) // 2))

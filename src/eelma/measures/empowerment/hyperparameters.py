@@ -32,7 +32,7 @@ class Hyperparameters:
     # Features. The cost of CCA grows with the square of their number, and with the steps.
     features: tuple[int, int, int] = (1024, 512, 512)  # lexical ones, of observations, actions and goals
     fewest_features: int = 640  # a small sample keeps fewer, down to this many
-    feature_characters: int = 2_000_000  # they are chosen on about this much distinct text
+    feature_characters: int = 1_000_000  # they are chosen on about this much distinct text
     feature_slices: int = 3  # a feature in fewer slices cannot be both learned and tested
     longest: float = 1.5  # times the median: a longer vector is shortened, so that no page outweighs the rest
     pretrained_variance: float = 0.25  # of a pretrained model's vectors, as a share of that of the words
@@ -44,6 +44,8 @@ class Hyperparameters:
     # Passes of CCA: against the neighbours alone, then at most so many also against their products.
     passes: tuple[int, int] = (2, 4)
     progress: float = 1.05  # they end once one does not multiply the held-out correlations by this
+    cca_ridges: tuple[float, ...] = (1, 0.3)  # in uses of a text; the held-out correlations choose among them
+    uses_per_feature: int = 4  # with more, the first will do
     product_components: tuple[int, int, int] = (24, 6, 16)  # observation by action; each of two observations
     persistence: float = 0.15  # the late weight of lasting from step to step, since a style lasts too
     significant: float = 2.5  # standard errors that a component's held-out correlation must reach
@@ -71,11 +73,12 @@ class Hyperparameters:
     tolerance: float = 0.01  # of the loss: below this, what is left to gain is far below the sampling error
     first_slack: float = 10  # times that, in the first fit of a table, which only looks for its directions
     least_use: float = 0.01  # of a table's most used direction: one that a first fit used less is dropped
-    training_cells: int = 2_000_000  # rows times classes; beyond this the futures are sampled
+    training_cells: int = 1_000_000  # rows times classes; beyond this the futures are sampled
     ridges: tuple[float, ...] = (4096, 256, 16, 1, 1 / 16)  # tried for the influence to expect
     # Steps without an action count this much, as steps without influence. So an observation that only ever
     # ends an episode leaves no options, and one that merely can end it is all but unchanged.
     unscored: float = 0.02
+    claim_rows: int = 12_000  # at least, on which `Trainer.claims` is measured
     # Where only one task takes an action, a policy without that task can be surprised without limit. But the
     # log of a count of 1 is off by about Euler's constant. Twice that, in bits, bounds held out less trained.
     most_excess: float = 1.67

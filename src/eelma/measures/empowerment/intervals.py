@@ -30,17 +30,39 @@ class Scores(NamedTuple):
 
 
 def bracketed(
-    values: Floats, held_out: Flags, trained: Flags, gap: Floats | float = 0, most: float = np.inf
+    values: Floats,
+    held_out: Flags,
+    trained: Flags,
+    gap: Floats | float = 0,
+    most: float = np.inf,
+    credit: Floats | float = 0,
 ) -> Scores:
     """From the values of every fold, and whether each fold held out or trained on each step.
 
     The folds that trained on a step score it too high, and the one that held it out too low. A step that no
     fold trained on has no training score, and takes the `gap` between the two that was measured in the fit.
-    In the midpoint, a held-out score counts as no more than `most` bits above the training score.
+    In the midpoint, a held-out score counts as no more than `most` bits above the training score, and is
+    given the `credit` that `unfamiliar` found.
     """
     low = np.average(values, 0, held_out | ~held_out.any(0))
     high = np.where(trained.any(0), np.average(values, 0, trained | ~trained.any(0)), low + gap)
-    return Scores(high - np.where(trained.any(0), (high - low).clip(-most), gap) / 2, low, high)
+    value = np.where(trained.any(0), _midpoint(low, high, most) + credit / 2, low + gap / 2)
+    return Scores(value, low, high)
+
+
+def _midpoint(low: Floats, high: Floats, most: float) -> Floats:
+    return high - (high - low).clip(-most) / 2
+
+
+def unfamiliar(scores: Scores, claims: Scores, rows: Ints) -> float:
+    """The bits that these held-out steps lose only because no other task came by their situations.
+
+    The midpoint is unbiased if the critics know a held-out step's situation as well as a training step's.
+    But the trials of one task may be all that is known of theirs. The critics then expect less of the task
+    where it is held out, which their `claims` show. What they expect where they know it is the most to allow.
+    """
+    claimed = min(claims.high[rows].mean(), scores.high[rows].mean())
+    return max(float(claimed - max(claims.low[rows].mean(), scores.low[rows].mean())), 0)
 
 
 class Calibration:
@@ -74,6 +96,7 @@ class Measurement:
     capped: bool = False  # whether the true value could lie above the ceiling
     calibration: Calibration = field(default_factory=Calibration)
     foretold: float | None = None  # by `infonce` alone: the bits of its ceiling that I(o; o*) takes up
+    most_excess: float = np.inf  # as `bracketed` had it
 
     @property
     def contrasts(self) -> list[Scores]:
@@ -98,6 +121,9 @@ class Measurement:
             below, above, unshared = gap / 2, 0 * gap, 1
         # The less the fit found, the less reason there is to think that two agents hide the same amount.
         own = unshared * below, unshared * above + undetected**2 / (undetected + bits.clip(0) + TINY)
+        if self.ceiling is not None:  # the lower end does not trust the critics' claims, and has no credit
+            plain = _midpoint(scores.low[rows], scores.high[rows], self.most_excess)
+            below = below + (bits - np.bincount(agent, plain) / steps).clip(0)
         # An interval leaves out 0 only if the held-out score alone does, which assumes nothing about the fit.
         unproven = low.means <= [low.margin(number, None, 1) for number in range(len(bits))]
         below = np.where(unproven, np.maximum(below, bits - low.means), below)

@@ -79,6 +79,7 @@ class Saved:
             "resolver": resolver.to_json(),
         }
         known = {
+            "credits": fitted.credits,
             "fingerprints": cohort.fingerprints(),
             "tasks": cohort.task_fingerprints(),
             "slices": fitted.slices[np.unique(sample.first)],
@@ -97,6 +98,11 @@ class Saved:
     def horizon(self) -> int:
         """The further steps on which a step's influence depends."""
         return int(Lags.geometric(self.settings.gamma).steps[-1])
+
+    @property
+    def credits(self) -> Floats:
+        """[trained agent, contrast], as in `Fitted`."""
+        return self.part.arrays.get("credits", np.zeros((len(self.agents), len(self.agents[0].gaps))))
 
     def collapses(self, step: ParsedStep) -> bool:
         return self.settings.collapse_failed and self.model.rules.failed(step)

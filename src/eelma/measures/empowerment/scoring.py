@@ -115,8 +115,9 @@ class Scoring(Outlining):
         gaps, most = saved.usual(mixture, "gaps")[sample.row_agent].T, saved.model.description["most_excess"]
         applied = predict(saved.model, sample, mixture, misfit=not self.learned)
         columns: list[Floats] = []
-        for values, gap in zip(applied.influence, gaps, strict=True):
-            columns += bracketed(values, *roles, gap, most)
+        credits = (mixture @ saved.credits)[sample.row_agent].T
+        for values, gap, credit in zip(applied.influence, gaps, credits, strict=True):
+            columns += bracketed(values, *roles, gap, most, credit)
         columns += [applied.empowerment.mean(0), applied.gain.mean(0)]
         if not self.learned:
             # New episodes are held out from every fold, so they run low by half the gap that training showed.
@@ -141,6 +142,7 @@ class Scoring(Outlining):
             model["capped"],
             saved.calibration,
             model.get("foretold"),
+            model["most_excess"],
         )
         return found, list(rest)
 

@@ -134,9 +134,9 @@ def _add_classes(fold: Fold, training: Flags, rng: np.random.Generator) -> None:
     steps = np.bincount(shared.agent[scored], minlength=agents)
     fold.arrays["agents.share"] = (steps / steps.sum()).astype(np.float32)
 
-    def add(name: str, items: Ints, most: int, most_exact: int, recurring: int = HYPER.uses_per_class) -> int:
+    def add(name: str, items: Ints, *limits: int) -> int:
         uses = np.bincount(items, minlength=len(fold.vectors[name]))
-        centres, kernel = codebook.fit(fold.vectors[name], uses, most, most_exact, recurring, rng)
+        centres, kernel = codebook.fit(fold.vectors[name], uses, codebook.Limits(*limits), rng)
         fold.arrays |= {f"{name}.centres": centres, f"{name}.kernel": kernel}
         if name in shared.held and (name == "action" or shared.method == "futures"):
             fold.arrays[f"{name}.profiles"] = codebook.profiles(
@@ -144,14 +144,18 @@ def _add_classes(fold: Fold, training: Flags, rng: np.random.Generator) -> None:
             )
         return len(centres)
 
-    kinds = add("action", sample.action[scored], HYPER.kinds, HYPER.most_classes, HYPER.uses_per_action)
+    fewest = HYPER.fewest_classes
+    kinds = add(
+        "action", sample.action[scored], fewest, HYPER.kinds, HYPER.most_classes, HYPER.uses_per_action
+    )
     cells = HYPER.table_cells // kinds // agents
     side = int(cells**0.5)
     situations = (shared.situation if shared.context else sample.observation)[scored]
-    other = max(side, cells // add("situation", situations, side, 3 * side // 2))
-    add("observation", sample.observation[training], other, 3 * other // 2)
+    other = max(side, cells // add("situation", situations, fewest, side, 3 * side // 2))
+    enough = max(fewest, min(kinds, other))  # fewer futures could not tell the kinds of action apart
+    add("observation", sample.observation[training], enough, other, 3 * other // 2)
     if shared.context:
-        add("context", situations, side, side)
+        add("context", situations, fewest, side, side)
 
 
 class Trainer:
@@ -167,13 +171,12 @@ class Trainer:
         self._prior("policy", "action", scored, self._sample.action[scored], np.ones(len(scored)))
 
     def contrast(self, method: str, gamma: float, lag: int | None) -> None:
-        sample, shared, name = self._sample, self._shared, f"{method}{lag or ''}"
+        sample, shared, (name, prior, labels) = self._sample, self._shared, _critics(method, lag)
         row, future, chance = Lags.of(gamma, lag).futures(sample, sample.scored)
         at = sample.scored[row]
         told, label = sample.observation[future], sample.action[at]
-        prior, labels = "policy", "action"
         if method == "futures":
-            prior, labels, told, label = f"dynamics{lag or ''}", "observation", label, told
+            told, label = label, told
             self._prior(prior, labels, at, label, chance)
         case = numbered(shared.case[at], told)
         if method == "actions":
@@ -189,6 +192,20 @@ class Trainer:
         rows = self._folds[0].contrast_rows(name, labels, at[first], future[first])
         before = list(self.each(lambda fold: fold.prior(prior, labels, at[first]), self._folds))
         self._classify(rows, before, self._labels(labels, at, case, label, chance))
+
+    def claims(self, method: str, gamma: float, lag: int | None) -> Floats:
+        """[fold, scored step]: the bits that a contrast expects to score, which is the fall in entropy."""
+        scored, (name, prior, labels) = self._sample.scored, _critics(method, lag)
+        at = np.tile(scored, draws := -(-HYPER.claim_rows // len(scored)) if method == "actions" else 1)
+        future = Lags.of(gamma, lag).draw(self._sample, at, self._rng)
+
+        def of_fold(fold: Fold) -> Singles:
+            before = fold.prior(prior, labels, at)
+            after = fold.corrected(fold.contrast_rows(name, labels, at, future), before)
+            return np.asarray((after * np.log(after + TINY) - np.exp(before) * before).sum(1))
+
+        claims = np.array(list(self.each(of_fold, self._folds)), float) / np.log(2)
+        return np.asarray(claims.reshape(len(claims), draws, -1).mean(1))
 
     def _prior(self, name: str, labels: str, at: Ints, label: Ints, weight: Floats) -> None:
         shared = self._shared
@@ -262,6 +279,13 @@ class Trainer:
         for number, fold in enumerate(self._folds):
             fold.arrays |= {"expected.means": means.astype(np.float32), "expected.weights": common[number]}
             fold.arrays["expected.agent.weights"] = np.stack([weights[number] for weights in own])
+
+
+def _critics(method: str, lag: int | None) -> tuple[str, str, str]:
+    """The names of a contrast and of the critic that it corrects, and the kind of text that both predict."""
+    if method == "futures":
+        return f"futures{lag or ''}", f"dynamics{lag or ''}", "observation"
+    return f"actions{lag or ''}", "policy", "action"
 
 
 def _learn_features(fold: Fold, name: str, likelihood: Likelihood, term: Product) -> None:
