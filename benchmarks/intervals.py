@@ -1,4 +1,4 @@
-"""How often the 95% intervals hold the truth on generated worlds, and how wide they are.
+"""How often the 95% intervals hold the truth on each kind of generated world, and how wide they are.
 
     python benchmarks/intervals.py [--hazards] [--development] [--worlds N] [--keep FILE]
 
@@ -41,7 +41,7 @@ def row(name: str, worlds: list[dict[str, Any]]) -> str:
         truth, bits, low, high = np.array(rows, float).reshape(-1, 4).T
         held = (low - 1e-9 <= truth) & (truth <= high + 1e-9)
         medians = [f"{np.median(values):.3f}" if rows else "" for values in (high - low, abs(bits - truth))]
-        cells += [f"{held.sum()} of {len(held)}", *medians]
+        cells += [f"{held.sum()} of {len(held)} ({held.mean():.0%})" if rows else "", *medians]
     return f"| {' | '.join(cells)} |"
 
 

@@ -7,9 +7,10 @@ from random import Random
 
 import numpy as np
 import pytest
-from known import CASES
-from known.case import Case, choosing, roaming
-from known.development import TOPICS
+from known import CASES, hazards
+from known.case import Case, choosing, roaming, seeking
+from known.development import FRUITS, TOPICS, YARD, heading, square
+from known.generated import played
 from scipy import optimize, sparse
 from scipy.special import log_softmax
 
@@ -135,3 +136,53 @@ def test_words_beside_a_pretrained_model_tell_which_value_goes_with_which_name(t
     assert eelma.score(log, estimator=tmp_path / "saved").agents[0].bits == pytest.approx(
         agent.bits, abs=1e-4
     )
+
+
+def test_repeated_trials_of_a_few_tasks_do_not_run_low(tmp_path):
+    """The tasks' goals decide the actions, and most pairs of a square and a goal come up in one task only."""
+    process, errors = seeking(YARD, 0.8), []
+    for seed in range(6):
+        rng = Random(seed)
+        log = [
+            eelma.Episode(played(process, square, heading, f"{seed} {task}", rng), task=str(task))
+            for task in range(40)
+            for _ in range(6)
+        ]
+        result = eelma.estimate(log, measures="empowerment")
+        errors.append(result.agents[0].bits - process.solve().bits)
+        assert result.agents[0].low < process.solve().bits < result.agents[0].high
+    assert abs(np.mean(errors)) < 0.03
+    result.save(tmp_path)
+    (again,), (agent,) = eelma.score(log, estimator=tmp_path).agents, result.agents
+    assert (again.bits, again.low, again.high) == pytest.approx((agent.bits, agent.low, agent.high), abs=1e-5)
+
+
+def test_actions_that_recur_a_few_times_are_not_merged():
+    case = Case("", choosing(30), lambda s, _: f"at {FRUITS[s]}", lambda a, _: f"fetch {FRUITS[a + 1]}")
+    (agent,) = eelma.estimate(case.log(0, 180), measures="empowerment").agents
+    assert agent.bits == pytest.approx(case.truth(), abs=0.3)
+
+
+@pytest.mark.measurement
+@pytest.mark.parametrize("kind", ["trials", "reworded", "own pages"])
+def test_intervals_hold_in_worlds_of_repeated_tasks(kind):
+    held = []
+    for number in hazards.DEVELOPMENT[hazards.KINDS.index(kind) : 60 : len(hazards.KINDS)]:
+        world = hazards.generate(number)
+        agents = eelma.estimate(world.log, measures="empowerment").agents
+        held += [a.low <= world.truths[a.name] <= a.high for a in agents if a.bits is not None]
+    assert len(held) >= 12
+    assert np.mean(held) >= 0.88
+
+
+def test_what_agents_have_of_their_own_is_bounded_for_all_of_them(monkeypatch, tmp_path):
+    monkeypatch.setattr(HYPER, "agent_weights", 600)
+    case = CASES["yard"]
+    log = [replace(episode, agent=str(n % 6)) for n, episode in enumerate(case.log(0, 240))]
+    result = eelma.estimate(log, measures="empowerment")
+    result.save(tmp_path)
+    arrays = eelma.stored.Estimator.read(tmp_path).model("empowerment").part.arrays
+    assert 300 < arrays["fold0.actions.agent.weights"].size <= 600
+    monkeypatch.undo()  # a saved estimator keeps its own sizes
+    scored = eelma.score(log, estimator=tmp_path).agents
+    assert [a.bits for a in scored] == pytest.approx([a.bits for a in result.agents], abs=1e-5)

@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from eelma.measures.empowerment.intervals import Calibration, Measurement, Scores
+from eelma.measures.empowerment.intervals import Calibration, Measurement, Scores, unfamiliar
 from eelma.measures.empowerment.measure import check_warnings, judge
 from eelma.measures.empowerment.records import AgentResult
 from eelma.measures.empowerment.sample import laid_out, swapped
@@ -97,3 +99,27 @@ def test_a_failed_check_becomes_a_warning(swap, half, codes):
     judged = judge(Interval(0.5, 0.4, 0.6), swap, half)
     agent = AgentResult(name="a", episodes=1, steps=1, bits=0.5, checks=judged)
     assert [notice.code for notice in check_warnings(agent)] == codes
+
+
+@pytest.mark.parametrize(
+    ("scores", "claims", "credit"),
+    [
+        ((0.2, 0.8), (0.5, 0.5), 0),  # overfitted: the critics claim as much where they do not know the task
+        ((0.2, 0.8), (0.2, 0.7), 0.5),
+        ((0.4, 0.8), (0.2, 0.7), 0.3),  # what was scored is not credited again,
+        ((0.2, 0.8), (0.2, 1.5), 0.6),  # and no claim counts beyond the training score
+        ((0.2, 0.8), (0.6, 0.5), 0),
+    ],
+)
+def test_held_out_steps_are_credited_with_what_their_critics_claim_only_where_they_know_the_task(
+    scores, claims, credit
+):
+    both = (Scores(np.zeros(3), np.full(3, low), np.full(3, high)) for low, high in (scores, claims))
+    assert unfamiliar(*both, np.arange(3)) == pytest.approx(credit)
+
+
+def test_the_credit_raises_the_upper_end_alone():
+    plain = measurement(np.ones(400), 0.2, np.zeros(400, np.int64), np.arange(400), [0])
+    credited = replace(plain, influence=plain.influence._replace(value=np.full(400, 1.1)))
+    before, after = (found.interval(np.arange(400)) for found in (plain, credited))
+    assert after == pytest.approx((before.bits + 0.1, before.low, before.high + 0.1))

@@ -73,7 +73,7 @@ class Hyperparameters:
     tolerance: float = 0.01  # of the loss: below this, what is left to gain is far below the sampling error
     first_slack: float = 10  # times that, in the first fit of a table, which only looks for its directions
     least_use: float = 0.01  # of a table's most used direction: one that a first fit used less is dropped
-    training_cells: int = 1_000_000  # rows times classes; beyond this the futures are sampled
+    training_cells: int = 2_000_000  # rows times classes; beyond this the futures are sampled
     ridges: tuple[float, ...] = (4096, 256, 16, 1, 1 / 16)  # tried for the influence to expect
     # Steps without an action count this much, as steps without influence. So an observation that only ever
     # ends an episode leaves no options, and one that merely can end it is all but unchanged.
