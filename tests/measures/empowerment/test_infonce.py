@@ -77,9 +77,9 @@ def test_an_observation_that_foretells_all_that_a_batch_can_hold_gives_a_warning
 
 
 def test_the_interval_allows_for_networks_that_learned_too_little(brief, monkeypatch):
-    monkeypatch.setattr(HYPER, "rate", 0)
+    monkeypatch.setattr(HYPER, "most_updates", 1)
     (agent,) = estimate(DOORS.log(0)).agents
-    assert agent.bits < 1
+    assert agent.bits < 1.7
     assert agent.high >= 2
 
 

@@ -89,9 +89,10 @@ class Hyperparameters:
     averaged_updates: int = 50  # that the running average of the weights spans
     # On a small sample, the validation loss rises from overconfidence long before the action is learned.
     least_updates: int = 100
-    most_updates: int = 2000  # on fixed vectors. They end sooner,
-    patience: int = 60  # after this many in which the validation loss
-    least_gain: float = 0.003  # has not fallen by so many nats
+    most_updates: int = 1200  # on fixed vectors. They end sooner,
+    patience: float = 1.8  # at this many times the last update at which the validation loss
+    least_gain: float = 0.003  # fell by so many nats
+    further_updates: int = 160  # at most, for a fixed lag, whose networks start from trained ones
     blurred_tasks: int = 200  # up to so many, a text of one task gets noise as large as the vectors' spread
     checked_rows: int = 2048  # on which that loss is taken
     rivals: int = 2048  # futures over which each row is normalised in scoring

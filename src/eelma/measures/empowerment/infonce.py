@@ -15,6 +15,7 @@ docs/empowerment.md lists where this departs from the paper, and why.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Self
 
 import numpy as np
@@ -118,9 +119,8 @@ def _trained(
 
     for lag in lags:
         ahead = Lags.of(gamma, lag)
-        heads = fit_heads(
-            heads, batches(ahead), vectors, embedded.drawn(validation, ahead, HYPER.checked_rows, rng)
-        )
+        some = islice(batches(ahead), None if lag is None else HYPER.further_updates)
+        heads = fit_heads(heads, some, vectors, embedded.drawn(validation, ahead, HYPER.checked_rows, rng))
         # Evenly spaced among the sorted futures of all steps, so that each text has nearly its true share.
         futures = np.sort(
             embedded.shared.sample.observation[ahead.draw(embedded.shared.sample, training, rng)]

@@ -124,7 +124,7 @@ def fit_heads(start: Heads, batches: Iterator[Batch], vectors: Tensor, validatio
     heads, average = copy.deepcopy(start), copy.deepcopy(start)
     optimiser = torch.optim.AdamW(heads.parameters(), lr=HYPER.rate, fused=True)
     pairs = list(zip(average.parameters(), heads.parameters(), strict=True))
-    best, lowest, best_update = average, np.inf, 0
+    best, lowest, last_gain = average, np.inf, 0
     for update, batch in enumerate(islice(batches, HYPER.most_updates), 1):
         optimiser.zero_grad()
         with torch.enable_grad():
@@ -134,9 +134,12 @@ def fit_heads(start: Heads, batches: Iterator[Batch], vectors: Tensor, validatio
             mean.detach().lerp_(latest.detach(), max(3 / (update + 2), 1 / HYPER.averaged_updates))
         workers.stop_if_abandoned()
         if update >= HYPER.least_updates and update % _UPDATES_PER_CHECK == 0:
-            if (loss := average.loss(vectors, validation)) < lowest - HYPER.least_gain:
-                best, lowest, best_update = copy.deepcopy(average), loss, update
-            elif update >= best_update + HYPER.patience:
+            loss = average.loss(vectors, validation)
+            if loss < lowest - HYPER.least_gain:
+                last_gain = update
+            if loss < lowest:
+                best, lowest = copy.deepcopy(average), loss
+            if update >= HYPER.patience * last_gain:
                 break
     return best
 
