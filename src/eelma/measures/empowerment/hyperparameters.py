@@ -93,8 +93,8 @@ class Hyperparameters:
     patience: float = 1.8  # at this many times the last update at which the validation loss
     least_gain: float = 0.003  # fell by so many nats
     further_updates: int = 160  # at most, for a fixed lag, whose networks start from trained ones
+    checked_rows: int = 2048  # on which the validation loss is taken
     blurred_tasks: int = 200  # up to so many, a text of one task gets noise as large as the vectors' spread
-    checked_rows: int = 2048  # on which that loss is taken
     rivals: int = 2048  # futures over which each row is normalised in scoring
 
     # LoRA. Every update encodes its texts anew, so batches are small.
