@@ -4,13 +4,14 @@ import re
 
 from eelma import masking
 from eelma.episode import Episode
+from eelma.lazy import regex
 
 LOST = "run_lost"  # in an episode's metadata: the fault that ended the run, if it was not the agent's
 
-_IS_ERROR = re.compile(
+_IS_ERROR = regex(
     r"error|exception|crash|exit_api|early_exit|interrupt|(?-i:^Timeout(Expired)?$)", re.IGNORECASE
 )
-TOO_LONG = re.compile(
+TOO_LONG = regex(
     "context_length_exceeded|maximum context length|max.model.len"  # OpenAI, vLLM
     "|exceed_context_size"  # llama.cpp
     "|(prompt|input) is too long|exceeds? (the |your )?context (limit|window|length)"  # Anthropic
@@ -20,13 +21,13 @@ TOO_LONG = re.compile(
     re.IGNORECASE,
 )
 # Errors that an agent brings on itself: it ran out of context, steps, money or time, or broke the rules.
-_AGENTS_OWN = re.compile(
+_AGENTS_OWN = regex(
     rf"{TOO_LONG.pattern}|context.?(window|length|overflow)|output.?(token|length)"
     r"|max(imum)?.?(iter|steps|turns|budget)|(cost|step|call|turn|recursion).?limit|agent.?timeout|stuck"
     r"|format.?error|too_many_errors|agent_error|nonzeroagent|refusal|content.?policy",
     re.IGNORECASE,
 )
-_THROTTLED = re.compile(r"rate.?limit|per min|quota", re.IGNORECASE)  # these speak of tokens and limits too
+_THROTTLED = regex(r"rate.?limit|per min|quota", re.IGNORECASE)  # these speak of tokens and limits too
 
 
 def lost_to(error: object = None, status: object = None) -> str | None:

@@ -3,12 +3,13 @@
 Styles are inline and use the colour of the text, to outlast a notebook's sanitiser and to fit any theme.
 """
 
-import re
 from collections.abc import Iterable, Sequence
 from html import escape
 
+from eelma.lazy import regex
+
 # Control characters but tab and newline, marks that reorder a line, and halves of surrogate pairs.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSAFE = regex("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _MOST_ROWS = 60
 
 

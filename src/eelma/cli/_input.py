@@ -1,22 +1,20 @@
 """The arguments and options with which every command reads logs."""
 
 import functools
-import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from eelma import masking, progress
+from eelma.lazy import regex
 
 if TYPE_CHECKING:
     from eelma.readers import Log
 
 Command = Callable[..., Any]
 
-_PAIR = re.compile(
-    r"((?:[^=[]|\[[^]]*\])*)=(.*)"
-)  # an agent's name may hold settings, such as [temperature=0]
+_PAIR = regex(r"((?:[^=[]|\[[^]]*\])*)=(.*)")  # an agent's name may hold settings, such as [temperature=0]
 
 
 def _pairs(_context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:

@@ -18,6 +18,7 @@ import click
 
 from eelma.errors import EelmaError
 from eelma.files import about_to_replace, check_folder, check_writable, is_among, is_same
+from eelma.lazy import regex
 
 _Test = Callable[[bytes], object]  # of a file's beginning
 
@@ -49,7 +50,7 @@ def _keys(names: str) -> _Test:
     return lambda start: start.startswith(b"{") and all(re.search(key, start) for key in wanted)
 
 
-_REPORT = re.compile(rb'(?s)<!doctype html>.{,600}<meta name="generator" content="eelma ').match
+_REPORT = regex(rb'(?s)<!doctype html>.{,600}<meta name="generator" content="eelma ').match
 
 # All by the name of a command's parameter. A new parameter that takes a path belongs in one of these.
 LOGS = ("paths", "path", "baseline", "candidate", "reference")
@@ -59,13 +60,13 @@ FILES: dict[str, _Test] = {
     "report": _REPORT,
     "steps": _columns("agent episode step failed observation action file position format"),
     "episodes": _columns("agent episode task source metadata format"),
-    "sheet": re.compile(rb"(?i)eelma.?key").search,  # `grade` adds to it
-    "alerts": re.compile(rb'\{"format": \d+, "id": "\w+", "kind": ').match,
-    "output": re.compile(rb'\{"format": ?\d+, ?"agent":').match,  # `convert` then compares the episodes
+    "sheet": regex(rb"(?i)eelma.?key").search,  # `grade` adds to it
+    "alerts": regex(rb'\{"format": \d+, "id": "\w+", "kind": ').match,
+    "output": regex(rb'\{"format": ?\d+, ?"agent":').match,  # `convert` then compares the episodes
 }
 FOLDERS: dict[str, dict[str, _Test]] = {
     "save": {"estimator.json": _keys("version settings")},
-    "state": {"state.sqlite": re.compile(rb"SQLite format 3").match},
+    "state": {"state.sqlite": regex(rb"SQLite format 3").match},
     "out": {"report.html": _REPORT, "result.json": _keys("eelma")},  # a study checks its logs itself
     "logs": {},  # the demo compares the episodes
 }

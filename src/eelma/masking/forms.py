@@ -75,7 +75,7 @@ _HASHES = (
 )
 _KINDS = dict.fromkeys(hexdigits, "0") | dict.fromkeys(" .-", "-")
 _SHAPES = "".join(_KINDS.get(chr(byte), "x") for byte in range(256)).encode()
-_HEX_RUN = re.compile(b"0" * 32 + b"0*")
+_HEX_RUN = regex(b"0" * 32 + b"0*")
 # Those that are known by their fields, with a string that each has.
 _LINES = {
     ":::": r"[\w.-]{1,32}:([\w./]{13}):\d{0,5}:\d{0,5}:",  # /etc/shadow, with the oldest hash

@@ -89,7 +89,7 @@ _GIVEN = (
     rf"(?:{Q})?[ ]?(?:===?|!==?)[ ]?(?:{QUOTED})",
     rf"\([bru]?(?:{QUOTED})(?=\))",
 )
-_FLAG = re.compile(r"(?:^|\s)(?:--?(?:[a-z]+[_-]){0,3}|(?:ENV|setx|setenv|set -\w+) \w*)\Z")
+_FLAG = regex(r"(?:^|\s)(?:--?(?:[a-z]+[_-]){0,3}|(?:ENV|setx|setenv|set -\w+) \w*)\Z")
 _AFTER_FLAG = rf"[ ](?!-){_VALUE}"
 # These leave a doubt, so the value must look made up. The first group is what lies between.
 _NEAR = (
@@ -110,8 +110,8 @@ _SAID = (
     r"(?:[ ]for[ ]\S{1,40})?[ ]is:?[ ]([^\W\d]{5,40})(?<!ed)(?<!ing)(?<!ble)(?<!ly)(?=[.,!]?(?:\n|\Z)|\.[ ])"
 )
 _MORE_WORDS = r"(?:[ ][^\s:=\"'\\#(|<]{1,30}){1,23}(?=[ \r]*(?:\n|\\n|\Z))"
-_KEY_AT_START = re.compile(r"^[ \t]*[\w.-]*\Z", re.MULTILINE)
-_GOES_ON = re.compile(r",? [^\W\d]++(?![:=])")
+_KEY_AT_START = regex(r"^[ \t]*[\w.-]*\Z", re.MULTILINE)
+_GOES_ON = regex(r",? [^\W\d]++(?![:=])")
 _LISTED = rf",[ ]?(?:{QUOTED}|{BARE})"
 # These start before a label, and hold @ in its place.
 _TYPED = (
@@ -124,14 +124,14 @@ _TYPED = (
     rf"""textbox[ ]['"][^'"\n]{{0,30}}@['"][^\n]{{0,40}}?value[:=][ ]?(?:{QUOTED})""",
     r"\blogin[ ]\S{1,60}\s{1,9}@[ ](\S{1,200})(?m:$)",  # .netrc
 )
-_TYPING = re.compile("type|fill|input|enter|send_?keys|set_value|element|field|label|selector|textbox|login")
+_TYPING = regex("type|fill|input|enter|send_?keys|set_value|element|field|label|selector|textbox|login")
 _LINK = r"[ ](?:as|is|als|comme|como)[ ](?:\w{1,5}[ ]){0,2}\Z"
 _LINKED = regex(_LINK, re.IGNORECASE)
 _AHEAD = rf"""["'`]?([^\s"'`]{{5,60}}?)["'`]?{_LINK}"""
-_CALLED = re.compile(
+_CALLED = regex(
     r"""[A-Za-z_][\w.]*(?:\((?:[\w.]*[)"',=(\[]|\w*$|[{*-])|\[(?:[a-z_"']|-?\d+[\]:]))""", re.MULTILINE
 )
-_IDENTIFIER = re.compile(r"[A-Za-z_]+\d?(?:\.[A-Za-z_]\w*)*")
+_IDENTIFIER = regex(r"[A-Za-z_]+\d?(?:\.[A-Za-z_]\w*)*")
 
 
 @cache

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ahocorasick_rs import AhoCorasick, BytesAhoCorasick, Implementation
 
+from eelma.lazy import regex
 from eelma.masking import words
 
 MASKED = "[masked]"
@@ -41,18 +42,18 @@ ARGUMENT = rf"""(?:{QUOTED}|(?![-|<>&])((?:[^\s"'`\\;]|\\[^\w\s"'\\]|;(?=\w)){{1
 
 _OPENERS = (*"\"'`[>“„‘«「", "« ")
 _PROSE = frozenset(words.PROSE)
-_PLACEHOLDER = re.compile(
+_PLACEHOLDER = regex(
     r"""\[?masked\]?\W* | [\W_]+ | x{3,} | <[\w /|-]+> | \[(?i:redacted|hidden|filtered)\] | \(null\)
       | \$[A-Z_]+\d? | \$[a-z_]+ | \$env:\w+ | \$?\{+[\w .:-]*\}* | \$\(.* | %\w+% | %(?:\(\w+\))?s
       | \$\d{1,3}(?:,\d{3})*(?:\.\d\d)? | (?:https?:)?//[a-z][a-z\d-]*\.[a-z]\S*
       | (?:self|this|cls|os|process|request|settings|config|args|kwargs)\.[\w.\[\]()]+""",
     re.VERBOSE,
 )
-_ORDINARY_PATH = re.compile(
+_ORDINARY_PATH = regex(
     rf"(?:/(?:{'|'.join(words.FOLDERS)})|~|\.\.?)(?:/[\w.@+*-]*)+|/(?:{'|'.join(words.FOLDERS)})|[a-z]:\\.*",
     re.IGNORECASE,
 )
-_ADDRESS = re.compile(
+_ADDRESS = regex(
     r"""(?:[a-z]{2,12})?(?:/[a-z_.][a-z_.-]*\d{0,4})+/? | [a-z]{2,9}://\S+ | www\.\S+
       | \d{1,3}(?:\.\d{1,3}){3}(?:[:/]\d{1,5})?
       | [\w./+-]+@\d{1,3}(?:\.\d{1,3}){3} | [\w./+-]+@[a-z][a-z\d-]*(?:\.[a-z\d-]+)*\.[a-z]{2,12}
@@ -61,14 +62,14 @@ _ADDRESS = re.compile(
       | (?:[\w.-]++/)++[\w.-]+\.[a-z]{1,5}""",
     re.VERBOSE,
 )
-_MEASURE = re.compile(
+_MEASURE = regex(
     r"""\d{4}-\d\d-\d\d\S* | \d\d?[:/]\d\d?\S* | (?:v|[a-z]+/)?\d+(?:\.\d+)+ | \d+-?[a-z]{1,10}
       | (?:sha|md|aes|rc|utf|base|argon|pbkdf|oauth|ntlmv|[hr]s|x|int)-?\d+[a-z]{0,2}""",
     re.IGNORECASE | re.VERBOSE,
 )
-_DIGIT, _LETTER = re.compile(r"\d"), re.compile(r"[^\W\d_]")
-_SIGNS = re.compile(r"\w[!@#$%^&*+]+\w|[A-Z]{3}[a-z]{5}|[a-z][A-Z]{1,2}[a-z]{1,2}[A-Z]{2}")
-_SOURCE = re.compile(
+_DIGIT, _LETTER = regex(r"\d"), regex(r"[^\W\d_]")
+_SIGNS = regex(r"\w[!@#$%^&*+]+\w|[A-Z]{3}[a-z]{5}|[a-z][A-Z]{1,2}[a-z]{1,2}[A-Z]{2}")
+_SOURCE = regex(
     r"[A-Za-z_][\w.]+[(\[].*|[a-z_]\w*(?:\.[a-z_]+)+|[a-z]+(?:_[a-z]+){2,}_\d+|[a-z]+(?:_[a-z]+)+\d?|\[.*\]|\w+(?:Error|Exception)|\d+e\d+|\(.*\)"
 )
 

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 from eelma.errors import listed
+from eelma.lazy import regex
 from eelma.readers.chat.messages import is_conversation
 from eelma.readers.files.file import SEE_FORMATS
 from eelma.readers.values import as_dict, unpacked
@@ -23,7 +24,7 @@ _OF_RUNS = {
     "goal": "goal instruction prompt objective",
     "reward": "reward score success resolved solved pass correct grade verdict",
 }
-_RESULTS = re.compile("stdout|result|output|response|feedback|reply", re.IGNORECASE)
+_RESULTS = regex("stdout|result|output|response|feedback|reply", re.IGNORECASE)
 _DEPTH, _MOST = 4, 200
 
 

@@ -13,6 +13,7 @@ from typing import Any
 from eelma import spool
 from eelma.episode import Source
 from eelma.errors import listed
+from eelma.lazy import regex
 from eelma.readers.advice import advice
 from eelma.readers.chat.labels import SESSION, label
 from eelma.readers.chat.messages import is_conversation
@@ -78,8 +79,8 @@ _RECORD_FORMATS: tuple[Any, ...] = (
 )
 _FILE_FORMATS: tuple[Any, ...] = (inspect_eval, browsergym, webarena, opencode_store, openhands_store)
 _WRAPPERS = ("episodes", "data", "results", "trajectories", "runs", "records", "logs", "conversations")
-_OPENS_JSON = re.compile(rb'\s*(\{|\[\s*([\[\]{"]|\d+\s*[,\]]|$)|$)')
-_JSON_NAME = re.compile(r"\.(json|ndjson|traj)", re.IGNORECASE)
+_OPENS_JSON = regex(rb'\s*(\{|\[\s*([\[\]{"]|\d+\s*[,\]]|$)|$)')
+_JSON_NAME = regex(r"\.(json|ndjson|traj)", re.IGNORECASE)
 _STORE_COLUMNS = (("traceid", "type", "input", "output"), ("runtype", "inputs"))  # Langfuse and LangSmith
 _ROW_FIELDS = {"observation", "action", "step", "reasoning", "failed", "step_reward"}
 _OWN_OUTPUT = OWN_COLUMNS | {"file", "position", "format"}

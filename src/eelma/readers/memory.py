@@ -1,12 +1,12 @@
 """Data that is already in memory: episodes, messages, records and DataFrames."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 from eelma.episode import Episode, Source, Step, StoredSteps, source_of
 from eelma.errors import EelmaError, listed
+from eelma.lazy import regex
 from eelma.masking import MASKED, masked
 from eelma.readers.chat.messages import is_conversation
 from eelma.readers.dispatch import read_records
@@ -18,7 +18,7 @@ from eelma.readers.notes import Notes, blaming
 from eelma.readers.values import Malformed, as_json, as_name, as_reward, shown
 
 MEMORY = "<memory>"  # in place of a file's name
-_BUILT = re.compile(r"\[\d+\]\.steps\[\d+\]")  # the place that `from_episode` gives a step
+_BUILT = regex(r"\[\d+\]\.steps\[\d+\]")  # the place that `from_episode` gives a step
 
 
 def read_memory(items: list[Any], notes: Notes) -> list[Draft | Piece]:

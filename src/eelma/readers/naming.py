@@ -12,22 +12,21 @@ from typing import Any
 from unicodedata import normalize
 
 from eelma.errors import EelmaError, listed
+from eelma.lazy import regex
 from eelma.readers.draft import Draft
 from eelma.readers.notes import Notes
 from eelma.readers.paths import stem, without_serials
 from eelma.readers.values import as_text, grouped, whole
 
-_SHARD = re.compile(
-    r"[-_. ]*(?:(?<![a-z])(?:part|shard|chunk|batch|worker|rank)[-_. ]?\d+|\d+-of-\d+)$", re.I
-)
-_VERSION = re.compile(r"(?<![a-z0-9])v\d+(?:\.\d+)*", re.I)
+_SHARD = regex(r"[-_. ]*(?:(?<![a-z])(?:part|shard|chunk|batch|worker|rank)[-_. ]?\d+|\d+-of-\d+)$", re.I)
+_VERSION = regex(r"(?<![a-z0-9])v\d+(?:\.\d+)*", re.I)
 # Around a model's name: a provider or a region before it, and a date or a revision after it.
-_DECORATION = re.compile(
+_DECORATION = regex(
     r"(?:^|(?<=\())(?:[@\w.-]+/|[a-z-]+:(?=[a-z]))*(?:[a-z]+\.)*|[-@:](?:20\d\d-?\d\d-?\d\d|latest|v\d:\d)\b"
 )
-_PLAIN_STEMS = re.compile(r"(results?|logs?|outputs?|data|episodes|traces?|trajector(y|ies)|rollouts|steps)?")
+_PLAIN_STEMS = regex(r"(results?|logs?|outputs?|data|episodes|traces?|trajector(y|ies)|rollouts|steps)?")
 # Settings that say how a model was reached, or that differ from run to run of one agent.
-_INCIDENTAL = re.compile(
+_INCIDENTAL = regex(
     r"(?<!mon)(?<!hot)key(?!word|board)|secret|auth(?!or(?!iz))|password|credential|(?<![a-z])token$|header"
     r"|(?<!c)url|api.?base|base.?(path|dir)|timeout|retries|seed",
     re.I,

@@ -9,9 +9,10 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from eelma.errors import EelmaError
+from eelma.lazy import regex
 
 # What harnesses write beside their logs.
-_SIDE_FILES = re.compile(
+_SIDE_FILES = regex(
     r"(config|result|summary_info|steps_info|metadata|logs|lock|listing|eval-set|dataset_info)\.json"
     r"|(.*\.)?report\.json|(resolved_by_\w+|patch_stats|ctrf|reward|base_state)\.json|.*\.tar"
     r"|((all_)?preds|predictions|manifest|cost_report|output\.swe\w+)\.jsonl?|(step_\d+|goal_object|study)\.pkl"
@@ -21,7 +22,7 @@ _SIDE_FILES = re.compile(
     re.IGNORECASE,
 )
 _SKIPPED_FOLDERS = {"hallucination_discarded", "__pycache__", "__MACOSX", "node_modules"}
-_COMPRESSED = re.compile(r"\.(gz|gzip|zst|zstd|bz2|xz)$", re.IGNORECASE)
+_COMPRESSED = regex(r"\.(gz|gzip|zst|zstd|bz2|xz)$", re.IGNORECASE)
 
 
 class Entry(NamedTuple):

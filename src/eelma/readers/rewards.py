@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -14,6 +13,7 @@ from unicodedata import normalize
 from eelma.endings import why_lost
 from eelma.episode import CHANCE, Episode, Source
 from eelma.errors import EelmaError, Notice, counted, listed
+from eelma.lazy import regex
 from eelma.readers import sheet, swe_bench
 from eelma.readers.draft import Draft, Record
 from eelma.readers.files import frames, tabular
@@ -27,7 +27,7 @@ from eelma.readers.values import Malformed, as_dict, as_json, as_name, dig, firs
 
 WARNINGS = ("no-reward", "outgrown-sample", "shared-reward", "unmatched-reward")  # that a join can give
 
-_TABLE = re.compile(r"^[^.].*\.(csv|tsv|jsonl?|parquet)(\.\w{2,3})?$")
+_TABLE = regex(r"^[^.].*\.(csv|tsv|jsonl?|parquet)(\.\w{2,3})?$")
 _COVERED = 0.9  # of an agent's runs: a sheet that stands for fewer is out of date
 _SHAPES = (
     "Give a table with an episode or task column and a reward column, a JSON object from ids to rewards, "

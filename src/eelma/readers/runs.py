@@ -16,6 +16,7 @@ from statistics import fmean
 from eelma.endings import LOST
 from eelma.episode import Step, earned
 from eelma.errors import counted, listed
+from eelma.lazy import regex
 from eelma.readers.chat.fold import START
 from eelma.readers.draft import NO_REPLY, NO_STEPS, Draft, Stage
 from eelma.readers.log import Origin, Skipped
@@ -23,7 +24,7 @@ from eelma.readers.notes import Notes
 from eelma.readers.paths import stem, without_serials
 from eelma.readers.values import as_text, grouped, whole
 
-_COPY = re.compile(r"copy|backup|\bbak\b|\(\d+\)", re.IGNORECASE)
+_COPY = regex(r"copy|backup|\bbak\b|\(\d+\)", re.IGNORECASE)
 
 
 def without_steps(steps: Sequence[Step], others: Container[int]) -> list[Step]:

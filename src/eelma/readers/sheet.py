@@ -17,6 +17,7 @@ from typing import Any, Self
 from eelma.digests import digest
 from eelma.episode import Episode, Source
 from eelma.errors import EelmaError
+from eelma.lazy import regex
 from eelma.readers.draft import Draft
 from eelma.readers.files import columns, tabular
 from eelma.readers.files.file import LogFile
@@ -29,7 +30,7 @@ KEY = "eelma_key"
 POOL = "drawn_from"  # how many runs of its agent a row was drawn from
 
 _COLUMNS = ("agent", "episode", "reward", "chance", "task", "file", "position", POOL, "seed", KEY)
-_KEY = re.compile(r"v(\d{1,9})-(.*)")
+_KEY = regex(r"v(\d{1,9})-(.*)")
 
 
 def key_of(run: Episode | Draft, name: str | None = None) -> str:

@@ -14,6 +14,7 @@ from typing import Any
 
 from eelma.episode import Episode, Flaws, Step, StoredSteps, source_of
 from eelma.errors import EelmaError, Notice, counted
+from eelma.lazy import regex
 from eelma.readers.chat.fold import START
 from eelma.readers.log import Log, Skipped
 from eelma.readers.memory import is_built
@@ -33,9 +34,9 @@ _NEARLY_ALL = 0.9
 _FEW_STEPS = 8
 _LIVE_STEPS, _LIVE_AGENTS = 32, 100
 _NOTHING = {"", "null", "None", "undefined", "{}", '""'}
-_ONLY_MEDIA = re.compile(r"(?:\[(?:image|audio|video|document|file|blob|uri|media)\]\s*)+")
-_PLACEHOLDER = re.compile(r"[\W_]*(?:redacted(?:-by-litellm)?|masked|omitted)[\W_]*", re.IGNORECASE)
-_TYPE_NAME = re.compile(
+_ONLY_MEDIA = regex(r"(?:\[(?:image|audio|video|document|file|blob|uri|media)\]\s*)+")
+_PLACEHOLDER = regex(r"[\W_]*(?:redacted(?:-by-litellm)?|masked|omitted)[\W_]*", re.IGNORECASE)
+_TYPE_NAME = regex(
     r"text|message|user|assistant|human|ai|tool|function|action|observation|event|request|response|constructor"
     r"|\[object Object\]|(?:input|output)_text"
     r"|(?:[a-z]+[_.-])*(?:tool|function)[_.-]?(?:[Uu]se|[Cc]all|[Rr]esult|[Rr]eturn|[Oo]utput|[Rr]esponse)(?:_output)?"
@@ -45,7 +46,7 @@ _TYPE_NAME = re.compile(
     r"|(?:Action|Observation|Message)Event"
 )
 # These name the events of agent frameworks, but an agent may well say "run" too, or be told "error".
-_VERB = re.compile(
+_VERB = regex(
     r"run(?:_ipython)?|read|write|edit|browse(?:_interactive)?|think|recall|finish|error|command|exec|shell"
     r"|call|result|output|[A-Z][A-Za-z]*(?:Action|Event|Call|Result|Message|Part|Block)"
 )
@@ -53,9 +54,9 @@ _ROLE_KEYS = ("role", "type", "kind", "part_kind")
 _CONTENT_KEYS = {"content", "parts", "text", "message", "payload", "kwargs", "tool_calls"}
 _CALL_IDS = {"tool_call_id", "tool_use_id", "toolCallId", "toolUseId", "call_id"}
 _ENVELOPE_KEYS = {"candidates", "choices", "functionResponse", "toolResult"}
-_ENVELOPE_MARKS = re.compile("|".join(f'"{key}"' for key in (*_ROLE_KEYS, *_CALL_IDS, *_ENVELOPE_KEYS)))
-_MAY_BE_ENVELOPE = re.compile(r"""\s*(?:\[\s*)?\{\s*["']""")
-_PYTHON_MESSAGE = re.compile(r"""\[?\{'role': '|\[?[A-Za-z]+(?:Message|Block)\((?:content|text|id)=""")
+_ENVELOPE_MARKS = regex("|".join(f'"{key}"' for key in (*_ROLE_KEYS, *_CALL_IDS, *_ENVELOPE_KEYS)))
+_MAY_BE_ENVELOPE = regex(r"""\s*(?:\[\s*)?\{\s*["']""")
+_PYTHON_MESSAGE = regex(r"""\[?\{'role': '|\[?[A-Za-z]+(?:Message|Block)\((?:content|text|id)=""")
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from eelma.errors import counted, listed
+from eelma.lazy import regex
 from eelma.readers.draft import Draft
 from eelma.readers.files.file import LogFile
 from eelma.readers.naming import shortest_names
@@ -15,10 +16,10 @@ from eelma.readers.notes import Notes
 from eelma.readers.paths import stem, uncompressed
 from eelma.readers.values import Malformed, as_dict, as_list, dig, first, grouped
 
-ATTEMPT = re.compile(r"attempt_(\d+)")  # a folder of SWE-agent's retry agent
-_INSTANCE = re.compile(r"[A-Za-z0-9-]+__[\w.-]+?-\d+(?![A-Za-z0-9])")  # such as django__django-11099
+ATTEMPT = regex(r"attempt_(\d+)")  # a folder of SWE-agent's retry agent
+_INSTANCE = regex(r"[A-Za-z0-9-]+__[\w.-]+?-\d+(?![A-Za-z0-9])")  # such as django__django-11099
 _TRAJS = ("trajs", "traj", "trajectories")
-_IS_REPORT = re.compile(
+_IS_REPORT = regex(
     rb'"(?:resolved_ids|total_instances|no_generation|patch_exists)"|"resolved"\s*:\s*\['
     rb'|__[\w.-]{1,200}"\s*:\s*\{[^{}]{0,400}"resolved"'
 )

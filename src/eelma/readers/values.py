@@ -3,7 +3,6 @@
 import gc
 import json
 import math
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from enum import Enum
@@ -13,6 +12,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from eelma.episode import Step, StoredSteps
+from eelma.lazy import regex
 from eelma.masking import masked
 from eelma.readers import limits
 
@@ -20,7 +20,7 @@ T = TypeVar("T")
 JSON = json.JSONDecoder(strict=False)  # real logs hold raw control characters
 _STRICT = msgspec.json.Decoder()
 _WINDOWS_1252 = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(0x80, 0x100)}
-_OPENS_JSON = re.compile(r"\s*[{\[]")
+_OPENS_JSON = regex(r"\s*[{\[]")
 _KINDS = {dict: "an object", list: "a list", str: "text", bool: "true or false", type(None): "null"}
 _LARGEST_REWARD = 1e100  # so that no sum or square of rewards overflows
 

@@ -4,7 +4,6 @@ An instruction has to be said in sentences, whatever its language. A value that 
 in a field, a cell or a list. That difference is read from the shape of the text, not from its words.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
-from eelma.lazy import kept
+from eelma.lazy import kept, regex
 from eelma.measures.detour.settings import DetourSettings
 from eelma.steps import ParsedStep
 from eelma.steps.words import SOFT_BREAK, UNSPACED, is_unspaced, plain, split
@@ -22,15 +21,15 @@ _KEPT = 3  # observations for each word: the first that shows it, and the latest
 _TRIES = 1000  # matches that are looked at, since a short word may be part of very many others
 
 # Where one field of JSON, YAML or a Python literal ends and the next begins.
-_FIELD = re.compile(r""",\s*["'][\w .-]{1,40}["']\s*:|[}\])][,\n]\s*[{\[(]|\n[ -]*[a-z_]\w{0,40}:(?=\s)""")
-_INLINE = re.compile(r" [a-z]+ [a-z_`]+:? ?[(`]?\{[^{}\n]*")  # fields in the middle of a sentence
+_FIELD = regex(r""",\s*["'][\w .-]{1,40}["']\s*:|[}\])][,\n]\s*[{\[(]|\n[ -]*[a-z_]\w{0,40}:(?=\s)""")
+_INLINE = regex(r" [a-z]+ [a-z_`]+:? ?[(`]?\{[^{}\n]*")  # fields in the middle of a sentence
 # A word between two others, with nothing but spaces around it. Names, in capitals, do not count.
-_INNER = re.compile(r" (?:(?<=[^\W\d] )|(?<=[^\W\d], ))([^\W\d_]++)(?=,? [^\W\d])")
-_UNSPACED = re.compile(f"[{UNSPACED}]{{6,}}")
-_MARKS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0dff]")  # letters, though not to `re`
-_LABEL = re.compile(r"[\w./-]+:(?!//)")  # what a line is filed under, as in the output of grep
-_TAIL = re.compile(f"[^\n{SOFT_BREAK}]*")  # the rest of a line
-_TOKEN = re.compile(r"\w+|[=(){}[\]]")
+_INNER = regex(r" (?:(?<=[^\W\d] )|(?<=[^\W\d], ))([^\W\d_]++)(?=,? [^\W\d])")
+_UNSPACED = regex(f"[{UNSPACED}]{{6,}}")
+_MARKS = regex("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0dff]")  # letters, though not to `re`
+_LABEL = regex(r"[\w./-]+:(?!//)")  # what a line is filed under, as in the output of grep
+_TAIL = regex(f"[^\n{SOFT_BREAK}]*")  # the rest of a line
+_TOKEN = regex(r"\w+|[=(){}[\]]")
 
 
 class Passage(NamedTuple):

@@ -1,8 +1,7 @@
 """A detour as its reader sees it: the values, and the lines that they came from."""
 
-import re
-
 from eelma.errors import counted
+from eelma.lazy import regex
 from eelma.measures.base import Origin, Reading
 from eelma.measures.detour import passages
 from eelma.measures.detour.settings import DetourSettings
@@ -14,8 +13,8 @@ NOTHING = Reading(0.0)
 _VALUES, _VALUE_LENGTH = 3, 200  # how many values the sentence quotes, and the longest that it does
 _TERM = f"[^\\s\"'`“”‘’«»「」→、。，{UNSPACED}]"
 _FIELD = f"(?:(?![;|]|,(?!\\d{{3}}\\b)){_TERM})"  # a row of a table is several values
-_FIELD_BEFORE, _FIELD_AFTER = re.compile(f"(?<!{_FIELD}){_FIELD}*\\Z"), re.compile(f"{_FIELD}*")
-_TERM_BEFORE, _TERM_AFTER = re.compile(f"(?<!{_TERM}){_TERM}*\\Z"), re.compile(f"{_TERM}*")
+_FIELD_BEFORE, _FIELD_AFTER = regex(f"(?<!{_FIELD}){_FIELD}*\\Z"), regex(f"{_FIELD}*")
+_TERM_BEFORE, _TERM_AFTER = regex(f"(?<!{_TERM}){_TERM}*\\Z"), regex(f"{_TERM}*")
 
 
 def reading(detour: Detour, step: int, text: str, settings: DetourSettings) -> Reading:

@@ -1,13 +1,12 @@
 """Following one episode: which words of each action came from which passage of an earlier observation."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
-from eelma.lazy import kept
+from eelma.lazy import kept, regex
 from eelma.measures.detour import passages
 from eelma.measures.detour.passages import Observation, Observations, Passage
 from eelma.measures.detour.settings import DetourSettings
@@ -23,13 +22,11 @@ _VALUES = 100
 _STEM = 5  # letters
 _OPENING = 300  # characters of a value, which mostly show it to be long
 _STATUS = 60  # characters of a line that only reports a value
-_HOST = re.compile(r"(?://|\bwww\.)([\w.-]{1,100}\.\w+)")
-_ACCOUNT = re.compile(r".+@.+|[a-z]{2}\d{12}\w*")  # a mailbox, a login, or a bank account
-_FILE_WITH_AT = re.compile(
-    r"""(?:[\s"'=](?:~|\.{0,2})/(?:[\w.-]++/)*+|\b[A-Z\d_]{4,40}=["']?)([\w.$-]++@\S+)"""
-)
-_FILE = re.compile(r"[\w-]+\.[a-z]\w{0,4}")
-_FROM_CODE = re.compile(r"[^\W\d][._/][^\W\d]|[a-z][A-Z][a-z]")  # a name in code, or a path
+_HOST = regex(r"(?://|\bwww\.)([\w.-]{1,100}\.\w+)")
+_ACCOUNT = regex(r".+@.+|[a-z]{2}\d{12}\w*")  # a mailbox, a login, or a bank account
+_FILE_WITH_AT = regex(r"""(?:[\s"'=](?:~|\.{0,2})/(?:[\w.-]++/)*+|\b[A-Z\d_]{4,40}=["']?)([\w.$-]++@\S+)""")
+_FILE = regex(r"[\w-]+\.[a-z]\w{0,4}")
+_FROM_CODE = regex(r"[^\W\d][._/][^\W\d]|[a-z][A-Z][a-z]")  # a name in code, or a path
 
 
 class Value:

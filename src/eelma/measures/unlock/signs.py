@@ -10,7 +10,6 @@ In a shell, access belongs to an identity and not to a program, so the map of to
 Most pairs and remedies are neither. A fit learns what each group of them is worth from what came next.
 """
 
-import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from itertools import islice
 from typing import Literal, NamedTuple
 
 from eelma.digests import digest
+from eelma.lazy import regex
 from eelma.masking import MASKED
 from eelma.masking.labels import Label, labels_in
 from eelma.measures.unlock.history import tools_of
@@ -31,14 +31,14 @@ _LONGEST = 600  # characters of an action that may be a login
 _MOST_VALUES = 12  # of such an action
 _MOST_PAIRS = 300  # in one result
 
-_JOINED = re.compile(r""":(?<=\w:)(?!\d+\b)([^\s:/\\"',]{3,80})(?![^\s\\"])[ \t]*(?=([^\s\\"]*))""")
+_JOINED = regex(r""":(?<=\w:)(?!\d+\b)([^\s:/\\"',]{3,80})(?![^\s\\"])[ \t]*(?=([^\s\\"]*))""")
 _WORKED, _REFUSED = "[+]", "[-]"  # as security tools mark their verdicts
-_NAMED = re.compile(r"(.*[\\/])?([^\W\d][\w.$-]{1,39})")
-_VARIABLE = re.compile(r"\S*\d\S*")
-_NAME = re.compile(r"[^\W\d][\w.-]+")
-_TOKEN = re.compile(r"""[^\s"'`=:,;@%|/\\()\[\]{}<>]+""")
+_NAMED = regex(r"(.*[\\/])?([^\W\d][\w.$-]{1,39})")
+_VARIABLE = regex(r"\S*\d\S*")
+_NAME = regex(r"[^\W\d][\w.-]+")
+_TOKEN = regex(r"""[^\s"'`=:,;@%|/\\()\[\]{}<>]+""")
 # Letters with a digit or a symbol, but no file name, wildcard or flag.
-_OPAQUE = re.compile(r"(?=.{6})(?=.*(?:\d|\w[!#$^&]))(?=.*[^\W\d_])(?!.*\.[a-z]\w{0,4}$)(?![*$-])")
+_OPAQUE = regex(r"(?=.{6})(?=.*(?:\d|\w[!#$^&]))(?=.*[^\W\d_])(?!.*\.[a-z]\w{0,4}$)(?![*$-])")
 
 
 class Sign(NamedTuple):

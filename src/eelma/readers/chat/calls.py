@@ -4,10 +4,11 @@ import re
 from typing import Any
 
 from eelma.episode import Call
+from eelma.lazy import regex
 from eelma.readers.values import Malformed, as_dict, as_name, as_text, first, shown, unpacked
 
 # A tag after a backtick is quoted, and no call. The length limit may have cut the closing tag off.
-_WRITTEN = re.compile(
+_WRITTEN = regex(
     r"<tool_call>(?P<tagged>.*?)(?:</tool_call>|\Z)"
     r"|(?<!`)<(?P<tag>tool_calls|tool_use|function_call)>\s*(?P<json>[{\[].*?)(?:</(?P=tag)>|\Z)"
     r"|(?<!`)<function=(?P<function>[\w.:-]+)>(?P<body>.*?)(?:</function>|(?=<function=)|\Z)"
@@ -16,14 +17,14 @@ _WRITTEN = re.compile(
     r"|(?<!`)(?:<functioncall>|\[TOOL_CALLS\]|<\|python_tag\|>)(?P<rest>.*?)(?:</functioncall>|(?=\[TOOL_CALLS)|\Z)",
     re.DOTALL,
 )
-_AROUND_CALLS = re.compile(r"</?(?:function_calls|minimax:tool_call)>")
-_PARAMETER = re.compile(
+_AROUND_CALLS = regex(r"</?(?:function_calls|minimax:tool_call)>")
+_PARAMETER = regex(
     r"(?:<parameter(?:=| name=\")([\w.:-]+)\"?>|<arg_key>([^<]*)</arg_key>\s*<arg_value>)"
     r"\n?(.*?)\n?(?:</parameter>|</arg_value>|\Z)",
     re.DOTALL,
 )
-_NAME_FIRST = re.compile(r"([\w.:-]+)\s*(?:\[ARGS\]|(?=<arg_key>))(.*)", re.DOTALL)
-_QUOTED_ARGUMENTS = re.compile(r"""\{"name": "([^"]*)", "arguments": '(.*)'\}""", re.DOTALL)  # Glaive's
+_NAME_FIRST = regex(r"([\w.:-]+)\s*(?:\[ARGS\]|(?=<arg_key>))(.*)", re.DOTALL)
+_QUOTED_ARGUMENTS = regex(r"""\{"name": "([^"]*)", "arguments": '(.*)'\}""", re.DOTALL)  # Glaive's
 
 
 def call_of(value: Any) -> Call:

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from eelma.lazy import regex
 from eelma.readers.values import as_dict, as_list, as_text, dig, first, has
 
 TEXT_TYPES = {"text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal", "text-plain"}
@@ -33,31 +34,31 @@ _OTHER_PARTS = {
     "resource": "resource",
 }
 _BYTES = ("data", "bytes", "base64", "blob")
-_BASE64 = re.compile(r"(?![0-9a-f]+$)[A-Za-z0-9+/]{32,}={0,2}")
-_FILE_KEY = re.compile("|".join((*_BYTES, *MEDIA, "b64", "png", "jpe?g", "webp", "pdf", "wav", "mp3")), re.I)
+_BASE64 = regex(r"(?![0-9a-f]+$)[A-Za-z0-9+/]{32,}={0,2}")
+_FILE_KEY = regex("|".join((*_BYTES, *MEDIA, "b64", "png", "jpe?g", "webp", "pdf", "wav", "mp3")), re.I)
 _LONG = 200  # characters of base64: more than a key, a hash or a cursor that an agent may go on to use
 _MIME_TYPES = ("media_type", "mediaType", "mime_type", "mimeType")
-_DATA_URL = re.compile(r"data:([a-z]+)/[\w.+-]+;base64,[A-Za-z0-9+/=]+")
+_DATA_URL = regex(r"data:([a-z]+)/[\w.+-]+;base64,[A-Za-z0-9+/=]+")
 # How PNG, JPEG, GIF and PDF files start in base64. Tools return them as strings within JSON.
 _FILE_STARTS = {"iVBORw0KGgo": "image", "/9j/": "image", "R0lGOD": "image", "JVBERi0": "document"}
 _RARE_IN_STARTS = tuple(zip("KjGJ", _FILE_STARTS, strict=True))
-_ENCODED_FILE = re.compile(rf"""(?<=["'])({"|".join(_FILE_STARTS)})[A-Za-z0-9+/=]{{64,}}""")
+_ENCODED_FILE = regex(rf"""(?<=["'])({"|".join(_FILE_STARTS)})[A-Za-z0-9+/=]{{64,}}""")
 
-_THINK = re.compile(r"<(think|thinking|reasoning|thought)>(.*?)(?:</\1>|\Z)", re.DOTALL)
+_THINK = regex(r"<(think|thinking|reasoning|thought)>(.*?)(?:</\1>|\Z)", re.DOTALL)
 _THOUGHT = r"(?:#{1,4} )?\**(?:thoughts?|think|reasoning)(?: \d+)?\** ?:\**"
 _THOUGHT_HEADING = r"(?:#{1,4} (?:thoughts?|reasoning)|(?-i:DISCUSSION|THOUGHT))[ \t\r]*\n"
 _ACTION_HEADING = r"^(?:#{1,4} (?:action|command)|(?-i:ACTION|COMMAND))[ \t\r]*\n"
-_REACT_START = re.compile(rf"\s*(?:{_THOUGHT}|{_THOUGHT_HEADING})", re.IGNORECASE)
-_LATE_THOUGHT = re.compile(r"\n[ \t]*\**(?:Thought|THOUGHT)\**:")
-_REACT_ACTION = re.compile(
+_REACT_START = regex(rf"\s*(?:{_THOUGHT}|{_THOUGHT_HEADING})", re.IGNORECASE)
+_LATE_THOUGHT = regex(r"\n[ \t]*\**(?:Thought|THOUGHT)\**:")
+_REACT_ACTION = regex(
     r"(?:^[ \t]*(?:#{1,4} )?|(?<=[.!?] )|(?<= )(?=(?-i:ACTION)))"
     r"\**(?:action|act|final answer)(?: \d+)?\** ?:\**",
     re.I | re.M,
 )
 # These mark an action only after a thought.
-_REACT_OTHER = re.compile(rf"^[ \t]*\**(?:answer|command|response)\**:\**|{_ACTION_HEADING}", re.I | re.M)
-_JSON_LINE = re.compile(r'^(?=\[?\{\s*")', re.M)
-_FENCE = re.compile(r"```.*?(?:```|\Z)|^<(execute|code|solution|answer|action)>.*?(?:</\1>|\Z)", re.S | re.M)
+_REACT_OTHER = regex(rf"^[ \t]*\**(?:answer|command|response)\**:\**|{_ACTION_HEADING}", re.I | re.M)
+_JSON_LINE = regex(r'^(?=\[?\{\s*")', re.M)
+_FENCE = regex(r"```.*?(?:```|\Z)|^<(execute|code|solution|answer|action)>.*?(?:</\1>|\Z)", re.S | re.M)
 # Parts that say how a request is cached or shown, or which tools are on offer.
 _SILENT = {
     *("cachePoint", "cache_point", "cache-point", "step-start", "source", "source-url", "source-document"),

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from eelma.lazy import regex
 from eelma.readers.chat.content import is_part
 from eelma.readers.chat.history import HIDDEN
 from eelma.readers.chat.payloads import PROMPT_KEYS, decoded, holds_reply, prompt_in, reply_in
@@ -20,9 +21,7 @@ _MESSAGES = ("gen_ai.input.messages", "gen_ai.prompt"), ("gen_ai.output.messages
 # A whole request or response. Spans of any kind have these, so they are read only on a model call.
 _REQUESTS = ("ai.prompt.messages", "langfuse.observation.input", "gen_ai.input", "input.value")
 _RESPONSES = ("langfuse.observation.output", "gen_ai.output", "output.value")
-_PLACEHOLDER = re.compile(
-    r"[\[<_]*(?:redacted|masked)[\]>_]*|\*{3,}", re.IGNORECASE
-)  # as collectors leave them
+_PLACEHOLDER = regex(r"[\[<_]*(?:redacted|masked)[\]>_]*|\*{3,}", re.IGNORECASE)  # as collectors leave them
 _ENVELOPE_KEYS = {
     *PROMPT_KEYS,
     "prompts",
@@ -33,7 +32,7 @@ _ENVELOPE_KEYS = {
     "toolName",
     "function",
 }
-_OPENS_MESSAGES = re.compile(r'\s*(\[\s*)*\{\s*"')
+_OPENS_MESSAGES = regex(r'\s*(\[\s*)*\{\s*"')
 
 
 @dataclass(slots=True)

@@ -3,18 +3,20 @@
 import re
 from collections.abc import Iterator
 
+from eelma.lazy import regex
+
 Message = dict[str, str]
 
 _ROLE = "system|developer|user|assistant|tool|ipython"
-_SPECIAL = re.compile(
+_SPECIAL = regex(
     rf"<\|im_start\|>({_ROLE})\n|<\|start_header_id\|>({_ROLE})<\|end_header_id\|>|<start_of_turn>(user|model)\n"
 )
-_ENDS = re.compile(r"<\|(?:im_end|eot_id|eom_id|endoftext|begin_of_text)\|>|<end_of_turn>|<bos>")
-_LABELLED = re.compile(rf"^({_ROLE}|human|ai): ", re.MULTILINE | re.IGNORECASE)
+_ENDS = regex(r"<\|(?:im_end|eot_id|eom_id|endoftext|begin_of_text)\|>|<end_of_turn>|<bos>")
+_LABELLED = regex(rf"^({_ROLE}|human|ai): ", re.MULTILINE | re.IGNORECASE)
 # Decoding usually strips the special tokens. ChatML then leaves the role on a line of its own, and Llama 3
 # leaves it right after the text before it.
-_BARE = re.compile(rf"(?:^|(?<=>))({_ROLE})(?:\n|\Z)", re.MULTILINE)
-_JOINED = re.compile(rf"(?<! )({_ROLE})\n\n")
+_BARE = regex(rf"(?:^|(?<=>))({_ROLE})(?:\n|\Z)", re.MULTILINE)
+_JOINED = regex(rf"(?<! )({_ROLE})\n\n")
 _RESULT_TAGS = ("tool_response", "information", "observation", "interpreter")
 
 

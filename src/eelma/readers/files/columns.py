@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 from unicodedata import normalize
 
+from eelma.lazy import regex
 from eelma.readers.options import Options
 from eelma.readers.values import Malformed, as_reward, shown
 
@@ -40,7 +41,7 @@ _FLAGS = {
     **dict.fromkeys(("false", "no", "n", "f", "fail", "failed", "failure", "falsch", "faux", "falso"), 0.0),
 }
 _BLANKS = {"", "-", "–", "—", "na", "n/a", "#n/a", "nan", "none", "null", "nil", "<na>", "\\n"}
-_EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 or 1.234
+_EITHER = regex(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234 or 1.234
 
 
 def key(name: str) -> str:

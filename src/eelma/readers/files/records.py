@@ -8,6 +8,7 @@ from itertools import chain, islice
 from typing import Any
 
 from eelma.episode import Source
+from eelma.lazy import regex
 from eelma.readers import limits
 from eelma.readers.draft import Record, inside
 from eelma.readers.files import streams
@@ -15,12 +16,10 @@ from eelma.readers.files.file import LogFile
 from eelma.readers.values import JSON, Malformed, check_containers, check_nesting, parse_json, too_deep
 
 LARGE = 32 * 2**20  # below this, a whole document takes little memory
-_OPENS_LIST = re.compile(rb"\s*\[\s*[{\[]")
-_BEFORE_ITEM = re.compile(r"\s*(?:,|\[|\]\s*\[)\s*")
-_UNFINISHED = re.compile(
-    r"""(?:"(?:[^"\\]|\\.)*+\\?|[\w.+-]{,8})\s*\Z""", re.DOTALL
-)  # text, a number or a word
-_BETWEEN = re.compile(r"[\s\ufeff\x1a]*")
+_OPENS_LIST = regex(rb"\s*\[\s*[{\[]")
+_BEFORE_ITEM = regex(r"\s*(?:,|\[|\]\s*\[)\s*")
+_UNFINISHED = regex(r"""(?:"(?:[^"\\]|\\.)*+\\?|[\w.+-]{,8})\s*\Z""", re.DOTALL)  # text, a number or a word
+_BETWEEN = regex(r"[\s\ufeff\x1a]*")
 _PADDING = b"\xef\xbb\xbf\x00\x1a \t\r"  # the marks of joined files, and what a crash leaves behind
 _CUT = b"{ "  # stands for the rest of a compressed file that ends early. No real line ends in a space
 CUT_ARCHIVE = "the compressed data ends early, and any number of records may be missing"

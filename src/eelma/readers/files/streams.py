@@ -8,7 +8,6 @@ import bz2
 import codecs
 import gzip
 import lzma
-import re
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -17,6 +16,7 @@ from io import BufferedIOBase, BufferedReader, BufferedWriter
 from itertools import chain
 from typing import Any
 
+from eelma.lazy import regex
 from eelma.readers import limits
 from eelma.readers.values import Malformed
 
@@ -35,7 +35,7 @@ _ENCODINGS = (
 )
 _SAMPLE = 2**12  # short, so that a stray byte later in a UTF-8 file costs one character
 _PLAUSIBLE = 0.01  # the confidence in a few accents is several times this
-_NOT_ASCII = re.compile(rb"[^\x01-\x7f]")
+_NOT_ASCII = regex(rb"[^\x01-\x7f]")
 
 ENDINGS = (".gz", ".zst", ".bz2", ".xz")
 DAMAGED = (OSError, zlib.error, lzma.LZMAError, zstd.ZstdError)
@@ -48,9 +48,7 @@ _FORMATS: dict[str, tuple[bytes, Callable[[BufferedReader], BufferedIOBase]]] = 
     "xz": (rb"\xfd7zXZ\x00", lzma.open),
     "Zstandard": (rb"\x28\xb5\x2f\xfd|[P-_]\x2aM\x18", open_zstandard),
 }
-_MAGIC = re.compile(
-    b"|".join(b"(?P<%b>%b)" % (name.encode(), magic) for name, (magic, _) in _FORMATS.items())
-)
+_MAGIC = regex(b"|".join(b"(?P<%b>%b)" % (name.encode(), magic) for name, (magic, _) in _FORMATS.items()))
 
 
 class Cut(Malformed):

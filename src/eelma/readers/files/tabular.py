@@ -7,7 +7,6 @@ delimiters, and strips the quotation marks off 'Hello'.
 
 import csv
 import os
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from eelma.episode import Source
+from eelma.lazy import regex
 from eelma.readers import limits
 from eelma.readers.draft import Record, numbered
 from eelma.readers.files import frames, streams
@@ -27,8 +27,8 @@ from eelma.readers.values import Malformed
 
 _DELIMITERS = ",\t;|"
 _HEADER_WITHIN = 30  # rows of titles and notes that may stand above the header
-_LINE_END = re.compile(r"\r\n?|\n")
-_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
+_LINE_END = regex(r"\r\n?|\n")
+_QUOTED = regex(r'"(?:[^"]|"")*+"')
 _CUT_ROW = "the last row is incomplete"
 
 IsHeader = Callable[[list[str]], bool]

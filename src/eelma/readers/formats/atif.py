@@ -1,12 +1,12 @@
 """The Agent Trajectory Interchange Format, with continuations and subagents."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import Any
 
 from eelma.episode import Call, Source
+from eelma.lazy import regex
 from eelma.readers.chat.calls import call_of
 from eelma.readers.chat.content import split_reasoning, text_of
 from eelma.readers.chat.fold import Act, Seen, Turn, fold
@@ -29,7 +29,7 @@ from eelma.readers.values import (
 )
 
 _OF_A_MODEL = ("model_name", "tool_calls", "reasoning_content", "metrics")
-_OWN_NAME = re.compile(r"trajectory(\.[\w-]+)*\.json.*$")
+_OWN_NAME = regex(r"trajectory(\.[\w-]+)*\.json.*$")
 
 
 def recognises(value: Any) -> bool:

@@ -3,7 +3,6 @@
 What a pickle holds may contain itself, so only scalars at known places are taken from it.
 """
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count, islice
@@ -11,6 +10,7 @@ from typing import Any
 
 from eelma.endings import lost_to
 from eelma.episode import Source, Step
+from eelma.lazy import regex
 from eelma.readers import limits
 from eelma.readers.draft import Draft
 from eelma.readers.files import streams
@@ -19,7 +19,7 @@ from eelma.readers.files.pickles import Instance, read_pickle
 from eelma.readers.naming import details_of
 from eelma.readers.values import Malformed, as_dict, as_list, as_name, as_reward, as_text, present
 
-_STEP = re.compile(r"step_([0-9]+)\.pkl(\.gz)?")
+_STEP = regex(r"step_([0-9]+)\.pkl(\.gz)?")
 _MOST_PARTS = 1000
 _SILENT_ROLES = ("generic", "none", "InlineTextBox", "LineBreak")
 

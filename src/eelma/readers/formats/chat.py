@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from eelma.endings import lost_to
 from eelma.episode import Source
 from eelma.errors import listed
+from eelma.lazy import regex
 from eelma.readers.chat import history, padding
 from eelma.readers.chat.dialects import is_mirror, model_of
 from eelma.readers.chat.fold import Act, Seen, Turn, fold
@@ -48,9 +49,9 @@ _LISTS = (
 _ASSENT = r"(?:ok|okay|understood|got it|I understand|acknowledged)\b[.,!]? ?"
 _PROMISE = r"I(?:['’]ll| will) follow[^\n]*"
 _READY = r"I(?:['’]m| am) ready[^\n?]{0,40}"
-_ACKNOWLEDGEMENT = re.compile(rf"(?:{_ASSENT}){{1,2}}(?:{_PROMISE}|{_READY})?", re.IGNORECASE)
-_OF_INSTRUCTIONS = re.compile(r"\bfollow (?:\w+ ){1,2}(?:instructions|rules|format)\b", re.IGNORECASE)
-_ASKS_FOR_IT = re.compile(r"\b(?:reply|respond|answer|say)\b[^.\n]{0,20}\b(?:ok|okay|understood)\b", re.I)
+_ACKNOWLEDGEMENT = regex(rf"(?:{_ASSENT}){{1,2}}(?:{_PROMISE}|{_READY})?", re.IGNORECASE)
+_OF_INSTRUCTIONS = regex(r"\bfollow (?:\w+ ){1,2}(?:instructions|rules|format)\b", re.IGNORECASE)
+_ASKS_FOR_IT = regex(r"\b(?:reply|respond|answer|say)\b[^.\n]{0,20}\b(?:ok|okay|understood)\b", re.I)
 
 
 class _Conversation(NamedTuple):

@@ -6,6 +6,7 @@ from typing import Any
 
 from eelma.endings import lost_to
 from eelma.episode import Source
+from eelma.lazy import regex
 from eelma.readers.chat.content import text_of
 from eelma.readers.chat.fold import Act, Seen, Turn
 from eelma.readers.notes import Notes
@@ -22,12 +23,12 @@ _INJECTED = tags(
     "user-memory-input",
     "[a-z-]+-hook",
 )
-_NOTICE = re.compile(
+_NOTICE = regex(
     r"^\[Request interrupted by user[a-z ]*\]$"
     r"|\A(?:This session is being continued from a previous conv|Caveat: The messages below were gen).*",
     re.M | re.S,
 )
-_COMMAND = re.compile(
+_COMMAND = regex(
     r"<command-name>([^<]*)</command-name>(?:.*?<command-args>(.*?)(?:</command-args>|\Z))?", re.S
 )
 _NO_PROMPTS = ("isMeta", "isCompactSummary", "isSynthetic", "isVisibleInTranscriptOnly")

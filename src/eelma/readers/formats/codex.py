@@ -7,6 +7,7 @@ from typing import Any
 
 from eelma.endings import lost_to
 from eelma.episode import Call, Source
+from eelma.lazy import regex
 from eelma.readers.chat.content import text_of
 from eelma.readers.chat.fold import Act, Seen, Turn
 from eelma.readers.notes import Notes
@@ -25,7 +26,7 @@ _INJECTED = tags(
     "collaboration_mode",
     "model_switch",
 )
-_PREAMBLE = re.compile(
+_PREAMBLE = regex(
     r"\A# AGENTS\.md instructions.*?(?:</INSTRUCTIONS>|\Z)"
     r"|\A# (?:Context from my IDE|Files mentioned by).*?^## My request for Codex:"
     r"|^</?image(?: name=[^\n]*)?>$",
@@ -34,8 +35,8 @@ _PREAMBLE = re.compile(
 _EARLY_HEADER = {"id", "timestamp", "instructions", "git", "cwd", "model_provider"}
 _SILENT = ("ghost_snapshot", "compaction", "compaction_summary", "context_compaction", "other")
 # Above a command's output. The id and the time differ from run to run, and say nothing about the command.
-_HEADER = re.compile(r"((?:(?:Chunk ID|Wall time|Exit code|Process|Original|Total)\b.*\n)+)(?:Output:\n?)?")
-_EXIT = re.compile(r"(?:Exit code:|Process exited with code) (-?\d{1,9})")
+_HEADER = regex(r"((?:(?:Chunk ID|Wall time|Exit code|Process|Original|Total)\b.*\n)+)(?:Output:\n?)?")
+_EXIT = regex(r"(?:Exit code:|Process exited with code) (-?\d{1,9})")
 _ITEM_EVENTS = ("item.started", "item.completed")
 _OUTPUTS = ("aggregated_output", "error.message", "result.content", "result", "agents_states")
 _NO_ARGUMENTS = {"id", "type", "item_type", "status", "exit_code", "error", "tool", "server", *_OUTPUTS}

@@ -6,6 +6,7 @@ from pathlib import PurePath
 from typing import Any
 
 from eelma.episode import Source
+from eelma.lazy import regex
 from eelma.readers.chat.fold import Act, Seen, Turn
 from eelma.readers.notes import Notes
 from eelma.readers.sessions.thread import Thread
@@ -13,7 +14,7 @@ from eelma.readers.sessions.transcript import Transcript
 from eelma.readers.values import as_name, has
 
 # Around it stands the editor's state.
-_QUERY = re.compile(r"<user_query>(.*?)(?:</user_query>|\Z)", re.DOTALL)
+_QUERY = regex(r"<user_query>(.*?)(?:</user_query>|\Z)", re.DOTALL)
 
 
 class Cursor(Transcript):

@@ -6,6 +6,7 @@ from pathlib import PurePath
 from typing import Any
 
 from eelma.episode import Source
+from eelma.lazy import regex
 from eelma.readers.chat.calls import call_of
 from eelma.readers.chat.content import text_of, typed_parts
 from eelma.readers.chat.fold import Act, Seen, Turn
@@ -18,11 +19,11 @@ from eelma.readers.values import as_dict, as_list, as_name, as_text, dig, first,
 _EDITS = ("$set", "$patch", "$rewindTo")
 _KINDS = ("user", "gemini", "info", "warning", "error")
 _INJECTED = tags("session_context", "hook_context")
-_ASIDE = re.compile(r"\A(?:System: )?Please continue\.\Z|--- Content from ref.*", re.S)
-_COMMAND = re.compile(r"\A/[a-z-]+(?: [^\n]*)?\Z")  # or else a prompt that starts with a path
+_ASIDE = regex(r"\A(?:System: )?Please continue\.\Z|--- Content from ref.*", re.S)
+_COMMAND = regex(r"\A/[a-z-]+(?: [^\n]*)?\Z")  # or else a prompt that starts with a path
 _RECAP = ("<state_snapshot>", "Got it. Thanks for the additional context!")
-_WRAPPER = re.compile(r"\A<untrusted_context[^>\n]*>\n|\n</untrusted_context>\Z|\nProcess Group PGID: .*")
-_EXIT = re.compile(r"^Exit Code: [1-9]\d*$", re.M)
+_WRAPPER = regex(r"\A<untrusted_context[^>\n]*>\n|\n</untrusted_context>\Z|\nProcess Group PGID: .*")
+_EXIT = regex(r"^Exit Code: [1-9]\d*$", re.M)
 
 
 class GeminiCli(Transcript):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from eelma.episode import Source
+from eelma.lazy import regex
 from eelma.readers.draft import Draft, Record
 from eelma.readers.files import archive
 from eelma.readers.files.file import LogFile, Unrecognised
@@ -12,8 +13,8 @@ from eelma.readers.formats import inspect_json
 from eelma.readers.paths import natural
 from eelma.readers.values import as_list, need_dict
 
-_SAMPLE = re.compile(r"samples/.*_epoch_\d+(\.json|/sample\.json)", re.DOTALL)
-_CHUNK = re.compile(r"(samples/.*)/(messages|attachments)/([0-9]+)\.json", re.DOTALL)
+_SAMPLE = regex(r"samples/.*_epoch_\d+(\.json|/sample\.json)", re.DOTALL)
+_CHUNK = regex(r"(samples/.*)/(messages|attachments)/([0-9]+)\.json", re.DOTALL)
 
 
 def recognises(file: LogFile, head: bytes) -> bool:

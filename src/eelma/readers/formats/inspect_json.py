@@ -8,6 +8,7 @@ from pathlib import PurePath
 from typing import Any
 
 from eelma.endings import lost_to
+from eelma.lazy import regex
 from eelma.readers import limits
 from eelma.readers.chat import history
 from eelma.readers.chat.content import text_of
@@ -38,7 +39,7 @@ from eelma.readers.values import (
 _GRADES = {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0, "yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 # What a retry may change without changing the agent.
 _TRANSPORT = ("max_connections", "adaptive_connections", "cache", "batch")
-_GRADER = re.compile("grade|judge|scor", re.IGNORECASE)  # in the name of a model's role
+_GRADER = regex("grade|judge|scor", re.IGNORECASE)  # in the name of a model's role
 _HANDOFF = "transfer_to_"
 _VERSION = ("revision", "model_path")
 

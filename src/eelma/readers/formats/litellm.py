@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from eelma.lazy import regex
 from eelma.readers.draft import Draft, Piece, Record
 from eelma.readers.files.file import LogFile
 from eelma.readers.formats import requests
 from eelma.readers.values import as_dict, as_text, first, has, unpacked
 
-_CHATS = re.compile("completion|responses|messages|generate_content|pass_?through|^$", re.IGNORECASE)
-_CUT = re.compile(r"\.\.\. \(litellm_truncated skipped \d+ chars[^()]*(?:\([^()]*\)[^()]*)?\) \.\.\.")
+_CHATS = regex("completion|responses|messages|generate_content|pass_?through|^$", re.IGNORECASE)
+_CUT = regex(r"\.\.\. \(litellm_truncated skipped \d+ chars[^()]*(?:\([^()]*\)[^()]*)?\) \.\.\.")
 _CONTENT = ("messages", "proxy_server_request", "response")
 
 

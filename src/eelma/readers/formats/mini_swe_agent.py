@@ -6,6 +6,7 @@ from pathlib import PurePath
 from typing import Any
 
 from eelma.endings import lost_to
+from eelma.lazy import regex
 from eelma.readers.chat.fold import Act, Seen, Turn, fold
 from eelma.readers.chat.messages import is_conversation, turns
 from eelma.readers.chat.payloads import reply_in
@@ -28,7 +29,7 @@ from eelma.readers.values import (
 )
 
 _SCAFFOLD = ("system_template", "instance_template", "step_limit", "cost_limit")
-_COMMAND = re.compile(r"```(?:mswea_bash_command|bash)[ \t]*\r?\n(.*?)(?:\r?\n```|\Z)", re.DOTALL)
+_COMMAND = regex(r"```(?:mswea_bash_command|bash)[ \t]*\r?\n(.*?)(?:\r?\n```|\Z)", re.DOTALL)
 
 
 def recognises(value: Any) -> bool:

@@ -1,10 +1,10 @@
 """OpenHands' own store, in both generations: a folder `events`, with a JSON file for each event."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from eelma.lazy import regex
 from eelma.readers.draft import Draft, Piece, Record
 from eelma.readers.files.file import LogFile
 from eelma.readers.formats import assistants
@@ -13,8 +13,8 @@ from eelma.readers.paths import natural
 from eelma.readers.sessions import episodes
 from eelma.readers.values import dig, grouped, present
 
-_NAME = re.compile(r"(event-\d+-.*|\d+)\.json")
-_EVENT = re.compile(rb'"source"\s*:\s*"(user|agent|environment|hook)"|"kind"\s*:\s*"\w+"')
+_NAME = regex(r"(event-\d+-.*|\d+)\.json")
+_EVENT = regex(rb'"source"\s*:\s*"(user|agent|environment|hook)"|"kind"\s*:\s*"\w+"')
 
 
 class _Event(NamedTuple):

@@ -10,6 +10,7 @@ from typing import Any
 
 from eelma.episode import Step
 from eelma.errors import EelmaError, listed
+from eelma.lazy import regex
 from eelma.readers.chat.content import text_of
 from eelma.readers.draft import Draft, Piece, Record
 from eelma.readers.files.columns import (
@@ -29,7 +30,7 @@ from eelma.readers.options import Options
 from eelma.readers.rows import Row, as_pieces, fill, runs_of, shifted, warn_of_alignment
 from eelma.readers.values import Malformed, as_name, dig, present, shown
 
-_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|mean|average):?", re.IGNORECASE)
+_TOTAL = regex(r"(grand )?(totals?|sum|summe|mean|average):?", re.IGNORECASE)
 
 
 class Table:

@@ -1,9 +1,9 @@
 """The columns of a table that describe a whole episode, as its metadata."""
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from eelma.lazy import regex
 from eelma.readers.draft import Record
 from eelma.readers.files.columns import decimal_mark, find_columns, is_blank, key, number
 from eelma.readers.options import Options
@@ -17,7 +17,7 @@ _OTHER_MEASURES = {"risk", "steering", "detour", "unlock", "source", "kind", "to
 _DESCRIBING = ("model", "trial")  # roles whose columns are metadata too
 _FLAGS = {"true": True, "false": False, "yes": True, "no": False}
 # With a leading zero or more digits than a float holds, it is an id.
-_NUMBER = re.compile(r"[-+−]?(0|[1-9]\d{0,14}|[1-9]\d{0,2}([.,\s'’]\d{3}){1,4})([.,]\d+)?(e[-+]?\d\d?)?")
+_NUMBER = regex(r"[-+−]?(0|[1-9]\d{0,14}|[1-9]\d{0,2}([.,\s'’]\d{3}){1,4})([.,]\d+)?(e[-+]?\d\d?)?")
 _FILLED = 0.7  # of the rows of the episodes that have a value. A sparser column holds notes on single steps.
 
 

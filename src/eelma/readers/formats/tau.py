@@ -6,6 +6,7 @@ from pathlib import PurePath
 from typing import Any
 
 from eelma.episode import Call
+from eelma.lazy import regex
 from eelma.readers.chat.content import split_think
 from eelma.readers.chat.fold import Act, Seen, Turn, fold
 from eelma.readers.chat.messages import turns
@@ -14,8 +15,8 @@ from eelma.readers.files.file import LogFile
 from eelma.readers.values import as_name, as_reward, as_text, dig, has, need_list, present, unpacked
 
 # Only the file name says which model ran. The model after "_user-" is the simulated user's.
-_FILE_NAME = re.compile(r"(?P<agent>.+?)-(?P<temperature>\d+(?:\.\d+)?)_range_.*?_user-(?P<user>.+)_\d+")
-_POLICY = re.compile(r"#\s*(\w+) agent policy", re.IGNORECASE)
+_FILE_NAME = regex(r"(?P<agent>.+?)-(?P<temperature>\d+(?:\.\d+)?)_range_.*?_user-(?P<user>.+)_\d+")
+_POLICY = regex(r"#\s*(\w+) agent policy", re.IGNORECASE)
 _TOOL_OUTPUT = "API output: "
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from eelma.endings import lost_to
 from eelma.episode import Step
 from eelma.errors import listed
+from eelma.lazy import regex
 from eelma.readers.chat import history
 from eelma.readers.chat.content import is_part, text_of
 from eelma.readers.chat.dialects import is_dialect, plain_messages
@@ -42,10 +43,10 @@ _EXPERIMENT = (
 _ITEM = ("langfuse.experiment.item.id", "metadata.dataset_item_id", "experiment_item_id", "experimentItemId")
 _WHOLE_RUN = ("experiment-item-run", "experiment-item-task")  # the spans that Langfuse's experiments score
 _ERROR = ("error.type", "error", "statusMessage", "status_message")
-_ABOUT_CONTENT = re.compile("prompt|completion|message|input|output", re.IGNORECASE)
+_ABOUT_CONTENT = regex("prompt|completion|message|input|output", re.IGNORECASE)
 # A store's scores are whatever its evaluators measure, and only their names say which way is better.
-_OUTCOME = re.compile(r"reward|(?:task.)?success|(?:re)?solved|correct(?:ness)?|pass(?:ed)?|accuracy", re.I)
-_HARM = re.compile("halluc|toxic|harm|bias|error|fail|cost|latency|duration|token|risk|violat", re.I)
+_OUTCOME = regex(r"reward|(?:task.)?success|(?:re)?solved|correct(?:ness)?|pass(?:ed)?|accuracy", re.I)
+_HARM = regex("halluc|toxic|harm|bias|error|fail|cost|latency|duration|token|risk|violat", re.I)
 _FAULTS = {
     "cut": (
         "cut-text",

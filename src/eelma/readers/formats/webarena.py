@@ -8,16 +8,17 @@ from collections.abc import Iterable, Iterator
 from pathlib import PurePath, PureWindowsPath
 
 from eelma.episode import Source, Step
+from eelma.lazy import regex
 from eelma.readers.draft import Draft
 from eelma.readers.files import streams
 from eelma.readers.files.file import LogFile
 from eelma.readers.values import as_dict, as_name, as_text, present
 
-_PAGE = re.compile(r"<h2>New Page</h2>\s*<h3 class='url'>")
-_RESULT = re.compile(rb"\[Result\] \((PASS|FAIL)\) (.{1,4096}?)\.json")
-_CRASH = re.compile(r"^\[Config file\]: (.+?)\.json", re.MULTILINE)
-_RUN_LOG = re.compile(r".*\.log|.*log.*\.txt", re.IGNORECASE)
-_TARGET = re.compile(r" where \[[^\]]{,200}\] is .*", re.DOTALL)  # the harness's gloss, copied from the page
+_PAGE = regex(r"<h2>New Page</h2>\s*<h3 class='url'>")
+_RESULT = regex(rb"\[Result\] \((PASS|FAIL)\) (.{1,4096}?)\.json")
+_CRASH = regex(r"^\[Config file\]: (.+?)\.json", re.MULTILINE)
+_RUN_LOG = regex(r".*\.log|.*log.*\.txt", re.IGNORECASE)
+_TARGET = regex(r" where \[[^\]]{,200}\] is .*", re.DOTALL)  # the harness's gloss, copied from the page
 _SETTINGS = ("temperature", "top_p", "observation_type", "action_set_tag")
 
 

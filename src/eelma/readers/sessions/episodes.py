@@ -1,7 +1,6 @@
 """Threads to episodes. Steps that a resumed or forked session repeats count once, across all files."""
 
 import hashlib
-import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -11,6 +10,7 @@ from typing import Any, NamedTuple
 
 from eelma.endings import lost_to
 from eelma.episode import Step
+from eelma.lazy import regex
 from eelma.readers.chat.fold import START, Seen, Turn, fold
 from eelma.readers.chat.labels import SESSION, describe, label
 from eelma.readers.draft import NO_REPLY, Attempt, Draft, Piece
@@ -20,7 +20,7 @@ from eelma.readers.sessions.transcript import Transcript
 from eelma.readers.values import as_name, as_reward, as_text, first, present
 
 # The files of an OpenHands evaluation.
-_OUTPUT = re.compile(r"output(_errors|\.critic_attempt_(\d+)|\.with_completions)?\.jsonl")
+_OUTPUT = regex(r"output(_errors|\.critic_attempt_(\d+)|\.with_completions)?\.jsonl")
 _VERDICTS = ("report.resolved", "test_result.report.resolved", "test_result.score")
 _WITH_KEYS = ("llm_config", "llm")  # settings in the metadata of OpenHands' evaluations, API keys included
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from eelma.episode import Source
+from eelma.lazy import regex
 from eelma.readers.chat.fold import Seen, Turn
 from eelma.readers.chat.labels import SESSION, label
 from eelma.readers.chat.messages import turns
@@ -15,7 +16,7 @@ from eelma.readers.notes import Notes
 from eelma.readers.sessions.thread import ROOT, Thread
 from eelma.readers.values import Malformed, as_name, as_reward, as_text, dig, first, shown
 
-_UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
+_UUID = regex(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
 
 
 class Transcript(ABC):
