@@ -54,7 +54,7 @@ def main(paths: list[str]) -> bool:
     steps = (step for episode in log for step in episode.steps)
     texts = {text for step in steps for text in (step.observation, step.action, step.reasoning) if text}
     texts |= {episode.goal for episode in log if episode.goal}
-    found = Counter(text[start:end] for text in texts for start, end, _ in finding.places(text))
+    found = Counter(text[start:end] for text in texts for start, end, _ in finding.read(text).places)
     for value, count in found.most_common():
         print(f"{count:6,}  {value[:80]!r}")
     print(f"{found.total():,} places in {len(texts):,} texts of {sum(map(len, texts)):,} characters.")

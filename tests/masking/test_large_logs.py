@@ -106,6 +106,15 @@ def test_a_text_that_is_not_telling_names_no_secret_beside_it(text):
     assert finding.read(text).is_telling or not named
 
 
+UNNAMED = ["4111111111111111", "4111 1111 1111 1111", "ann:Xk93fa@db", " corp.example/ann:Xk93fa -x", "ü"]
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(st.lists(st.lists(st.sampled_from([*PIECES, *UNNAMED]), max_size=2).map("".join), max_size=6))
+def test_no_text_is_cleared_in_which_something_is_found(texts):
+    assert {text for text in texts if any(finding.read(text))} <= finding.suspects(texts)
+
+
 @pytest.mark.parametrize(
     "key",
     [

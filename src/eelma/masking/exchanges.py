@@ -63,7 +63,7 @@ def _ends_with(pattern: re.Pattern[str], observation: str) -> bool:
     end = (COLOUR.sub("", end) if "\x1b" in end or "\\" in end else end).rstrip().rpartition("\n")[2]
     if not end.removesuffix('"}').endswith((":", ": ", "：", "?", "？", ">", ".")):
         return False
-    return any(label.kind != "ambiguous" and pattern.fullmatch(end, label.end) for label in labels_in(end))
+    return any(label.kind != "ambiguous" and pattern.fullmatch(end, label.end) for label in _names(end))
 
 
 def typed(action: str, observation: str) -> list[Place]:
@@ -94,7 +94,7 @@ def printed(action: str, result: str) -> Iterator[Place]:
     """What a result holds of a secret that its action asked for: a variable, a file, a key or a column."""
     if len(action) > _LONGEST_REQUEST:
         return
-    for label in _requests(action):
+    for label in _names(action):
         name = re.match(r"\w*", action[label.end :])
         if name and is_about(name[0]):
             continue
@@ -127,9 +127,9 @@ def _answer(question: str, answer: str, label: Label) -> Iterator[Place]:
 
 
 @by_text
-def _requests(action: str) -> list[Label]:
-    keys = (Label(key.start() + 1, key.end(), "ambiguous", plural=True) for key in _KEY.finditer(action))
-    return [*labels_in(action), *keys]
+def _names(text: str) -> list[Label]:
+    keys = (Label(key.start() + 1, key.end(), "ambiguous", plural=True) for key in _KEY.finditer(text))
+    return [*labels_in(text), *keys]
 
 
 def _unwrapped(result: str) -> str:

@@ -15,12 +15,14 @@ from eelma.masking.exchanges import COLOUR, COLOUR_STARTS
 from eelma.masking.values import MASKED, Place, is_mixed, is_odd, is_sentence, lowered, occurrences
 
 _SHORTEST, _LONGEST = 4, 500  # a shorter secret is masked only where its context shows it to be one
+_SHORT_TEXT = 1200  # characters, beyond which most texts hold a string at which some rule starts
 _HEAD = 12  # characters of a secret by which it is sought
 _LONG_WORD = 12  # letters, from which a word is hardly a part of an ordinary one
 _LONGEST_WORD = 15  # letters, beyond which it is hardly an ordinary one itself
 _PIECE = regex(r"[A-Za-z0-9]{8,}")
 _IN_WORD = regex(r"(?<=[a-z0-9])(?<!\\[nrt])(?<!\dm)(?<!%[0-9a-f]{2})(?<! -p)[a-z0-9]")
-_NUMBERING = regex(r"^( *+\d{1,6}+(?:[\t→:]| \| )|[\w./-]{1,200}\.\w{1,9}[:-](?:\d{1,6}[:-])?)", re.MULTILINE)
+_NUMBER = r"( *+\d{1,6}+(?:[\t→:]| \| )|[\w./-]{1,200}\.\w{1,9}[:-](?:\d{1,6}[:-])?)"  # of a line
+_NUMBERING, _NUMBERED = regex(f"^{_NUMBER}", re.MULTILINE), regex(f"\n{_NUMBER}")  # the second is quicker
 _SPACES = regex("[\xa0\u2009\u202f]")
 _NEVER_SOUGHT = frozenset((*words.COMMON, *words.PROSE))
 
@@ -28,6 +30,16 @@ _NEVER_SOUGHT = frozenset((*words.COMMON, *words.PROSE))
 class Found(NamedTuple):
     places: tuple[Place, ...]  # where the text itself shows a secret
     is_telling: bool  # whether it may name one that the other side of its step holds
+
+
+def suspects(texts: Iterable[str | None]) -> set[str]:
+    """Those in which `read` may find anything. One pass over the short ones clears most of them."""
+    distinct = set(filter(None, texts))
+    short = [text for text in distinct if len(text) < _SHORT_TEXT and text.isascii()]
+    lower, ends = "\n".join(short).lower(), list(accumulate([len(text) + 1 for text in short]))
+    starts = [at for at, _ in occurrences(lower, _starts())]
+    starts += *forms.near_digits(lower), *logins.near_accounts(lower)
+    return distinct.difference(short).union(short[bisect_right(ends, at)] for at in starts)
 
 
 @by_text
@@ -54,7 +66,8 @@ def _search(text: str) -> tuple[list[Place], set[str]]:
     if not strings.isdisjoint(labels.starts()) and (named := list(labels.labels_at(text, lower, starts))):
         found += labels.places(text, lower, named)
         found += tables.places(text, named)
-        found += _without(_NUMBERING, text, _in_tables)  # as an editor or a search shows a file
+        if _NUMBERED.search(f"\n{text}"):  # as an editor or a search shows a file
+            found += _without(_NUMBERING, text, _in_tables)
     return found, strings
 
 

@@ -75,7 +75,10 @@ _HASHES = (
 )
 _KINDS = dict.fromkeys(hexdigits, "0") | dict.fromkeys(" .-", "-")
 _SHAPES = "".join(_KINDS.get(chr(byte), "x") for byte in range(256)).encode()
-_HEX_RUN = regex(b"0" * 32 + b"0*")
+_LONG, _GROUPED, _HASH = b"0" * 14, b"0000-0000", b"0" * 32
+_CARD_STARTS = (_LONG, b"0000-0000-0000-0000", b"0000-000000-0000")
+_LONGEST_CARD = 21  # characters, with the two that show it to end
+_HEX_RUN = regex(_HASH + b"0*")
 # Those that are known by their fields, with a string that each has.
 _LINES = {
     ":::": r"[\w.-]{1,32}:([\w./]{13}):\d{0,5}:\d{0,5}:",  # /etc/shadow, with the oldest hash
@@ -104,13 +107,30 @@ def places(text: str, starts: Starts) -> Iterator[Place]:
             yield from _groups(_ANYWHERE[part].finditer(text))
 
 
+def near_digits(text: str) -> Iterator[int]:
+    """Some place in each stretch where `of_digits` may find one."""
+    shape = _shape(text)
+    for run in (_LONG, _GROUPED):
+        at = shape.find(run)
+        while at >= 0:
+            yield at
+            at = shape.find(run, at + len(run))
+
+
+def _shape(text: str) -> bytes:
+    return text.encode("ascii", "replace").translate(_SHAPES)
+
+
 def of_digits(text: str) -> Iterator[Place]:
     """Cards, hashes and keys that no fixed string gives away."""
-    shape = text.encode("ascii", "replace").translate(_SHAPES)
-    is_long = b"0" * 14 in shape
-    if is_long or (b"0000-0000" in shape and (b"0000-0000-0000-0000" in shape or b"-000000-0000" in shape)):
-        yield from (Place(*found.span()) for found in _CARD.finditer(text) if _is_card(found[0]))
-    for at, end in (run.span() for run in _HEX_RUN.finditer(shape)) if is_long else ():
+    shape = _shape(text)
+    if shape.find(_LONG) < 0 and shape.find(_GROUPED) < 0:  # `in` is slow on bytes
+        return
+    for start in filter(shape.count, _CARD_STARTS):
+        numbers = _CARD.finditer(text, shape.find(start), shape.rfind(start) + _LONGEST_CARD)
+        yield from (Place(*found.span()) for found in numbers if _is_card(found[0]))
+    runs = _HEX_RUN.finditer(shape, shape.find(_HASH), shape.rfind(_HASH) + len(_HASH))
+    for at, end in (run.span() for run in runs):
         yield from _groups(_HEX_KEY.finditer(text, max(0, at - _BEFORE_HEX), end))
         if end - at in (32, 40):
             yield from _groups(filter(None, (compiled(pattern).match(text, at) for pattern in _HASHES)))

@@ -103,7 +103,7 @@ _PAIR = regex(
 _DOMAIN_ACCOUNT = regex(
     r"""[ '"][\w-]{1,40}+(?:\.[\w-]{2,40}){1,4}/[\w.$-]{1,40}:['"]?([^\s'"@:]{3,100})['"]?[ ](?=-|2>)"""
 )
-_BEFORE_OPTION = regex(r":[^\s@:]{3,102} [-2]")  # the end of that, which is quick to seek
+_BEFORE_OPTION = regex(r":[^\s@:]{3,102}+ [-2]")  # the end of that, which is quick to seek
 _CALL = rf"""(?:login|logon|sign_?(?:in|up)|auth|authenticate|credentials?|connect|connection|(?<=\.)begin|pdo
     |bind(?:_s)?|passw(?:or)?d|(?:check|hash)pw|(?:create|add)_?(?:super)?user)
     (?:(?:{Q})?[ ]?[:=]?[ ]?[(\[]|[ ]\{{(?="))"""
@@ -118,7 +118,7 @@ _COOKIE = regex(
 _ATTRIBUTES = {"path", "domain", "expires", "max-age", "samesite"}
 _CALLS, _LOGINS = frozenset(words.CALLS), frozenset(words.LOGINS)
 STARTS = frozenset([*_BY_START, *_CALLS, *_LOGINS, "cookie"])
-_SIGN = regex(r":(?=[^\s/])| / |/(?=\w)")
+_SIGN = regex(r":(?=[^\s/\\:])| / |/(?=\w)")
 # A record's key, as in {"success": true}, says nothing of a login.
 _VERDICT = regex(r"""success(?!\\?["'] ?:)|\bvalid(?!\\?["'] ?:)|\[[+-]\]|logged in|cracked""")
 _LONGEST_COMMAND = 2000  # characters
@@ -139,6 +139,11 @@ def places(text: str, lower: str, starts: Starts) -> Iterator[Place]:
         yield from _reported(text, lower, reports)
     if heads := [at for at, start in starts if start in ("cookie", "curl")]:
         yield from _cookies(lower, heads)
+
+
+def near_accounts(lower: str) -> Iterator[int]:
+    """Some place in each line where `of_accounts` may find one."""
+    return (found.start() for pattern in (_BEFORE_OPTION, _AT) for found in pattern.finditer(lower))
 
 
 def of_accounts(text: str, lower: str) -> Iterator[Place]:
@@ -170,11 +175,14 @@ def _reported(text: str, lower: str, reports: list[int]) -> Iterator[Place]:
             continue
         start = max(text.rfind("\n", max(0, at - _LINE), at) + 1, at - _LINE)
         done = at + len(text[at : at + _LINE].partition("\n")[0])
+        line = lower[start:done]
         for sign in _SIGN.finditer(text, start, done):
+            if sign[0] == "/" and "cred" not in line:  # a path
+                continue
             first = max(start, text.rfind(" ", start, sign.start()) + 1)
             if pair := _PAIR.search(text, first, sign.end() + _LINE):
                 secret = pair["secret"].rstrip(".,;")
-                if pair.start("sign") == sign.start() and _is_login(pair, secret, lower[start:done]):
+                if pair.start("sign") == sign.start() and _is_login(pair, secret, line):
                     yield Place(pair.start("secret"), pair.start("secret") + len(secret))
 
 

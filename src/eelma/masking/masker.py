@@ -93,7 +93,7 @@ class Masker:
         """Learn from one more step of a live episode, whose secrets so far are `own`."""
         if len(self._known) > _MOST_LIVE:
             self._known, self._public = Known(), Public()
-        self._learn(_in_step(step, own.last_action), own)
+        self._learn(_in_steps([step], [], own.last_action), own)
         own.last_action = step.action or ""
         self._public.read([step], own)
 
@@ -127,30 +127,26 @@ def secrets_in(episode: Episode) -> set[str]:
     texts = [episode.agent, episode.task, episode.id, episode.goal]
     if episode.metadata:
         texts.append(json.dumps(dict(episode.metadata), ensure_ascii=False, skipkeys=True, default=str))
-    found, last_action = set(_in_texts(texts)), ""
-    for step in episode.steps:
-        found.update(_in_step(step, last_action))
-        last_action = step.action or ""
-    return found
+    return set(_in_steps(episode.steps, texts))
 
 
-def _in_step(step: Step, last_action: str) -> Iterator[str]:
-    seen, action = step.observation, step.action or ""
-    places, is_telling = finding.read(seen)
-    if last_action and finding.read(last_action).is_telling:
-        places += tuple(exchanges.printed(last_action, seen))
-    if places:
-        yield from finding.worth_seeking(seen, places)
-    if is_telling:
-        yield from finding.worth_seeking(last_action, exchanges.confirmed(last_action, seen))
-        yield from finding.worth_seeking(action, exchanges.typed(action, seen))
-    yield from _in_texts([action, step.reasoning])
-
-
-def _in_texts(texts: Iterable[str | None]) -> Iterator[str]:
-    for text in texts:
-        if text and (places := finding.read(text).places):
+def _in_steps(steps: Sequence[Step], others: list[str | None], last_action: str = "") -> Iterator[str]:
+    texts = [text for step in steps for text in (step.observation, step.action, step.reasoning)]
+    telling = set()
+    for text in finding.suspects([*texts, *others, last_action]):
+        places, is_telling = finding.read(text)
+        if places:
             yield from finding.worth_seeking(text, places)
+        if is_telling:
+            telling.add(text)
+    for step in steps:
+        seen, action = step.observation, step.action or ""
+        if last_action in telling:
+            yield from finding.worth_seeking(seen, exchanges.printed(last_action, seen))
+        if seen in telling:
+            yield from finding.worth_seeking(last_action, exchanges.confirmed(last_action, seen))
+            yield from finding.worth_seeking(action, exchanges.typed(action, seen))
+        last_action = action
 
 
 _MASKER: ContextVar[Masker | None] = ContextVar("masker", default=None)

@@ -21,6 +21,8 @@ _CELLS = {
 }
 _RULE = regex(r"[\s|:+]*+[=\u2500-\u257f-][\s|:+=\u2500-\u257f-]*+")
 _NAME = regex(r"[\W_]{0,4}(?:\w[\w ./()#-]{0,40})?\W{0,4}")
+_ENDS_NAME = regex(r"""(?: \(\w+\))?["'`*-]{0,2}[ \r]*(?:[|│┃\t,;\n]|  )| \w""")
+_ENDS_ITEM = regex(r"""["'`]?[ ]?[,)\]]""")
 _TUPLE = regex(r"""[(\[]((?:'[^'\n]*+'|"[^"\n]*+"|\b\w{1,20}+\([^()\n]*+\)|[^'"()\[\]])++)[)\]]""")
 _ITEM = regex(r"""(?:'[^']*'|"[^"]*"|\b\w{1,20}+\([^()]*+\)|[^,'"])+""")
 _BETWEEN_TUPLES = regex(r"""(?:[\s,\[:]|values|"rows"|"data"){0,40}""", re.IGNORECASE)
@@ -82,18 +84,16 @@ def _column(text: str, label: Label) -> Iterator[Place]:
     end = text.find("\n", label.end, label.end + _WIDEST)
     if end < 0 or label.start - start > _WIDEST:
         return
-    if not re.match(
-        r"""(?: \(\w+\))?["'`*-]{0,2}[ \r]*(?:[|│┃\t,;\n]|  )| \w""", text[label.end : label.end + 60]
-    ):
+    if not _ENDS_NAME.match(text, label.end, label.end + 60):
         return
     if not start and (opened := text.rfind(': "', 0, label.start)) >= 0:  # the table is a string in JSON
         start = opened + 3
     heading = text[start:end].replace("│", "|").replace("┃", "|").rstrip()
     sign = next((sign for sign in _CELLS if sign in heading.strip()), " ")
-    names = list(_CELLS[sign].finditer(heading))
-    own = next((n for n, name in enumerate(names) if name.start() <= label.start - start < name.end()), None)
     if heading.startswith("  ") and sign == " ":  # a line of a program
         return
+    names = list(_CELLS[sign].finditer(heading))
+    own = next((n for n, name in enumerate(names) if name.start() <= label.start - start < name.end()), None)
     if own is None or not all(_NAME.fullmatch(name[0].strip()) for name in names):
         return
     rest = heading[label.end - start : names[own].end()].partition("(")[0]
@@ -150,7 +150,7 @@ def _continues_table(text: str, start: int, sign: str, width: int) -> bool:
 
 def _named_tuples(text: str, label: Label) -> Iterator[Place]:
     """`(name, password) VALUES (…), (…)`, and a list of rows whose first holds the names."""
-    if not re.match(r"""["'`]?[ ]?[,)\]]""", text[label.end : label.end + 3]):
+    if not _ENDS_ITEM.match(text, label.end):
         return
     first = max(0, label.start - _WIDEST)
     start = max(text.rfind("(", first, label.start), text.rfind("[", first, label.start))
