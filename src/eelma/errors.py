@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
-from difflib import get_close_matches
 from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
@@ -34,6 +33,8 @@ def listed(names: Iterable[object], most: int = 5) -> str:
 
 def nearest_hint(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, with a space before it. Empty if none is near."""
+    from difflib import get_close_matches
+
     near = get_close_matches(name, list(known), 1)
     return f" Did you mean {near[0]!r}?" if near else ""
 

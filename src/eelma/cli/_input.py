@@ -1,6 +1,7 @@
 """The arguments and options with which every command reads logs."""
 
 import functools
+import gc
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -78,8 +79,11 @@ def reading_options(command: Command) -> Command:
 
         def load(paths: Any, **changed: Any) -> "Log":
             from eelma import readers
+            from eelma.readers.values import without_collecting
 
-            log = readers.load(paths, **(options | changed))
+            with without_collecting():
+                log = readers.load(paths, **(options | changed))
+                gc.freeze()  # the log is no garbage, so no later search need go through it
             masking.active().add(log)
             return log
 

@@ -11,7 +11,6 @@ from collections.abc import Container, Hashable, Sequence
 from dataclasses import replace
 from itertools import count
 from pathlib import Path, PurePath
-from statistics import fmean
 
 from eelma.endings import LOST
 from eelma.episode import Step, earned
@@ -136,10 +135,11 @@ def warn_of_stages(drafts: list[Draft], notes: Notes) -> None:
         trials = {draft.stage or Stage(id(draft), draft.reward) for draft in runs}
         by_trial = [trial.reward for trial in trials if trial.reward is not None]
         by_stage = [draft.reward for draft in runs if draft.reward is not None]
-        if by_trial and by_stage and not math.isclose(fmean(by_trial), fmean(by_stage), abs_tol=1e-9):
+        of_trials, of_stages = (math.fsum(each) / max(len(each), 1) for each in (by_trial, by_stage))
+        if by_trial and by_stage and not math.isclose(of_trials, of_stages, abs_tol=1e-9):
             message = (
-                f"Each stage of a trial is a run here, and their mean reward is {fmean(by_stage):.3f}. The "
-                f"harness's own mean, over {counted(len(by_trial), 'whole trial')}, is {fmean(by_trial):.3f}."
+                f"Each stage of a trial is a run here, and their mean reward is {of_stages:.3f}. The "
+                f"harness's own mean, over {counted(len(by_trial), 'whole trial')}, is {of_trials:.3f}."
             )
             notes.warn("stages", message, agent=agent)
 

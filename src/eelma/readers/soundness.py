@@ -221,7 +221,7 @@ def _flaw(text: str) -> str | None:
         return None
     if _PYTHON_MESSAGE.match(text):
         return _ENVELOPES
-    named = _MAY_BE_ENVELOPE.match(text) and _ENVELOPE_MARKS.search(text)
+    named = text[0] in "[{" and _MAY_BE_ENVELOPE.match(text) and _ENVELOPE_MARKS.search(text)
     return _ENVELOPES if named and _is_envelope(unpacked(text)) else None
 
 

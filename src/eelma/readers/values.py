@@ -43,8 +43,10 @@ def without_collecting() -> Iterator[None]:
 
 def parse_json(text: str | bytes) -> Any:
     """Raises ValueError for broken JSON, and Malformed past the limits on nesting and on size."""
-    check_containers(text)
     try:
+        if len(text) <= limits.NESTING:
+            return _decoded(text)
+        check_containers(text)
         return check_nesting(_decoded(text))
     except RecursionError:
         raise too_deep() from None

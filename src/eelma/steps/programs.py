@@ -1,10 +1,8 @@
 """What a shell command or a tool does, by the table in `effects.toml`."""
 
-import tomllib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
-from importlib.resources import files
 from typing import NamedTuple
 
 from eelma.lazy import by_text, regex
@@ -24,6 +22,9 @@ class Known(NamedTuple):
 
 @cache
 def table() -> dict[str, dict[str, list[str]]]:
+    import tomllib
+    from importlib.resources import files
+
     groups = tomllib.loads((files("eelma.steps") / "effects.toml").read_text(encoding="utf-8"))
     return {
         title: {name: [entry.strip() for entry in text.split(",")] for name, text in group.items()}

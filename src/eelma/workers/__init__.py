@@ -13,10 +13,10 @@ from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import partial
 from threading import Event
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from eelma.workers.local import Local
-from eelma.workers.remote import Cluster, connected
+if TYPE_CHECKING:
+    from eelma.workers.remote import Cluster
 
 Shared = TypeVar("Shared")
 Piece = TypeVar("Piece")
@@ -24,7 +24,7 @@ Result = TypeVar("Result")
 
 _TURN_SECONDS = 1e-4  # for which NumPy waits for the interpreter after each call, while Python runs beside it
 
-_cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
+_cluster: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
 _abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
 
 
@@ -35,6 +35,8 @@ def cluster(address: str) -> Iterator[None]:
     Args:
         address: The head node as "HOST:PORT", or "auto" for the cluster that this machine is a part of.
     """
+    from eelma.workers.remote import connected
+
     with connected(address) as connection:
         token = _cluster.set(connection)
         try:
@@ -43,7 +45,7 @@ def cluster(address: str) -> Iterator[None]:
             _cluster.reset(token)
 
 
-def current() -> Cluster | None:
+def current() -> "Cluster | None":
     return _cluster.get()
 
 
@@ -74,6 +76,8 @@ def spread(
 def _in_processes(
     function: Callable[[Shared, Piece], Result], shared: Shared, pieces: Iterable[Piece]
 ) -> Iterator[Result]:
+    from eelma.workers.local import Local
+
     local = Local(shared)
     try:
         yield from in_threads(partial(local.run, function), pieces)

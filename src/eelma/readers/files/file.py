@@ -47,7 +47,8 @@ class LogFile:
     used: set[Path] = field(default_factory=set)  # the other files that are a part of this one
     cache: dict[tuple[Path | None, str], Any] = field(default_factory=dict)  # shared by the files of a batch
     on_read: Callable[[int], None] | None = None  # is told how far into the file the reading has got
-    _small: bytes | None = None  # all of the content, if `head` has seen it
+    _size: int = 0  # on the disk
+    _small: list[bytes] | None = None  # all of the content, if `head` has seen it
     _head: bytes = b""
     _encoding: str | None = None
 
@@ -59,14 +60,15 @@ class LogFile:
         """The content, decompressed."""
         if self.path is not None:
             with self.path.open("rb") as raw:
-                for chunk in streams.decompressed(raw, os.fstat(raw.fileno()).st_size):
+                self._size = os.fstat(raw.fileno()).st_size
+                for chunk in streams.decompressed(raw, self._size):
                     if self.on_read:
                         self.on_read(raw.tell())
                     yield chunk
 
     def utf8(self) -> Iterator[bytes]:
         if self._small is not None:
-            return iter([self._small])
+            return iter(self._small)
         return streams.as_utf8(self.chunks(), self._warn_of_guess)
 
     def _warn_of_guess(self, name: str) -> None:
@@ -91,14 +93,15 @@ class LogFile:
         """The start of the content, to recognise it by."""
         if len(self._head) >= size:
             return self._head
-        head = b""
+        head, chunks = b"", []
         try:
             for chunk in self.utf8():
                 head += chunk[:size]
-                if len(head) >= size:
+                chunks.append(chunk)
+                if len(head) >= size and sum(map(len, chunks)) != self._size:  # or else the end is at hand
                     break
             else:
-                self._small = head
+                self._small = chunks
         except streams.Cut:
             if not head:
                 raise
@@ -125,7 +128,7 @@ class LogFile:
 
     def folders(self) -> list[str]:
         """The names of the folders around the file, the nearest first."""
-        return [] if self.path is None or self.alone else [parent.name for parent in self.path.parents]
+        return [] if self.path is None or self.alone else [*self.path.parts[-2:0:-1], ""]
 
     def neighbours(self) -> list[str]:
         return [] if self.path is None or self.alone else sorted(os.listdir(self.path.parent))  # noqa: PTH208

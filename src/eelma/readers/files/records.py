@@ -16,6 +16,7 @@ from eelma.readers.files.file import LogFile
 from eelma.readers.values import JSON, Malformed, check_containers, check_nesting, parse_json, too_deep
 
 LARGE = 32 * 2**20  # below this, a whole document takes little memory
+_INDENTED = regex(rb'\{\r?\n\s*"')
 _OPENS_LIST = regex(rb"\s*\[\s*[{\[]")
 _BEFORE_ITEM = regex(r"\s*(?:,|\[|\]\s*\[)\s*")
 _UNFINISHED = regex(r"""(?:"(?:[^"\\]|\\.)*+\\?|[\w.+-]{,8})\s*\Z""", re.DOTALL)  # text, a number or a word
@@ -30,6 +31,8 @@ def json_records(file: LogFile, is_one: Callable[[list[Any]], bool] | None = Non
 
     So is a large list, item by item, if `is_one` says of its first items that it is not one record.
     """
+    if _INDENTED.match(file.head()):
+        return _documents(file)
     if is_one and _is_large_list(file):
         items = _items(file)
         opening = list(islice(items, 20))
