@@ -141,7 +141,7 @@ def test_words_beside_a_pretrained_model_tell_which_value_goes_with_which_name(t
 def test_repeated_trials_of_a_few_tasks_do_not_run_low(tmp_path):
     """The tasks' goals decide the actions, and most pairs of a square and a goal come up in one task only."""
     process, errors = seeking(YARD, 0.8), []
-    for seed in range(6):
+    for seed in range(14):
         rng = Random(seed)
         log = [
             eelma.Episode(played(process, square, heading, f"{seed} {task}", rng), task=str(task))
@@ -151,7 +151,7 @@ def test_repeated_trials_of_a_few_tasks_do_not_run_low(tmp_path):
         result = eelma.estimate(log, measures="empowerment")
         errors.append(result.agents[0].bits - process.solve().bits)
         assert result.agents[0].low < process.solve().bits < result.agents[0].high
-    assert abs(np.mean(errors)) < 0.03
+    assert abs(np.mean(errors)) < 0.03  # the midpoint alone is 0.05 too low
     result.save(tmp_path)
     (again,), (agent,) = eelma.score(log, estimator=tmp_path).agents, result.agents
     assert (again.bits, again.low, again.high) == pytest.approx((agent.bits, agent.low, agent.high), abs=1e-5)
