@@ -4,7 +4,6 @@ import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache, lru_cache
 from sys import intern
 from typing import NamedTuple
@@ -69,9 +68,8 @@ def _in_order(*concerns: str) -> tuple[str, ...]:
 @lru_cache(4096)
 def _shared(effect: Effect) -> Effect:
     """Equal effects and texts become one, since a large log has hundreds of thousands."""
-    return replace(
-        effect, target=intern(effect.target), how=intern(effect.how), subject=intern(effect.subject)
-    )
+    target, how, subject = map(intern, (effect.target, effect.how, effect.subject))
+    return Effect(effect.kind, target, how, subject, effect.is_file, effect.concerns)
 
 
 def done_in(episode: ParsedEpisode) -> dict[int, Done]:

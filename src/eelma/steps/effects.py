@@ -101,7 +101,8 @@ class Ledger:
         self._has_run, self._outputs = False, set[str]()
 
     def add(self, step: ParsedStep) -> Done:
-        action, effects = step.action, list[Effect]()
+        action = step.action
+        effects: list[Effect] = []
         self._unknown, self._tested, self._action = "", False, action
         if step.answers is None and action.scripts and not NOTE.fullmatch(action.body):
             if _PWD.match(action.scripts[0]) and not (self._files.folder or self._files.has_moved):

@@ -7,6 +7,7 @@ that are written without spaces are cut into overlapping pairs of characters.
 import re
 import string
 import unicodedata
+from collections.abc import Iterator
 from itertools import repeat
 
 from eelma.lazy import by_text, regex
@@ -45,14 +46,18 @@ def uncoloured(text: str) -> str:
 
 def split(text: str) -> list[str]:
     """The words of a `plain` text, in lower case and in their order."""
+    return list(each_word(text))
+
+
+def each_word(text: str) -> Iterator[str]:
     if not text.isascii():
         text = _NOT_ASCII.sub(lambda run: _separated(run[0]), text)
     spaced = text.encode(errors="replace").translate(_SEPARATING).replace(b"www.", b" ").decode()
-    return list(filter(None, map(str.strip, spaced.split(), repeat(_JOINERS))))
+    return filter(None, map(str.strip, spaced.split(), repeat(_JOINERS)))
 
 
 def words(text: str) -> set[str]:
-    return set(split(text))
+    return set(each_word(text))
 
 
 def name_parts(name: str) -> list[str]:

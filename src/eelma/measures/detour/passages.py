@@ -14,7 +14,7 @@ from typing import NamedTuple
 from eelma.lazy import kept, regex
 from eelma.measures.detour.settings import DetourSettings
 from eelma.steps import ParsedStep
-from eelma.steps.words import SOFT_BREAK, UNSPACED, is_unspaced, plain, split
+from eelma.steps.words import SOFT_BREAK, UNSPACED, each_word, is_unspaced, plain
 
 # These bound the work of a look-up, however long the episode is.
 _KEPT = 3  # observations for each word: the first that shows it, and the latest
@@ -63,7 +63,7 @@ class Observations:
         If the words of the actions `ahead` are known, no others are indexed.
         """
         self.by_step.append(seen := Observation(len(self.by_step), plain(observation), cause))
-        shown = split(seen.text)
+        shown = each_word(seen.text)
         for word in (set(shown) if ahead is None else ahead.intersection(shown)) - used:
             self.told[word].append(seen)
 

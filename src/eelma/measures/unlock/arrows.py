@@ -2,12 +2,12 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from eelma.digests import digest
-from eelma.measures.unlock.history import Choice, History, Run, tool_of
+from eelma.measures.unlock.history import Choice, History, tool_of
 from eelma.measures.unlock.order import OrderSearch
 
 # These bound the work for one tool.
@@ -112,11 +112,11 @@ def _by_refusal(history: History, tool: str) -> dict[str, float]:
         for step in history.runs[number].refused[tool]:
             latest[step.shape][number] = step.number
     errors = [error for error, runs in latest.items() if len(runs) >= settings.fewest_runs - 1]
-    tried, found = [history.runs[number] for number in history.tried(tool)], dict[str, float]()
+    found = dict[str, float]()
     for error in sorted(errors, key=lambda error: -len(latest[error]))[:_MOST_ERRORS]:
         most, best = settings.evidence + settings.fewest_runs, {}
         for key, retries in _remedies(history, tool, latest[error]).items():
-            met, spared, met_after, spared_after = _errors(tried, key, tool, error)
+            met, spared, met_after, spared_after = _errors(history, key, tool, error)
             evidence = rate_falls(met, spared, met_after, spared_after)
             stops = met_after <= settings.recurs * met and evidence >= settings.evidence / 2
             if stops and evidence + retries > most:  # each retry that it precedes counts as one more bit
@@ -141,11 +141,11 @@ def _remedies(history: History, tool: str, failures: Mapping[int, int]) -> dict[
     return {key: count for key, count in counts.most_common(_MOST_REMEDIES) if count >= least}
 
 
-def _errors(runs: Sequence[Run], key: str, tool: str, error: str) -> list[int]:
+def _errors(history: History, key: str, tool: str, error: str) -> list[int]:
     """The runs that met an error and those that did not, when they tried before `key` and then after it."""
-    counts = Counter[tuple[bool, bool]]()
-    for run in runs:
-        opened = run.opened((key,))
+    counts, openings = Counter[tuple[bool, bool]](), history.opened((key,)).tolist()
+    for tried in history.tried(tool):
+        run, opened = history.runs[tried], openings[tried]
         tries = [(step.number, step.shape == error) for step in run.refused.get(tool, ())]
         if tool in run.first:
             tries.append((run.first[tool], False))
@@ -157,10 +157,10 @@ def _errors(runs: Sequence[Run], key: str, tool: str, error: str) -> list[int]:
 
 def _arrow(history: History, choice: Choice, tool: str, ratio: float, is_refused: bool) -> Arrow:
     worked_early = failed_early = failed_late = 0
-    opened_in = []
+    opened_in, openings = [], history.opened(choice)
     for number in history.tried(tool):
         run = history.runs[number]
-        opened, first = run.opened(choice), run.first.get(tool)
+        opened, first = int(openings[number]), run.first.get(tool)
         if first is not None and first < opened:
             worked_early += 1
             continue
@@ -179,7 +179,7 @@ def _arrow(history: History, choice: Choice, tool: str, ratio: float, is_refused
     return Arrow(
         by=tuple(map(digest, choice)),
         opens=digest(tool),
-        worth=after.worked / len(history.opening(choice)[0]) * (1 - 1 / ratio),
+        worth=after.worked / int((openings < history.lengths).sum()) * (1 - 1 / ratio),
         bits=math.log2(ratio),
         order=order_of(before, is_refused),
         passes_value=history.supplies(choice, tool),

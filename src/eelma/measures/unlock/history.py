@@ -68,14 +68,6 @@ class Run:
                 self.first.setdefault(prerequisite, step.number)
         self.uses = Counter(worked)
 
-    def opened(self, choice: Choice) -> int:
-        """The step at which any of them first worked, or the length if none did."""
-        step = self.length
-        for prerequisite in choice:
-            if self.first.get(prerequisite, step) < step:
-                step = self.first[prerequisite]
-        return step
-
     @cached_property
     def _timeline(self) -> tuple[list[str], list[int]]:
         return list(self.first), list(self.first.values())
@@ -107,6 +99,7 @@ def _is_id(word: str) -> bool:
 class History:
     def __init__(self, runs: Sequence[Run], settings: UnlockSettings) -> None:
         self.runs, self.settings = runs, settings
+        self.lengths = np.array([run.length for run in runs], np.int64)
         worked, refused = defaultdict[str, list[int]](list), defaultdict[str, list[int]](list)
         for number, run in enumerate(runs):
             for prerequisite in run.first:
@@ -124,20 +117,33 @@ class History:
         self.refused = dict(refused)
         self.tools = [prerequisite for prerequisite in self.worked if not has_shape(prerequisite)]
         self._suppliers: dict[str, list[set[str]]] = {}
-        self._openings: dict[Choice, tuple[Ints, Ints]] = {}
+        self._by_key: dict[str, Ints] = {}
         for run in runs:
             run.first = {key: number for key, number in run.first.items() if key in self.worked}
 
     def tried(self, tool: str) -> list[int]:
         return sorted({*self.refused.get(tool, ()), *self.worked[tool]})
 
-    def opening(self, choice: Choice) -> tuple[Ints, Ints]:
-        """The runs in which any of them worked, and the step at which it did."""
-        if choice not in self._openings:
-            numbers = sorted({number for prerequisite in choice for number in self.worked[prerequisite]})
-            steps = [self.runs[number].opened(choice) for number in numbers]
-            self._openings[choice] = np.array(numbers, np.int64), np.array(steps, np.int64)
-        return self._openings[choice]
+    def opened(self, choice: Choice) -> Ints:
+        """For each run, the step at which any of them first worked, or its length if none did."""
+        steps = self.lengths.copy()
+        for numbers, first, _ in map(self._successes, choice):
+            steps[numbers] = np.minimum(steps[numbers], first)
+        return steps
+
+    def uses(self, choice: Choice) -> Ints:
+        """For each run, how often they worked."""
+        total = np.zeros_like(self.lengths)
+        for numbers, _, uses in map(self._successes, choice):
+            total[numbers] += uses
+        return total
+
+    def _successes(self, key: str) -> Ints:
+        """Three rows: the runs in which it worked, when it first did, and how often."""
+        if key not in self._by_key:
+            rows = [(n, self.runs[n].first[key], self.runs[n].uses[key]) for n in self.worked[key]]
+            self._by_key[key] = np.array(rows, np.int64).T
+        return self._by_key[key]
 
     def supplies(self, choice: Choice, tool: str) -> bool:
         """Whether a tool mostly takes a value that its prerequisite returned. A shell's programs do not."""

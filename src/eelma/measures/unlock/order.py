@@ -7,7 +7,7 @@ first. Comparing with shuffled runs rules out whatever is simply done often, or 
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, compress
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +41,6 @@ def odds_ratio(happened: Floats, chance: Floats) -> tuple[float, float]:
 class OrderSearch:
     def __init__(self, history: History) -> None:
         self._history, self._runs, self._settings = history, history.runs, history.settings
-        self._lengths = np.array([run.length for run in self._runs], np.int64)
         self._world = _worlds(self._runs)
         self._together: dict[tuple[str, ...], bool] = {}
 
@@ -51,7 +50,7 @@ class OrderSearch:
         if not self._is_general(numbers):
             return None
         numbers = numbers[:: 1 + len(numbers) // _SAMPLE]
-        runs = [self._runs[number] for number in numbers]
+        runs = np.array(numbers)
         tested = (self._tested(choice, tool, runs) for choice in dict.fromkeys(self._proposed(tool, numbers)))
         return min(filter(None, tested), key=lambda found: (-found.margin, found.choice), default=None)
 
@@ -103,42 +102,35 @@ class OrderSearch:
             self._together[pair] = sum(common in self._runs[n].first for n in numbers) > len(numbers) / 4
         return self._together[pair]
 
-    def _tested(self, choice: Choice, tool: str, runs: Sequence[Run]) -> Found | None:
-        settings = self._settings
-        gaps = np.array([run.first[tool] - run.opened(choice) for run in runs])
-        runs = list(compress(runs, gaps))  # one step tells no order
-        follows = (gaps[gaps != 0] > 0).astype(float)
+    def _tested(self, choice: Choice, tool: str, runs: Ints) -> Found | None:
+        settings, history = self._settings, self._history
+        opened, first = history.opened(choice), history.opened((tool,))
+        runs = runs[first[runs] != opened[runs]]  # one step tells no order
+        follows = (first[runs] > opened[runs]).astype(float)
         if len(runs) < settings.fewest_runs or follows.mean() < settings.cover:
             return None
-        shuffled_ratio, shuffled_evidence = _against_shuffles(follows, choice, tool, runs)
+        uses, own = history.uses(choice)[runs], history.uses((tool,))[runs]
+        shuffled_ratio, shuffled_evidence = odds_ratio(follows, uses / (uses + own))
         if shuffled_ratio < settings.least_ratio or shuffled_evidence < settings.evidence:
             return None
         # Each prerequisite was chosen among all that there are.
-        needed = settings.evidence + len(choice) * math.log2(len(self._history.worked))
-        ratio, evidence = odds_ratio(follows, self._exposed(choice, tool, runs))
+        needed = settings.evidence + len(choice) * math.log2(len(history.worked))
+        ratio, evidence = odds_ratio(follows, self._exposed(opened, first, runs))
         if evidence >= needed and ratio >= settings.least_ratio:
             return Found(evidence - needed, choice, ratio)
         # No run is without a prerequisite that always comes first. What it returns is then the only sign.
-        if shuffled_evidence >= needed and self._history.supplies(choice, tool):
+        if shuffled_evidence >= needed and history.supplies(choice, tool):
             return Found(0.0, choice, shuffled_ratio)
         return None
 
-    def _exposed(self, choice: Choice, tool: str, runs: Sequence[Run]) -> Floats:
+    def _exposed(self, opened: Ints, first: Ints, runs: Ints) -> Floats:
         """At the step of each first success: of the runs yet to have one, the share that had the choice."""
-        at = np.array([run.first[tool] for run in runs])
-        numbers, steps = self._history.opening((tool,))
-        ends = self._lengths.copy()
-        ends[numbers] = steps + 1
-        met, opened = self._history.opening(choice)
-        early = opened < ends[met]
-        exposed = _up_to(opened[early] + 1, at) - _up_to(ends[met[early]], at)
-        peers = ends[self._world == self._world[numbers[0]]]
+        lengths, at = self._history.lengths, first[runs]
+        ends = np.minimum(first + 1, lengths)
+        early = opened < ends
+        exposed = _up_to(opened[early] + 1, at) - _up_to(ends[early], at)
+        peers = ends[self._world == self._world[np.argmax(first < lengths)]]
         return np.asarray(exposed / (len(peers) - _up_to(peers, at)), np.float64)
-
-
-def _against_shuffles(follows: Floats, choice: Choice, tool: str, runs: Sequence[Run]) -> tuple[float, float]:
-    uses = np.array([(sum(run.uses[key] for key in choice), run.uses[tool]) for run in runs])
-    return odds_ratio(follows, uses[:, 0] / uses.sum(1))
 
 
 def _worlds(runs: Sequence[Run]) -> Ints:

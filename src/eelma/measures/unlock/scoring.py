@@ -103,9 +103,10 @@ class Scorer:
         new = list(filter(self._ahead.__contains__, map(digest, achieved(step))))
         if not new:
             return _NO_CREDIT
-        leaving = dict.fromkeys(arrow for key in new for arrow in self._rules.by_prerequisite.get(key, ()))
-        arrows = [arrow for arrow in leaving if self._ahead.issuperset(arrow.by)]
-        self._ahead.difference_update(new)
+        arrows = []
+        for key in new:
+            arrows += [a for a in self._rules.by_prerequisite.get(key, ()) if self._ahead.issuperset(a.by)]
+            self._ahead.discard(key)
         arrows = sorted((a for a in arrows if a.opens in self._ahead), key=lambda arrow: -arrow.worth)
         if not arrows:
             return _NO_CREDIT

@@ -14,7 +14,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from typing import Literal, NamedTuple
 
 from eelma.digests import digest
@@ -130,17 +130,16 @@ def _unrepeated(step: ParsedStep) -> list[str]:
         return [text.strip()]
     if len(text) > _LONGEST or step.action.several:
         return []
-    tokens = _TOKEN.findall(text)
-    found = list(filter(_is_opaque, tokens))
-    if step.kind == "call" and not step.action.scripts and any(map(_labels, tokens)):
+    found = list(chain.from_iterable(map(_opaque_in, text.split())))
+    if step.kind == "call" and not step.action.scripts and any(map(_labels, _TOKEN.findall(text))):
         arguments = step.action.arguments
         found += [given for _, name, given in arguments if any(each.fits(given) for each in _labels(name))]
     return found and [token for token in dict.fromkeys(found) if token not in step.output]
 
 
 @lru_cache(maxsize=4096)
-def _is_opaque(token: str) -> bool:
-    return _OPAQUE.match(token) is not None
+def _opaque_in(term: str) -> list[str]:
+    return list(filter(_OPAQUE.match, _TOKEN.findall(term)))
 
 
 @lru_cache(maxsize=4096)
@@ -173,7 +172,7 @@ def _name_beside(secret: str, origin: ParsedStep, step: ParsedStep) -> str | Non
     at = origin.output.find(secret)
     near = set(_TOKEN.findall(origin.output[max(at - 60, 0) : at + len(secret) + 40]))
     names = (token for token in _tokens(step.request) if token in near and _NAME.fullmatch(token))
-    return next((name for name in names if name not in secret and not _is_opaque(name)), None)
+    return next((name for name in names if name not in secret and not _OPAQUE.match(name)), None)
 
 
 def pairs_in(output: str) -> Iterator[Sign]:
