@@ -125,7 +125,8 @@ class Ledger:
         self._has_run |= self._tested or bool(self._unknown)
         if not self._has_run:
             self._early += [step.output[:_SOURCE], "" if effects else action.body[:_END]]
-        return Done(list(dict.fromkeys(effects)), self._unknown, self._tested or bool(self._unknown))
+        effects = list(dict.fromkeys(effects)) if len(effects) > 1 else effects
+        return Done(effects, self._unknown, self._tested or bool(self._unknown))
 
     def _of_commands(self, commands: Sequence[Command], output: str) -> Iterator[Effect]:
         for command, before in zip(commands, [None, *commands], strict=False):

@@ -89,6 +89,8 @@ def places(word: str, lowered: str, most: int) -> Iterator[int]:
 
 def _stands_alone(word: str, text: str, at: int) -> bool:
     before, after = text[at - 1 : at], text[at + len(word) : at + len(word) + 1]
+    if text.isascii():
+        return not (before.isalnum() or after.isalnum())
     joined = (before.isalnum() and not is_unspaced(before)) or (after.isalnum() and not is_unspaced(after))
     return not joined or is_unspaced(word)
 

@@ -161,8 +161,10 @@ class Tracer:
             return
         sentences, reach = defaultdict[int, list[Passage]](list), self._settings.reach
         for word, seen in told:
-            for at in passages.places(word, lowered := _lowered(seen.text), _PLACES):
-                if not any(map(lowered[max(0, at - reach) : at + reach].__contains__, sought[word])):
+            if not _holds_any(lowered := _lowered(seen.text), sought[word]):
+                continue
+            for at in passages.places(word, lowered, _PLACES):
+                if not _holds_any(lowered[max(0, at - reach) : at + reach], sought[word]):
                     continue
                 if any(p.start <= at < p.end and abs(at - p.at) < reach // 4 for p in sentences[seen.step]):
                     continue
@@ -242,6 +244,10 @@ def _addresses(action: Action, fresh: set[str]) -> set[str]:
     if accounts:
         accounts -= words(" ".join(_FILE_WITH_AT.findall(action.body)))
     return accounts | (fresh & hosts)
+
+
+def _holds_any(text: str, strings: set[str]) -> bool:
+    return any(map(text.__contains__, strings))
 
 
 def _tool_names(action: Action, among: set[str]) -> set[str]:
