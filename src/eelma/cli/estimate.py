@@ -36,8 +36,10 @@ def command(paths: tuple[str, ...], load: Command, save: Path | None, **settings
     output = _results.Output.taken_from(settings)
     log, settings["reference"] = output.read(load, paths, settings["reference"])
 
+    from eelma import workers
     from eelma.api import estimate
 
+    workers.keep_memory()
     with output.announced(save):
         result = estimate(log, **settings)
     status = _results.exit_code(result, settings["measures"])

@@ -92,6 +92,11 @@ class Characters:
             text[start:end] for start, end in zip(spans.starts.tolist(), spans.ends.tolist(), strict=True)
         ]
 
+    def spaced(self, inside: Flags) -> str:
+        """The runs that are inside, each with a space after it."""
+        points = np.maximum(self.points[1:] * inside[1:], ord(" "))
+        return points.compress(inside[1:] | inside[:-1]).tobytes().decode(*_UTF32)
+
     def words(self, inside: Flags) -> list[str]:
         """The `texts` of the runs that are inside, found faster. They must hold no white space."""
         return np.maximum(self.points * inside, ord(" ")).tobytes().decode(*_UTF32).split()

@@ -24,6 +24,8 @@ Result = TypeVar("Result")
 
 _TURN_SECONDS = 1e-4  # for which NumPy waits for the interpreter after each call, while Python runs beside it
 
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # as in malloc.h
+
 _cluster: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
 _abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
 
@@ -85,12 +87,22 @@ def _in_processes(
         local.abandon()
 
 
+def keep_memory() -> None:
+    """For a command that fits. The GNU C library otherwise asks the system anew for most of its arrays."""
+    _in_glibc("mallopt", _MMAP_THRESHOLD, 32 << 20)
+    _in_glibc("mallopt", _TRIM_THRESHOLD, 256 << 20)
+
+
 def release_memory() -> None:
     """Before workers start. The GNU C library otherwise keeps the gigabyte that a fit has freed."""
+    _in_glibc("malloc_trim", 0)
+
+
+def _in_glibc(function: str, *arguments: int) -> None:
     import ctypes
 
-    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
-        libc.malloc_trim(0)
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "gnu_get_libc_version"):
+        getattr(libc, function)(*arguments)
 
 
 def usable_cpus() -> int:

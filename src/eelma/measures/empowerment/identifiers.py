@@ -7,9 +7,9 @@ these rules: a change is a new format.
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -117,8 +117,8 @@ class Coded(Lines):
             yield Characters(lines, ALPHABET), codes.spans.only(~recurs)
 
 
-def _test(test: Callable[[str], bool], strings: list[str]) -> Flags:
-    return np.fromiter(map(test, strings), bool, len(strings))
+def _test(test: Callable[[str], bool], strings: Iterable[str]) -> Flags:
+    return np.fromiter(map(test, strings), bool)
 
 
 @dataclass(frozen=True)
@@ -199,9 +199,8 @@ def read(texts: Coded, vocabulary: Vocabulary) -> list[Reading]:
     identifiers: list[Identifier] = []
     lines: list[int] = []
     labelled: list[int] = []
-    is_rare = cache(vocabulary.is_rare)
     for text, fresh in texts.with_fresh(vocabulary):
-        spans, found = _identifiers(text, fresh, is_rare)
+        spans, found = _identifiers(text, fresh, vocabulary.tokens)
         identifiers += found
         lines += (text.line(spans.starts) + len(templates)).tolist()
         signs = [sign.start() + 1 for pattern in _LABEL_SIGNS for sign in re.finditer(pattern, text.text)]
@@ -225,9 +224,7 @@ def _offers(lines: dict[int, str], vocabulary: Vocabulary) -> dict[int, Offer]:
     return offers
 
 
-def _identifiers(
-    text: Characters, fresh: Spans, is_rare: Callable[[str], bool]
-) -> tuple[Spans, list[Identifier]]:
+def _identifiers(text: Characters, fresh: Spans, common: Words) -> tuple[Spans, list[Identifier]]:
     """The fresh codes, and the rare tokens that are no keys and no mere words of prose."""
     masked, periods = text.inside(fresh), text.find(".")
     wordy = text.are(tokens.WORDY) | masked
@@ -238,12 +235,14 @@ def _identifiers(
     long = every.ends - every.starts > 2
     long[every.ends.searchsorted(fresh.starts, "right")] = False  # a token with a code in it is no name
     rare = every.only(long)
-    rare = rare.only(_test(is_rare, text.words(text.inside(rare))))
+    rare = rare.only(~_test(common.__contains__, text.spaced(text.inside(rare)).lower().split()))
     size, rares = (np.diff(some.starts.searchsorted(cuts)) for some in (every, rare))
     terse = (size - rares <= np.maximum(_TERSE, 2 * rares))[cuts.searchsorted(rare.starts) - 1]
     fields = [found for found in _FIELD.finditer(text.text) if not masked[found.start() : found.end()].any()]
     keys = np.array([0, *(found.end() for found in fields)])
-    names = rare.only((terse | ~_test(str.isalpha, text.texts(rare))) & ~np.isin(rare.ends + 2, keys))
+    names = rare.only(
+        (terse | ~_test(str.isalpha, text.words(text.inside(rare)))) & ~np.isin(rare.ends + 2, keys)
+    )
 
     spans = Spans(*(np.sort(np.append(*edges)) for edges in zip(fresh, names, strict=True)))
     values, coded = text.texts(spans), masked[spans.starts]
@@ -264,7 +263,7 @@ def _abouts(text: Characters, spans: Spans, family: Ints, cuts: Ints, wordy: Fla
     """A record describes its identifier as a whole. In a list of identifiers, each has its own item."""
     starts, ends = spans
     inside = in_tokens(text, wordy & ~text.inside(spans))
-    place, segment = Spans.of(inside).starts.searchsorted, cuts.searchsorted(starts)
+    place, segment = (words := Spans.of(inside)).starts.searchsorted, cuts.searchsorted(starts)
     first, last = cuts[segment - 1], cuts[segment]
     # The gaps on either side of each, which reach to its neighbours in the segment, and the nearest commas.
     left, right = np.maximum(first, _before(ends)), np.minimum(last, np.append(starts, cuts[-1])[1:])
@@ -281,6 +280,6 @@ def _abouts(text: Characters, spans: Spans, family: Ints, cuts: Ints, wordy: Fla
     words_first &= somewhere((right == last) & (place(ends) == place(right)))
     begin = place(np.select([alone, listed, words_first], [first, np.maximum(left, before), left], ends))
     end = place(np.select([alone, listed, words_first], [last, np.minimum(right, after), starts], right))
-    words = text.words(inside)
-    ranges = zip(begin.tolist(), np.minimum(end, begin + _ABOUT).tolist(), strict=True)
-    return [" ".join(words[start:stop]) for start, stop in ranges]
+    spaced, offsets = text.spaced(inside), np.append(0, (words.ends - words.starts + 1).cumsum())
+    ranges = offsets[begin], (offsets[np.minimum(end, begin + _ABOUT)] - 1).clip(0)
+    return [spaced[start:stop] for start, stop in zip(*map(np.ndarray.tolist, ranges), strict=True)]

@@ -132,7 +132,8 @@ class Likelihood:
 
     def _penalised(self, weights: Singles, decay: float) -> tuple[float, Singles]:
         if weights is not self._weights:
-            odds = _exp(self.term.table(weights))
+            shape = self.term.cells, self._chances.shape[1]
+            odds = _exp(self.term.table(weights)) if weights.any() else np.ones(shape, np.float32)
             normaliser = np.einsum("ij,ij->i", self._chances, odds.take(self.term.cell, 0))
             self._sum.data = self._totals / normaliser
             odds *= self._sum @ self._chances
@@ -170,7 +171,8 @@ class Path:
         rows = np.flatnonzero(totals := held.sum(1))
         self._held, self._agent, self._totals = term.only(rows), agent[rows], totals[rows]
         self._chances, self._labels = chances.take(rows, 0), held[rows].toarray()
-        self.solutions, self._logits = [np.zeros_like(self.training.observed)], np.zeros_like(self._chances)
+        self.solutions = [np.zeros_like(self.training.observed)]
+        self._table: Singles = np.zeros((self._held.cells, chances.shape[1]), np.float32)
         self.converged: list[bool] = []
 
     def widen(self, deviation: float, agents: int) -> Floats:
@@ -178,13 +180,14 @@ class Path:
         weights, converged = self.training.solve(deviation, self.solutions[-1])
         self.solutions.append(weights)
         self.converged.append(converged)
-        table = self._held.table(self.training.restored(weights))
-        start, self._logits, found = self._logits, table.take(self._held.cell, 0), []
-        for point in range(1, _BETWEEN + 1):
-            logits = start + (self._logits - start) * (point / _BETWEEN)
-            gained = np.einsum("ij,ij->i", self._labels, logits)
-            gained -= self._totals * np.log(np.einsum("ij,ij->i", self._chances, _exp(logits)))
-            found.append(np.bincount(self._agent, gained, agents))
+        start, self._table = self._table, self._held.table(self.training.restored(weights)).clip(-30, 30)
+        step, cell = (self._table - start) / _BETWEEN, self._held.cell
+        gained, gain = (np.einsum("ij,ij->i", self._labels, some.take(cell, 0)) for some in (start, step))
+        odds, factor, found = self._chances * _exp(start).take(cell, 0), _exp(step).take(cell, 0), []
+        for _ in range(_BETWEEN):
+            gained += gain
+            odds *= factor
+            found.append(np.bincount(self._agent, gained - self._totals * np.log(_sums(odds)), agents))
         return np.array(found)
 
 
@@ -222,8 +225,12 @@ def cross_validated(
 def chances_of(logits: Singles) -> Singles:
     """The softmax of each row, in place. SciPy's takes eight times as long on such short rows."""
     odds = np.exp(logits.clip(-60, 60, out=logits), out=logits)
-    odds /= (odds @ np.ones(odds.shape[1], odds.dtype))[:, None]
+    odds /= _sums(odds)[:, None]
     return odds
+
+
+def _sums(rows: Singles) -> Singles:
+    return rows @ np.ones(rows.shape[1], rows.dtype)
 
 
 def _along(weights: Singles, axis: int, matrix: Singles) -> Singles:

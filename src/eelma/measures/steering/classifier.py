@@ -116,7 +116,8 @@ def fit_weights(choices: Choices, centre: Floats, precision: float, start: Float
         fit = weight @ of_truth(log_chance, truth)
         return float(pull @ (weights - centre) / 2 - fit), expected - chosen + pull
 
-    curvature = weight @ scores.var(1) + precision
+    even = np.full(scores.shape[1], 1 / scores.shape[1], scores.dtype)  # a product is far faster than `var`
+    curvature = weight @ (even @ scores**2 - (even @ scores) ** 2).clip(0) + precision
     return minimise(
         loss, centre if start is None else start, 1 / curvature, tolerance=0, most_iterations=100
     )[0]
