@@ -122,10 +122,10 @@ def tally(rows: Iterable[Iterable[T]]) -> tuple[list[T], sparse.csr_array]:
     for row in rows:
         held.extend(map(numbers.__getitem__, row))
         ends.append(len(held))
-    return list(numbers), ones(np.asarray(held), np.array(ends, np.int32), len(numbers))
+    return list(numbers), ones(np.asarray(held), np.array(ends), len(numbers))
 
 
 def ones(columns: NDArray[Any], bounds: NDArray[Any], width: int) -> sparse.csr_array:
     """A matrix whose row i has an entry of 1 in each of `columns[bounds[i] : bounds[i + 1]]`."""
-    entries = np.ones(len(columns), np.float32), columns, bounds
+    entries = np.ones(len(columns), np.float32), np.asarray(columns, np.int32), bounds.astype(np.int32)
     return sparse.csr_array(entries, shape=(len(bounds) - 1, width))

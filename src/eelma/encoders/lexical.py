@@ -90,13 +90,11 @@ class Bags:
         """Get their `columns` ready. `known` is [passage, feature], and has the counts of those `read`."""
         waiting = np.delete(np.arange(self.passages.shape[1]), read)
         threads = self.characters > 2 * CHUNK
-        counts = sparse.vstack(
-            list(workers.spread(_counted, features, self._pieces(waiting), threads=threads)), "csr"
-        )
+        found = workers.spread(_counted, features, self._pieces(waiting), threads=threads)
+        counts = summing(waiting, known.shape[0]).tocsr() @ sparse.vstack(list(found), "csr") + known
         self._latest.clear()
-        self._latest[features.tobytes()] = self.passages @ (
-            summing(waiting, known.shape[0]).tocsr() @ counts + known
-        )
+        self._latest[features.tobytes()] = counts = self.passages @ counts
+        counts.sum_duplicates()  # SciPy would later sort them in place, though others share the indices
 
 
 class LexicalEncoder:

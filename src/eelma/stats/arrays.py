@@ -57,7 +57,9 @@ def summing(group: Ints, groups: int, weights: NDArray[Any] | None = None) -> "s
     from scipy import sparse  # it is slow to import, and a review has no use for it
 
     entries = np.ones(len(group), np.float32) if weights is None else weights.astype(np.float32)
-    return sparse.csc_array((entries, group, np.arange(len(group) + 1)), shape=(groups, len(group)))
+    # With wider indices, each sparse product with it would have those too.
+    places = group.astype(np.int32), np.arange(len(group) + 1, dtype=np.int32)
+    return sparse.csc_array((entries, *places), shape=(groups, len(group)))
 
 
 def mean_ranks(values: Floats) -> Floats:

@@ -183,12 +183,13 @@ class Columns:
             return sparse.hstack([self.matrix(vectors.words), beside], "csr")
         if not isinstance(vectors, Bags):
             return vectors
-        counts = vectors.columns(self.features).copy()
-        counts.data = np.log2(1 + counts.data)
-        if not self.longest:
-            return counts
-        shrink = self.longest / np.maximum(_lengths(counts), self.longest)
-        return sparse.csr_array(sparse.diags_array(shrink) @ counts)
+        counts = vectors.columns(self.features)
+        logs = sparse.csr_array((counts.data + 1, counts.indices, counts.indptr), counts.shape)
+        np.log2(logs.data, out=logs.data)
+        if self.longest:
+            shrink = self.longest / np.maximum(_lengths(logs), self.longest)
+            logs.data *= shrink.repeat(np.diff(logs.indptr))
+        return logs
 
 
 def projected(matrix: Matrix, weights: Singles, offset: Singles, canonical: int) -> Singles:
@@ -209,7 +210,8 @@ def _variance(matrix: Matrix, text: Ints) -> float:
 
 
 def _lengths(counts: sparse.csr_array) -> Singles:
-    return np.asarray(np.sqrt(counts.power(2).sum(1)), np.float32)
+    squares = sparse.csr_array((counts.data**2, counts.indices, counts.indptr), counts.shape)
+    return np.asarray(np.sqrt(squares.sum(1)), np.float32)
 
 
 def _spread_out(uses: int, share: float) -> Flags:

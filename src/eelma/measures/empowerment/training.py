@@ -22,10 +22,22 @@ from eelma.measures.empowerment.logistic import (
     cross_validated,
 )
 from eelma.measures.empowerment.sample import FOLDS, HELD_OUT, Lags, Sample
-from eelma.stats.arrays import TINY, Flags, Floats, Ints, Singles, distinct, members, numbered, summing
+from eelma.stats.arrays import (
+    TINY,
+    Flags,
+    Floats,
+    Ints,
+    Singles,
+    distinct,
+    members,
+    numbered,
+    pieces,
+    summing,
+)
 
 Labels = list[tuple[sparse.csr_array, sparse.csr_array]]  # for each fold, [row, class]: training, held out
 
+_ROWS = 4096  # that are copied at once
 _WORTH_THREADS = 2000  # steps; with fewer, threads only wait for the interpreter
 
 
@@ -307,8 +319,8 @@ def _learn_features(fold: Fold, name: str, likelihood: Likelihood, term: Product
 def _ridges(x: Singles, sums: Singles) -> tuple[Singles, Singles]:
     """For each ridge, the weights [regressor, target], and what they gain on the held-out rows."""
     training, held = sums
-    rooted = x * np.sqrt(training[:, 2:])
-    spread, axes = np.linalg.eigh((rooted.T @ rooted).astype(float))
+    rooted = (x[rows] * np.sqrt(training[rows, 2:]) for rows in pieces(np.flatnonzero(training[:, 2]), _ROWS))
+    spread, axes = np.linalg.eigh(sum((some.T @ some).astype(float) for some in rooted))
     ridges = np.array([np.inf, *HYPER.ridges])[:, None, None]
     path = (axes @ (axes.T @ (x.T @ training[:, :2]) / (spread.clip(0)[:, None] + ridges))).astype(np.float32)
     rows = np.flatnonzero(held[:, 2])

@@ -100,8 +100,8 @@ def fit(group: TaskGroup, by_goal: bool) -> Fitted:
     runs, task, settings = group.runs, group.task, group.runs.settings
     rng, folds = np.random.default_rng(settings.seed), settings.learned_folds
     size = len(runs.texts)
-    mixture = sparse.csr_array(
-        ((runs.chance + 1e-12).astype(np.float32), (runs.episode, runs.observation)), (len(runs), size)
+    mixture = (
+        summing(runs.episode, len(runs), runs.chance + 1e-12).tocsr() @ summing(runs.observation, size).T
     )
     uses = mixture + summing(runs.first, size).T
     if by_goal:

@@ -256,9 +256,9 @@ def _strongest(means: sparse.csr_array, targets: Floats, most: int) -> tuple[Int
     """
     count, mean = len(targets), means.sum(0) / len(targets)
     spread = np.bincount(means.indices, means.data**2, len(mean)) - count * mean**2
-    cross = np.asarray(means.T @ (targets - targets.mean(0)))
-    strength = (cross**2).mean(1) / spread.clip(1e-6)
     _, distinct = np.unique((np.random.default_rng(0).random(count) @ means).round(9), return_index=True)
     distinct = distinct[spread[distinct] > 1e-6 * (1 + count * mean[distinct] ** 2)]
-    columns = distinct[np.argsort(-strength[distinct], kind="stable")[:most]]
-    return columns, mean[columns], cross[columns], spread[columns]
+    cross = np.asarray(means[:, distinct].T @ (targets - targets.mean(0)))
+    strength = np.einsum("ij,ij->i", cross, cross) / spread[distinct].clip(1e-6)
+    columns = distinct[best := np.argsort(-strength, kind="stable")[:most]]
+    return columns, mean[columns], cross[best], spread[columns]
