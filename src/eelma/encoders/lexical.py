@@ -18,7 +18,7 @@ from eelma import workers
 from eelma.encoders import checksums, tokens
 from eelma.encoders.characters import CHUNK, Characters, Spans, chunks, ones, tally
 from eelma.encoders.hashes import Batch, Hashes, count_all, count_some
-from eelma.stats.arrays import Flags, Ints, summing
+from eelma.stats.arrays import Flags, Ints, occurring, summing
 
 _Piece = tuple[NDArray[Any], Hashes, list[str]]  # the arguments of `_features`
 
@@ -65,7 +65,7 @@ class Bags:
 
     def every_feature(self, texts: NDArray[np.int64]) -> tuple[Hashes, sparse.csc_array]:
         """The features of some texts in increasing order, and their counts in those texts' passages."""
-        held = np.unique(self.passages[np.unique(texts)].indices).astype(np.int32)
+        held = occurring(self.passages[occurring(texts)].indices).astype(np.int32)
         found = (batch for piece in self._pieces(held) for batch in _features(*piece))
         return count_all(found, self.passages.shape[1])
 

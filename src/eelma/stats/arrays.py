@@ -32,6 +32,11 @@ def distinct(values: NDArray[Any]) -> tuple[Ints, Ints]:
     return first, number
 
 
+def occurring(numbers: NDArray[Any]) -> Ints:
+    """The distinct ones, in rising order. On small numbers this is many times faster than `np.unique`."""
+    return np.flatnonzero(np.bincount(numbers))
+
+
 def members(group: Ints, groups: int = 0) -> list[Ints]:
     """For each group, of which there are at least so many, its places in rising order."""
     return np.split(np.argsort(group, kind="stable"), np.bincount(group, minlength=groups).cumsum()[:-1])

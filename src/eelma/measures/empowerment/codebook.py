@@ -43,7 +43,9 @@ def fit(vectors: Singles, uses: Ints, limits: Limits, rng: np.random.Generator) 
         size = max(fewest, min(size // 2, most, HYPER.most_classes))
         own = np.argsort(-uses, kind="stable")[: size // 2]
         own = own[uses[own] >= max(HYPER.uses_per_class, uses.sum() / size / 2)]
-        rest = rng.permutation(np.setdiff1d(used, own))[: 12 * HYPER.most_classes]  # more hardly move them
+        rest = rng.permutation(np.setdiff1d(used, own, assume_unique=True))[
+            : 12 * HYPER.most_classes
+        ]  # more hardly move them
         centres = np.vstack([vectors[own], k_means(vectors[rest], uses[rest], size - len(own), rng)])
     first = np.sort(np.unique(centres.round(4) + 0, axis=0, return_index=True)[1])
     centres, grouped = centres[first], first >= len(own)

@@ -21,7 +21,7 @@ from eelma.errors import EelmaError, Notice, require
 from eelma.measures.empowerment.hyperparameters import HYPER
 from eelma.measures.empowerment.sample import FOLDS, SLICES, Sample
 from eelma.measures.settings import Settings
-from eelma.stats.arrays import TINY, Arrays, Flags, Floats, Ints, Singles, distinct, under
+from eelma.stats.arrays import TINY, Arrays, Flags, Floats, Ints, Singles, distinct, occurring, under
 
 if TYPE_CHECKING:
     from eelma.encoders.pretrained import PretrainedEncoder
@@ -156,7 +156,7 @@ class Columns:
         features, counts = vectors.every_feature(text[read])
         follows = (np.cumsum(read) - 1)[follows[read[follows] & read[follows + 1]]]
         texts, own = np.unique(text[read], return_inverse=True)
-        held = np.unique((passages := vectors.passages[texts]).indices)
+        held = occurring((passages := vectors.passages[texts]).indices)
         best = _informative(passages[:, held], counts[held], own, slices[read], follows, most, rng)
         vectors.count(features[best], known=counts[:, best], read=held)
         return cls._bounded(features[best], vectors, text)

@@ -20,7 +20,7 @@ from eelma.encoders import tokens
 from eelma.encoders.characters import Characters, Spans
 from eelma.encoders.tokens import ALPHABET, MASK, TOKEN, Lines, by_line, in_tokens
 from eelma.measures.empowerment.hyperparameters import HYPER
-from eelma.stats.arrays import Flags, Ints, numbered
+from eelma.stats.arrays import Flags, Ints, numbered, occurring
 
 # A code is a run of three or more characters that holds a digit. Shorter ones always recur.
 _CODE = re.compile(
@@ -51,6 +51,7 @@ _JSON = re.compile(r'[\s\[]*\{\s*"')
 _RECORD_END = re.compile(r"(\},)\s")
 _YAML_ITEM = re.compile(r"^( *)- \w+: .*(?:\n\1  \w+: .*)+", re.MULTILINE)
 _ELEMENT_END = re.compile(r"(</\w+>|/>)[ \t]*(?=<\w)")
+_ELEMENTS = re.compile(r">[ \t]*<\w")  # which is far faster to seek
 
 _FIELD = re.compile(r"""["']([A-Za-z_]\w*+)["'][^\S\n]*+:""")
 _WORD = re.compile(r"[^\W\d_]{2}")
@@ -66,7 +67,7 @@ class _Codes(NamedTuple):
     @classmethod
     def of(cls, text: Characters) -> Self:
         runs, digits = Spans.of(text.are(tokens.PLAIN)), Spans.of(text.are(tokens.DIGIT))
-        starts, ends = runs.only(np.unique(runs.ends.searchsorted(digits.starts)))
+        starts, ends = runs.only(occurring(runs.ends.searchsorted(digits.starts)))
         # A run that ends plainly is a code if it is long enough. Only the others need the pattern.
         further = text.are(tokens.JOINER, ends)
         further[further] = text.are(tokens.WORDY, ends[further] + 1)
@@ -182,7 +183,7 @@ def arranged(text: str) -> tuple[str, list[str]]:
     text = text.replace(MASK, " ").replace("\r\n", "\n")
     if "\n" in text and _JSON.match(text):
         text = _RECORD_END.sub("\\1\n", " ".join(line.strip() for line in text.split("\n")))
-    elif "</" in text or "/>" in text:
+    elif _ELEMENTS.search(text):
         text = _ELEMENT_END.sub("\\1\n", text)
     if "- " in text and ":" in text:
         text = _YAML_ITEM.sub(lambda item: re.sub(r"\n\s+", ", ", item[0]), text)

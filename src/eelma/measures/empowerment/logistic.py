@@ -252,8 +252,7 @@ def _times(left: Singles, right: Singles) -> Singles:
 
 def _used(items: Ints) -> tuple[Ints, Ints]:
     """The distinct items, of which there is at least one, and the number of each item among them."""
-    used = np.bincount(items, minlength=1) > 0
-    used[0] = True
+    used = np.bincount(np.append(items, 0)) > 0
     return np.flatnonzero(used), (used.cumsum() - 1)[items]
 
 

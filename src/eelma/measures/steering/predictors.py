@@ -203,17 +203,16 @@ def _regress(mixtures: _Mixtures, targets: Floats, settings: SteeringSettings) -
     """
     most = max(settings.regression_phrases, 2 * targets.shape[1])
     columns, mean, cross, spread = _strongest(mixtures.means, targets, most)
-    chosen, uses = mixtures.texts[:, columns], mixtures.shares.sum(0)
-    gram = (chosen.T @ (sparse.diags_array(uses.astype(float)) @ chosen)).toarray() - uses.sum() * np.outer(
-        mean, mean
-    )
+    chosen, uses = mixtures.texts[:, columns], mixtures.shares.sum(0).astype(float)
+    gram, total = (chosen.T @ (sparse.diags_array(uses) @ chosen)).toarray(), uses @ chosen
+    gram -= np.outer(total, total) / max(uses.sum(), 1e-9)
     # Averaging over an episode's futures removes this much of the noise that one drawn future would have.
     noise = np.median(spread / np.diag(gram).clip(1e-9)) if len(columns) else 1
     penalty, weights = np.full(len(columns), 3.0 * noise * targets.shape[1]), cross
     for _ in range(settings.relevance_rounds if len(columns) else 0):
-        inverse = linalg.inv(gram + np.diag(penalty), check_finite=False)
-        weights = inverse @ cross
-        determined = 1 - np.diag(inverse) * penalty
+        root = linalg.lapack.dtrtri(np.linalg.cholesky(gram + np.diag(penalty)).T)[0]
+        weights = linalg.blas.dtrmm(1, root, linalg.blas.dtrmm(1, root, cross, trans_a=True))
+        determined = 1 - np.einsum("ij,ij->i", root, root) * penalty  # root @ root.T is the inverse
         penalty = (noise * determined.clip(1e-9) / (weights**2).mean(1).clip(1e-18)).clip(1e-3, 1e9)
     return Linear(columns, weights.astype(np.float32), (-mean @ weights).astype(np.float32))
 
