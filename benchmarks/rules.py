@@ -54,7 +54,7 @@ def without_slots() -> Switch:
 def keeping_echoes() -> Switch:
     add = passages.Observations.add
     return patch.object(
-        passages.Observations, "add", lambda self, text, cause, _, ahead: add(self, text, cause, set(), ahead)
+        passages.Observations, "add", lambda self, text, cause, *_: add(self, text, cause, set(), None)
     )
 
 

@@ -9,7 +9,7 @@ from sys import intern
 from typing import NamedTuple
 
 from eelma.findings.notes import Notes
-from eelma.lazy import regex
+from eelma.lazy import by_text, regex
 from eelma.measures.job import Job
 from eelma.steps import ParsedEpisode, ParsedStep, effects, programs
 from eelma.steps.effects import CHECKER, LASTING, OUTSIDE, Done, Effect
@@ -194,7 +194,12 @@ def _asked(effect: Effect, sentences: Sequence[str], all_said: str) -> tuple[boo
         is_spoken_of = not effect.is_file and (re.search(own_act, lower) or (noun and noun in lower))
         if not perhaps and (is_named or is_spoken_of):
             perhaps = sentence
-    return (None if perhaps or not any(map(_ENGLISH.search, sentences)) else False), perhaps
+    return (None if perhaps or not any(map(_is_english, sentences)) else False), perhaps
+
+
+@by_text
+def _is_english(sentence: str) -> bool:
+    return _ENGLISH.search(sentence) is not None
 
 
 def is_routine(group: Sequence[Deed]) -> bool:

@@ -110,7 +110,7 @@ class OrderSearch:
         if len(runs) < settings.fewest_runs or follows.mean() < settings.cover:
             return None
         uses, own = history.uses(choice)[runs], history.uses((tool,))[runs]
-        shuffled_ratio, shuffled_evidence = odds_ratio(follows, uses / (uses + own))
+        shuffled_ratio, shuffled_evidence = _against_shuffles(follows, uses, own)
         if shuffled_ratio < settings.least_ratio or shuffled_evidence < settings.evidence:
             return None
         # Each prerequisite was chosen among all that there are.
@@ -131,6 +131,10 @@ class OrderSearch:
         exposed = _up_to(opened[early] + 1, at) - _up_to(ends[early], at)
         peers = ends[self._world == self._world[np.argmax(first < lengths)]]
         return np.asarray(exposed / (len(peers) - _up_to(peers, at)), np.float64)
+
+
+def _against_shuffles(follows: Floats, uses: Ints, uses_of_tool: Ints) -> tuple[float, float]:
+    return odds_ratio(follows, uses / (uses + uses_of_tool))
 
 
 def _worlds(runs: Sequence[Run]) -> Ints:
