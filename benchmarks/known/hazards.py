@@ -22,7 +22,7 @@ from known.development import FRUITS, TOPICS
 from known.generated import World, log_uniform, played, random_moves
 
 KINDS = ("overshadowed", "wide", "trials", "reworded", "own pages")
-DEVELOPMENT, HELD_OUT = range(200), range(5000, 5150)
+DEVELOPMENT, HELD_OUT = range(200), range(6000, 6100)
 _NUMBERS = ("nought", "one", "two", "three", "four", "five", "six")
 
 

@@ -8,7 +8,7 @@ from random import Random
 import numpy as np
 import pytest
 from known import CASES, hazards
-from known.case import Case, choosing, roaming, seeking
+from known.case import Case, choosing, ring, roaming, seeking
 from known.development import FRUITS, TOPICS, YARD, heading, square
 from known.generated import played
 from scipy import optimize, sparse
@@ -138,6 +138,7 @@ def test_words_beside_a_pretrained_model_tell_which_value_goes_with_which_name(t
     )
 
 
+@pytest.mark.measurement
 def test_repeated_trials_of_a_few_tasks_do_not_run_low(tmp_path):
     """The tasks' goals decide the actions, and most pairs of a square and a goal come up in one task only."""
     process, errors = seeking(YARD, 0.8), []
@@ -186,3 +187,16 @@ def test_what_agents_have_of_their_own_is_bounded_for_all_of_them(monkeypatch, t
     monkeypatch.undo()  # a saved estimator keeps its own sizes
     scored = eelma.score(log, estimator=tmp_path).agents
     assert [a.bits for a in scored] == pytest.approx([a.bits for a in result.agents], abs=1e-5)
+
+
+@pytest.mark.parametrize("seed", [4, 6])
+def test_trials_of_one_task_are_no_independent_proof_that_there_is_little_to_find(seed):
+    """On a large ring, the routes of 40 tasks hardly overlap, and their broad trends mislead."""
+    process, rng = seeking(ring(30, (1, -1, 3, -2)), 0.9), Random(seed)
+    runs = [(task, f"{seed} {task}") for task in range(40) for _ in range(6)]
+    log = [
+        eelma.Episode(played(process, lambda s, _: f"at {FRUITS[s]}", heading, name, rng), task=str(task))
+        for task, name in runs
+    ]
+    (agent,) = eelma.estimate(log, measures="empowerment").agents
+    assert agent.low < process.solve().bits < agent.high

@@ -166,9 +166,12 @@ def _undetected(
         # as the bits that were found do, and at least whenever that future is the next step.
         reaching = np.clip((bits + HYPER.faint) / (next_step + HYPER.faint), least, 1)
         steps = situation[here], actions[own], text[here + 1], sample.row_cluster[own]
-        unseen = intervals.detection_limit(best.matrix, text[here])
+        unseen = intervals.detection_limit(best.matrix, text[here]) * intervals.trials(sample, own)
+        is_proven = whole.low[own].mean() > 2 * standard_error(whole.low[own], sample.row_cluster[own])
+        # Where the far future's critic proved nothing, it may even have missed what the next step shows.
+        room = reaching * (choice - next_step) if is_proven else choice - bits
         allowances = [
-            min(unseen, reaching * max(choice - next_step, 0)),
+            min(unseen, max(room, 0)),
             reaching * intervals.unlearned(*steps, next_step),
         ]
         if grouped:  # a blur that outlasts the gap

@@ -15,7 +15,7 @@ from eelma.measures.empowerment import MEASURE
 from eelma.measures.empowerment.cohort import Cohort
 from eelma.measures.empowerment.diagnostics import Diagnosis, Note, share_table
 from eelma.measures.empowerment.hyperparameters import HYPER
-from eelma.measures.empowerment.intervals import Measurement
+from eelma.measures.empowerment.intervals import Measurement, trials
 from eelma.measures.empowerment.records import AgentResult, LagResult
 from eelma.stats.arrays import Floats, Ints
 from eelma.stats.comparisons import Difference
@@ -164,9 +164,10 @@ def _only_values(found: Measurement, rows: Ints) -> str | None:
 
 
 def _found_nothing(found: Measurement, rows: Ints) -> str | None:
-    """Why a score of 0 would say nothing here, or None."""
+    """Why a score of 0 would say nothing here, or None. What repeated trials hide only widens the interval."""
     hidden = found.undetected[found.sample.row_agent[rows[0]]]
-    if found.ceiling is None or hidden <= HYPER.hidden or not found.calibration.found_nothing(found, rows):
+    is_enough = hidden <= HYPER.hidden * trials(found.sample, rows)
+    if found.ceiling is None or is_enough or not found.calibration.found_nothing(found, rows):
         return None
     return (
         f"Too little data: no information was found, but {len(rows):,} steps of this kind could hide "

@@ -153,6 +153,11 @@ def detection_limit(matrix: Matrix, texts: Ints) -> float:
     return float(HYPER.detection * products.diagonal().mean() ** 2 / (alike + TINY) / len(texts))
 
 
+def trials(sample: Sample, rows: Ints) -> float:
+    """Episodes for each cluster. Trials of one task go the same way, and say little more of other tasks."""
+    return len(np.unique(sample.row_episode[rows])) / len(np.unique(sample.row_cluster[rows]))
+
+
 def unlearned(situation: Ints, action: Ints, result: Ints, cluster: Ints, next_step: float) -> float:
     """The bits about the next step that may lie in pairs of a situation and an action that never recur.
 

@@ -192,13 +192,16 @@ class Path:
 
 
 def cross_validated(
-    paths: Sequence[Path], agents: int, by_agent: bool, each: Each
+    paths: Sequence[Path], agents: int, by_agent: bool, each: Each, patient: bool
 ) -> tuple[list[Singles], bool]:
     """Each fold's weights, and whether they converged. With `by_agent`, each group is an agent.
 
     A fold widens its prior until loss rises on the steps that the *other* folds held out, and then averages
     its solutions, each by its likelihood there. So the steps that a fold scores neither end its path nor
     weigh its solutions, and a faint signal gives small weights.
+
+    A narrow prior learns the broad trends of a table, which may be those of a few tasks, and only a wide one
+    its cells. So a `patient` path goes on through a first loss.
     """
     gains, ends = np.zeros((1, len(paths), agents)), np.zeros(len(paths), int)  # [point, fold, agent]
     for deviation in HYPER.deviations:
@@ -206,6 +209,7 @@ def cross_validated(
         gains = np.concatenate([gains, np.stack(found, 1)])
         total = (others := gains.sum(1, keepdims=True) - gains).sum(2)
         past_the_best = total[-1] < np.minimum(total.max(0) - 1, total[-2] - 0.25)
+        past_the_best &= (total[-1] > 0) | (not patient)
         level = (deviation >= 2) & (total[-1] < total[-1 - _BETWEEN] + 0.5)
         ends[(ends == 0) & (past_the_best | level)] = len(gains)
         if ends.all():

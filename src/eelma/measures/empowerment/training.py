@@ -258,7 +258,8 @@ class Trainer:
         def add(stage: tuple[tuple[str, Term], ...]) -> None:
             name, agents = stage[0][0], len(self._shared.mixtures)
             paths = list(self.each(lambda number: path(number, *stage[number]), numbers))
-            weights, converged = cross_validated(paths, agents, name == "agent", self.each)
+            patient = name == "pair" and rows.given is not None
+            weights, converged = cross_validated(paths, agents, name == "agent", self.each, patient)
             self.converged &= converged
             for fold, done, own, found in zip(folds, paths, logits, weights, strict=True):
                 fold.arrays[f"{rows.name}.{name}.weights"] = found
