@@ -164,7 +164,7 @@ def _only_values(found: Measurement, rows: Ints) -> str | None:
 
 
 def _found_nothing(found: Measurement, rows: Ints) -> str | None:
-    """Why a score of 0 would say nothing here, or None. What repeated trials hide only widens the interval."""
+    """Why a score of 0 would say nothing here, or None. What repeats hide only widens the interval."""
     hidden = found.undetected[found.sample.row_agent[rows[0]]]
     is_enough = hidden <= HYPER.hidden * trials(found.sample, rows)
     if found.ceiling is None or is_enough or not found.calibration.found_nothing(found, rows):
