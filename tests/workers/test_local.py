@@ -81,6 +81,13 @@ def test_an_error_in_a_process_is_raised_here(two_cpus):
     assert list(workers.spread(operator.truediv, 4, [2], processes=True)) == [2]
 
 
+def test_pieces_that_cannot_reach_a_process_are_done_here(two_cpus, monkeypatch):
+    of_the_script = type("OfTheScript", (), {"__module__": "__main__"})
+    monkeypatch.setattr("__main__.OfTheScript", of_the_script, raising=False)
+    pieces = [[1, lambda: 0], [2, of_the_script()], [3, threading.Lock()], [4]]
+    assert list(workers.spread(operator.contains, [[4]], pieces, processes=True)) == [False] * 3 + [True]
+
+
 def test_a_process_that_dies_is_a_clear_error(two_cpus):
     with pytest.raises(EelmaError, match="want of memory"):
         list(workers.spread(operator.call, os._exit, [1], processes=True))

@@ -30,16 +30,26 @@ _lock = threading.Lock()
 _idle: dict["_Worker", threading.Timer] = {}
 
 
+class _Foreign(Exception):
+    """A piece holds objects of the program's own, as in an episode's metadata, which no worker can have."""
+
+
 class Local:
     """Runs pieces of one stage, each in a worker that gets the shared value once."""
 
     def __init__(self, shared: Any) -> None:
         self._key, self._shared = uuid.uuid4().hex, pickle.dumps(shared, pickle.HIGHEST_PROTOCOL)
         self._busy: set[_Worker] = set()
+        self._value, self._in_turn = shared, threading.Lock()
 
     def run(self, function: Callable[[Any, Any], Any], piece: Any) -> Any:
         """`function(shared, piece)`. Each thread that calls this keeps one worker busy."""
-        work = pickle.dumps((function, piece), pickle.HIGHEST_PROTOCOL)
+        with suppress(_Foreign):
+            return self._in_worker(_travelling(pickle.dumps, (function, piece), pickle.HIGHEST_PROTOCOL))
+        with self._in_turn:
+            return function(self._value, piece)
+
+    def _in_worker(self, work: bytes) -> Any:
         worker = _borrow()
         self._busy.add(worker)
         try:
@@ -90,6 +100,13 @@ class _Worker:
             pass
 
 
+def _travelling(convert: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return convert(*arguments)
+    except Exception:  # an object's own code may raise anything
+        raise _Foreign from None
+
+
 def _borrow() -> _Worker:
     with _lock:
         if _idle:
@@ -134,7 +151,7 @@ def serve() -> None:
             anew, work = pickle.load(sys.stdin.buffer)
             try:
                 shared = shared if anew is None else pickle.loads(anew)
-                function, piece = pickle.loads(work)
+                function, piece = _travelling(pickle.loads, work)
                 answer = pickle.dumps((function(shared, piece), None), pickle.HIGHEST_PROTOCOL)
             except Exception as error:
                 error.add_note(f"In a worker:\n{traceback.format_exc()}")
