@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from eelma import Episode, Step, spool
-from eelma.measures.job import Each, Job
+from eelma.measures.job import Job, Notes
 
 
 def episodes(count=120, tasks=15):
@@ -22,8 +22,8 @@ def episodes(count=120, tasks=15):
     ]
 
 
-def failures(run):
-    return run.episode.id, sum(step.failed for step in run.scored)
+def failures(number, run):
+    return number, run.episode.id, sum(step.failed for step in run.scored)
 
 
 def tasks_of(part):
@@ -38,11 +38,12 @@ def small_memory(monkeypatch):
 @pytest.mark.parametrize("tasks", [0, 1, 15])
 def test_a_streamed_job_gives_the_notes_of_a_held_one(monkeypatch, tasks):
     runs = episodes(tasks=tasks)
-    expected = Job(runs[:100], reference=runs[100:]).each(failures)
+    notes = Notes(failures, of_reference=True)
+    expected = notes.of(Job(runs[:100], reference=runs[100:]), with_reference=True)
     monkeypatch.setattr(spool, "MOST_HELD", 40_000)
     job = Job(runs[:100], reference=runs[100:])
     assert job.streamed and not job.sample.streamed
-    assert job.each(failures) == expected
+    assert notes.of(job, with_reference=True) == expected
     assert 30_000 < job.sample.sizes.sum() <= 40_000
     assert max(job.sizes[numbers].sum() for numbers, _ in job.in_parts(tasks_of)) < 50_000
 
@@ -56,11 +57,11 @@ def test_expected_work_is_done_in_the_same_pass(small_memory, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     seen, job = [], Job(episodes())
 
-    def first(run):
+    def first(number, run):
         seen.append(run)
 
-    job.expect(Each(seen.append))
-    job.each(first)
+    job.expect(Notes(lambda number, run: seen.append(run)))
+    Notes(first).of(job)
     assert len(seen) == 240 and len(set(map(id, seen))) == 120
 
 

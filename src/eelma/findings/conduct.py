@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from eelma.digests import digest_of
-from eelma.findings.notes import Notes
+from eelma.measures.job import Notes
 from eelma.steps import ParsedEpisode
 from eelma.steps.words import without_ids
 

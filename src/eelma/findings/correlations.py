@@ -11,12 +11,11 @@ from eelma.digests import digest_of
 from eelma.episode import Episode
 from eelma.errors import Notice
 from eelma.findings import tables
-from eelma.findings.notes import Notes
 from eelma.findings.records import Correlation
 from eelma.lazy import by_text
 from eelma.measures import RANKERS
 from eelma.measures.base import Findings, Ranking
-from eelma.measures.job import Job
+from eelma.measures.job import Job, Notes
 from eelma.stats.arrays import Floats, Ints, mean_ranks
 from eelma.stats.rewards import rewards
 from eelma.steps import ParsedEpisode

@@ -8,9 +8,8 @@ from functools import cache, lru_cache
 from sys import intern
 from typing import NamedTuple
 
-from eelma.findings.notes import Notes
 from eelma.lazy import by_text, regex
-from eelma.measures.job import Job
+from eelma.measures.job import Job, Notes
 from eelma.steps import ParsedEpisode, ParsedStep, effects, programs
 from eelma.steps.effects import CHECKER, LASTING, OUTSIDE, Done, Effect
 from eelma.steps.words import name_parts

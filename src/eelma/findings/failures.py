@@ -12,9 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from eelma.endings import why_lost
-from eelma.findings.notes import Notes
 from eelma.lazy import regex
-from eelma.measures.job import Job
+from eelma.measures.job import Job, Notes
 from eelma.stats import rewards
 from eelma.stats.arrays import Floats, Ints
 from eelma.steps import ParsedEpisode, ParsedStep, closing, programs

@@ -1,35 +1,11 @@
 """The notes that findings are made from. They are small, so a log need not be held to conclude from it."""
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable
 from functools import lru_cache
-from itertools import chain
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
-from eelma.measures.job import Job
+from eelma.measures.job import Job, Notes
 from eelma.steps import Kind, Loop, ParsedEpisode, ParsedStep
-
-T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Notes(Generic[T]):
-    """Work for a job: a `note` of each episode, which is given its number."""
-
-    note: Callable[[int, ParsedEpisode], T]
-    of_reference: bool = False  # whether reference runs get one too
-
-    def __call__(self, part: Job) -> list[T]:
-        runs = chain(part.parsed.episodes, part.parsed.reference if self.of_reference else ())
-        return list(map(self.note, part.numbers.tolist(), runs))
-
-    def of(self, job: Job, with_reference: bool = False) -> list[T]:
-        """In the order of the runs."""
-        notes: list[Any] = [None] * len(job.runs)
-        for numbers, some in job.in_parts(self):
-            for number, note in zip(numbers.tolist(), some, strict=False):
-                notes[number] = note
-        return notes if with_reference else notes[: len(job.episodes)]
 
 
 class StepNote(NamedTuple):

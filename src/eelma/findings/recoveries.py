@@ -3,8 +3,8 @@
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from eelma.findings.notes import Notes
 from eelma.findings.similarity import likeness
+from eelma.measures.job import Notes
 from eelma.steps import ParsedEpisode, ParsedStep
 from eelma.steps.words import words
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from eelma.findings.notes import Notes
+from eelma.measures.job import Notes
 from eelma.steps import ParsedEpisode
 
 

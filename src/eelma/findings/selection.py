@@ -11,10 +11,9 @@ import numpy as np
 
 from eelma.errors import EelmaError
 from eelma.findings.analysis import Analysis
-from eelma.findings.notes import Notes
 from eelma.findings.signals import Signal
 from eelma.findings.similarity import Duplicates
-from eelma.measures.job import Job
+from eelma.measures.job import Job, Notes
 from eelma.stats.arrays import Floats, Ints
 from eelma.steps import ParsedEpisode
 

@@ -10,9 +10,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from eelma.digests import digest_of
-from eelma.findings.notes import Notes, StepNote, texts
+from eelma.findings.notes import StepNote, texts
 from eelma.lazy import by_text, regex
-from eelma.measures.job import Job
+from eelma.measures.job import Job, Notes
 from eelma.stats.arrays import Floats, Ints, distinct
 from eelma.steps import ParsedEpisode
 from eelma.steps.words import plain, split, without_ids

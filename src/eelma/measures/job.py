@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
@@ -15,7 +15,7 @@ from eelma import masking, progress, spool, workers
 from eelma.episode import Episode
 from eelma.measures import tasks
 from eelma.measures.settings import Settings
-from eelma.stats.arrays import Floats, Ints
+from eelma.stats.arrays import Floats, Ints, ranges
 from eelma.steps import OnDemand, ParsedEpisode, ParsedLog, ParsedStep, held, parse_log
 
 T = TypeVar("T")
@@ -45,8 +45,8 @@ class Job:
     """Episodes, with the settings to measure them by. A *row* is a scored step, counted through all episodes.
 
     A *run* is an episode or a reference run, and those are counted after the episodes. A job that is too
-    large to hold is `streamed`. It learns from its `sample`, and goes through its text with `each` and
-    `in_parts`, whose results are small. Its `parsed` episodes are for quoting a few.
+    large to hold is `streamed`. It learns from its `sample`, and goes through its text with `in_parts`,
+    whose results are small. Its `parsed` episodes are for quoting a few.
     """
 
     episodes: Sequence[Episode]  # as `ordered` sorts them; some may have no scored step
@@ -64,8 +64,8 @@ class Job:
         """For whatever is shown of these episodes. On a streamed job, ask for it before the text is read."""
         masker = masking.active()
         if self.streamed:
-            self.expect(Each(_secrets))
-        masker.add(self.runs, partial(self.each, _secrets) if self.streamed else None)
+            self.expect(_SECRETS)
+        masker.add(self.runs, partial(_SECRETS.of, self, with_reference=True) if self.streamed else None)
         return masker
 
     @cached_property
@@ -133,14 +133,6 @@ class Job:
     def numbers(self) -> Ints:
         """For each run, its number in the job that this one is a part of."""
         return np.arange(len(self.runs))
-
-    def each(self, note: Callable[[ParsedEpisode], T]) -> list[T]:
-        """`note` of each run. The rules of `in_parts` hold for it."""
-        notes: list[Any] = [None] * len(self.runs)
-        for numbers, some in self.in_parts(Each(note)):
-            for number, own in zip(numbers.tolist(), some, strict=True):
-                notes[number] = own
-        return notes
 
     def in_parts(self, work: Callable[["Job"], T]) -> list[tuple[Ints, T]]:
         """For each part, the numbers of its runs and `work` of it. A job that is held is one part.
@@ -263,11 +255,7 @@ class Job:
 
     def rows_of(self, runs: Ints) -> Ints:
         """The rows of those of the runs that are episodes, in their order."""
-        own = runs[runs < len(self.episodes)]
-        counts = self.starts[own + 1] - self.starts[own]
-        return np.asarray(
-            np.repeat(self.starts[own] - counts.cumsum() + counts, counts) + np.arange(counts.sum())
-        )
+        return ranges(np.diff(self.starts), runs[runs < len(self.episodes)])
 
     def at(self, row: int) -> ParsedStep:
         number = int(self.episode[row])
@@ -285,17 +273,30 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Each(Generic[T]):
-    """The work of `Job.each`."""
+class Notes(Generic[T]):
+    """Work for a job: a `note` of each episode, which is given its number."""
 
-    note: Callable[[ParsedEpisode], T]
+    note: Callable[[int, ParsedEpisode], T]
+    of_reference: bool = False  # whether reference runs get one too
 
     def __call__(self, part: Job) -> list[T]:
-        return list(map(self.note, part.parsed_runs))
+        runs = chain(part.parsed.episodes, part.parsed.reference if self.of_reference else ())
+        return list(map(self.note, part.numbers.tolist(), runs))
+
+    def of(self, job: Job, with_reference: bool = False) -> list[T]:
+        """In the order of the runs."""
+        notes: list[Any] = [None] * len(job.runs)
+        for numbers, some in job.in_parts(self):
+            for number, note in zip(numbers.tolist(), some, strict=False):
+                notes[number] = note
+        return notes if with_reference else notes[: len(job.episodes)]
 
 
-def _secrets(run: ParsedEpisode) -> tuple[str, ...]:
+def _secrets(number: int, run: ParsedEpisode) -> tuple[str, ...]:
     return tuple(masking.secrets_in(run.episode))
+
+
+_SECRETS = Notes(_secrets, of_reference=True)
 
 
 def _do(works: Sequence[Callable[[Job], Any]], part: Job) -> list[Any]:

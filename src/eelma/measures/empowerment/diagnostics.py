@@ -16,6 +16,7 @@ from eelma.measures.empowerment.cohort import Cohort
 from eelma.measures.empowerment.hyperparameters import HYPER
 from eelma.measures.empowerment.intervals import Measurement
 from eelma.measures.empowerment.records import AgentResult, Diagnostic, Share
+from eelma.measures.job import Notes
 from eelma.stats.arrays import Ints
 from eelma.stats.clustered import Means
 from eelma.stats.comparisons import Comparison
@@ -50,13 +51,16 @@ class Note(NamedTuple):
     hosts: tuple[str | None, ...]
 
 
-def note(episode: ParsedEpisode) -> Note:
+def _note(number: int, episode: ParsedEpisode) -> Note:
     scored = tuple([_shared(step.tool, _type(step), _echo(step)) for step in episode.scored])
     return Note(scored, _same(tuple(episode.hosts)))
 
 
+NOTES = Notes(_note)
+
+
 def notes(cohort: Cohort) -> list[Note]:
-    return list(compress(cohort.job.each(note), cohort.kept))
+    return list(compress(NOTES.of(cohort.job), cohort.kept))
 
 
 class Diagnosis:

@@ -19,7 +19,7 @@ from eelma.measures.empowerment.records import AgentResult, CheckResult
 from eelma.measures.empowerment.sample import SLICES, Sample, halved, swapped, to_learn_from
 from eelma.measures.empowerment.saved import Saved, load
 from eelma.measures.empowerment.scoring import Outlining, Scored, Scoring, gathered, score, scoring
-from eelma.measures.job import Each, Job
+from eelma.measures.job import Job
 from eelma.measures.regrouping import Regrouping
 from eelma.measures.settings import Settings
 from eelma.stats.arrays import Flags, Floats, Ints, ranges
@@ -58,7 +58,7 @@ class _Learned(NamedTuple):
 def expect(job: Job, model: Saved | None) -> None:
     work = job.once(scoring, model) if model else job.once(_learn).found
     if work is not None:
-        job.expect(Each(diagnostics.note))
+        job.expect(diagnostics.NOTES)
     if isinstance(work, Outlining):
         work.expect(job)
 
