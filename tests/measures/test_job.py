@@ -6,6 +6,7 @@ import pytest
 
 from eelma import Episode, Step, spool
 from eelma.measures.job import Job, Notes
+from eelma.measures.settings import Settings
 
 
 def episodes(count=120, tasks=15):
@@ -46,6 +47,13 @@ def test_a_streamed_job_gives_the_notes_of_a_held_one(monkeypatch, tasks):
     assert notes.of(job, with_reference=True) == expected
     assert 30_000 < job.sample.sizes.sum() <= 40_000
     assert max(job.sizes[numbers].sum() for numbers, _ in job.in_parts(tasks_of)) < 50_000
+
+
+def test_one_huge_run_does_not_cut_the_sample_short(small_memory):
+    runs = [Episode([Step("x" * 50_000, "read"), Step("the end")], id="huge"), *episodes()]
+    for seed in range(20):
+        job = Job(runs, Settings(seed=seed))
+        assert 0 not in job.sampled and job.sizes[job.sampled].sum() > 30_000
 
 
 def test_a_part_has_whole_tasks(small_memory):

@@ -104,7 +104,8 @@ class Job:
         for run in rng.permutation(len(group)).tolist():
             turn[run] = taken[group[run]] // _RUNS_AT_ONCE
             taken[group[run]] += 1
-        order = np.lexsort((rng.permutation(group.max() + 1)[group], turn))
+        is_huge = self.sizes > spool.MOST_HELD / 2  # and so would leave little room for others
+        order = np.lexsort((rng.permutation(group.max() + 1)[group], turn, is_huge))
         order = np.roll(order, -np.argmax(order < len(self.episodes)))  # so that it has an episode
         return np.sort(order[: max(1, np.searchsorted(self.sizes[order].cumsum(), spool.MOST_HELD))])
 
