@@ -90,7 +90,7 @@ def _in_processes(
 def keep_memory() -> None:
     """For a command that fits. The GNU C library otherwise asks the system anew for most of its arrays."""
     _in_glibc("mallopt", _MMAP_THRESHOLD, 32 << 20)
-    _in_glibc("mallopt", _TRIM_THRESHOLD, 256 << 20)
+    _in_glibc("mallopt", _TRIM_THRESHOLD, 128 << 20)
 
 
 def release_memory() -> None:

@@ -37,6 +37,7 @@ from eelma.stats.arrays import Arrays, Floats, Ints, Singles, distinct, members,
 TEXTS = ("observation", "action", "goal")
 _ONE = np.ones((1, 1), np.float32)
 
+ROWS_AT_ONCE = 2048  # of regressors, which are wide
 _STEPS, _ROWS = 16_000, 100_000  # steps in a batch, and pairs of a step and a future in one pass
 # A larger log-ratio comes from a text unlike any that the critic has seen, and not from evidence.
 _MOST_BITS = 9
@@ -274,16 +275,25 @@ class Fold:
             (_log(after) - before)[row, self.classes("observation")[sample.observation[future]]]
         )
 
-    def regressors(self, at: Ints) -> tuple[Singles, Singles]:
-        """What the expected influence is linear in: for all agents, and for each by itself."""
+    def own_regressors(self, at: Ints) -> Singles:
+        """What the expected influence is linear in, for each agent by itself."""
         text = self.shared.sample.observation[at]
-        kernel = self.arrays["observation.kernel"][self.classes("observation")[text]]
+        return np.asarray(self.arrays["observation.kernel"].take(self.classes("observation")[text], 0))
+
+    def regressors(self, at: Ints) -> Singles:
+        """The same for all agents."""
         context = [self.vectors["context"][self.shared.situation[at]]] if self.shared.context else []
-        return np.hstack([kernel, self.observations[text], *context]), kernel
+        return np.hstack(
+            [self.own_regressors(at), self.observations[self.shared.sample.observation[at]], *context]
+        )
+
+    def regressed(self, at: Ints, weights: Singles) -> Singles:
+        return np.concatenate([self.regressors(some) @ weights for some in pieces(at, ROWS_AT_ONCE)])
 
     def expected(self, at: Ints) -> Singles:
-        (common, own), agent = self.regressors(at), self.shared.agent[at]
-        values = common @ self.arrays["expected.weights"] + self._mixed(self.arrays["expected.means"])[agent]
+        own, agent = self.own_regressors(at), self.shared.agent[at]
+        values = self.regressed(at, self.arrays["expected.weights"])
+        values += self._mixed(self.arrays["expected.means"])[agent]
         by_agent = self._mixed(self.arrays["expected.agent.weights"])
         for rows, weights in zip(members(agent, len(by_agent)), by_agent, strict=True):
             values[rows] += own[rows] @ weights

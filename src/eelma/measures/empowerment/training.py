@@ -1,6 +1,6 @@
 """Fitting each fold: a short vector and a class for each text, then each critic term by term."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from scipy import sparse
 
 from eelma import workers
 from eelma.measures.empowerment import cca, codebook
-from eelma.measures.empowerment.critics import TEXTS, Encoded, Fold, Rows, Shared, one_thread
+from eelma.measures.empowerment.critics import ROWS_AT_ONCE, TEXTS, Encoded, Fold, Rows, Shared, one_thread
 from eelma.measures.empowerment.features import Columns, Matrix
 from eelma.measures.empowerment.hyperparameters import HYPER
 from eelma.measures.empowerment.logistic import (
@@ -37,7 +37,6 @@ from eelma.stats.arrays import (
 
 Labels = list[tuple[sparse.csr_array, sparse.csr_array]]  # for each fold, [row, class]: training, held out
 
-_ROWS = 4096  # that are copied at once
 _WORTH_THREADS = 2000  # steps; with fewer, threads only wait for the interpreter
 
 
@@ -280,14 +279,17 @@ class Trainer:
         roles = np.stack([~self._held_out, self._held_out], 1) * weight
         # [fold, training or held out, case]: the weighted sums of the two targets, and of the weights
         sums = np.array([[summing(case, len(first), w) @ values for w in own] for own in roles], np.float32)
-        common = _best(self.each(lambda n: _ridges(self._folds[n].regressors(first)[0], sums[n]), numbers))
         cases = members(agent[first], agents)
 
-        def by_themselves(number: int) -> list[tuple[Singles, Singles]]:
-            (pooled, own), left = self._folds[number].regressors(first), sums[number]
-            left[..., :2] -= left[..., 2:] * (pooled @ common[number])
-            return [_ridges(own[rows], left[:, rows]) for rows in cases]
+        def pooled(number: int) -> tuple[Singles, Singles]:
+            return _ridges(self._folds[number].regressors, first, sums[number])
 
+        def by_themselves(number: int) -> list[tuple[Singles, Singles]]:
+            fold, left = self._folds[number], sums[number]
+            left[..., :2] -= left[..., 2:] * fold.regressed(first, common[number])
+            return [_ridges(fold.own_regressors, first[rows], left[:, rows]) for rows in cases]
+
+        common = _best(self.each(pooled, numbers))
         own = list(map(_best, zip(*self.each(by_themselves, numbers), strict=True)))
         for number, fold in enumerate(self._folds):
             fold.arrays |= {"expected.means": means.astype(np.float32), "expected.weights": common[number]}
@@ -317,15 +319,20 @@ def _learn_features(fold: Fold, name: str, likelihood: Likelihood, term: Product
         fold.arrays[f"{name}.{side}"] = learned.astype(np.float32)
 
 
-def _ridges(x: Singles, sums: Singles) -> tuple[Singles, Singles]:
+def _ridges(regressors: Callable[[Ints], Singles], at: Ints, sums: Singles) -> tuple[Singles, Singles]:
     """For each ridge, the weights [regressor, target], and what they gain on the held-out rows."""
-    training, held = sums
-    rooted = (x[rows] * np.sqrt(training[rows, 2:]) for rows in pieces(np.flatnonzero(training[:, 2]), _ROWS))
-    spread, axes = np.linalg.eigh(sum((some.T @ some).astype(float) for some in rooted))
+    (training, held), width = sums, regressors(at[:0]).shape[1]
+    square, cross = np.zeros((width, width)), np.zeros((width, 2))
+    for rows in pieces(np.flatnonzero(training[:, 2]), ROWS_AT_ONCE):
+        x = regressors(at[rows])
+        cross += x.T @ training[rows, :2]
+        x *= np.sqrt(training[rows, 2:])
+        square += x.T @ x
+    spread, axes = np.linalg.eigh(square)
     ridges = np.array([np.inf, *HYPER.ridges])[:, None, None]
-    path = (axes @ (axes.T @ (x.T @ training[:, :2]) / (spread.clip(0)[:, None] + ridges))).astype(np.float32)
+    path = (axes @ (axes.T @ cross / (spread.clip(0)[:, None] + ridges))).astype(np.float32)
     rows = np.flatnonzero(held[:, 2])
-    fitted = x[rows] @ path
+    fitted = regressors(at[rows]) @ path
     return path, (fitted * (2 * held[rows, :2] - held[rows, 2:] * fitted)).sum(1)
 
 
