@@ -105,7 +105,7 @@ class _Space:
         variances, self._principal = _leading(self._covariance, rng)
         self._deviations = np.sqrt(variances)
         self._canonical, self.strength = self._principal[:, :0], variances[:0]
-        self.current = self._along(self._principal / self._deviations)
+        self.current = self._along(np.asarray(self._principal / self._deviations, np.float32))
 
     def at(self, text: Ints) -> _Block:
         return _Block(self.current.take(text, 0), self._training)

@@ -100,6 +100,7 @@ def fit(
         faint = first.evidence.min() < HYPER.second_try
         if faint and (lines := Columns.of_common_lines(encoded[0][0], sample.observation)):
             best = max(first, candidate([lines, *first.columns[1:]]), key=lambda one: one.evidence.sum())
+        first, encoded = best, ()  # which frees the other candidate and the encoder's counts
         advance(1)
         values, foretold = {}, None
         if method == "infonce":
