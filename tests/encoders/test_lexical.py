@@ -31,6 +31,15 @@ def test_words_are_paired_within_a_clause_whatever_their_order():
     assert (held & reworded).sum() == (held & apart).sum() + 1
 
 
+def test_counts_that_are_known_for_some_texts_give_the_same_columns():
+    texts = ["\n".join(f"line {n % 7} of {page}" for n in range(50)) for page in "ab"] + ["line 3 of b", ""]
+    bags, fresh = LexicalEncoder().encode(texts), LexicalEncoder().encode(texts)
+    every, known = bags.every_feature(np.array([0, 3]))
+    bags.count(every, known, np.unique(bags.passages[[0, 3]].indices))
+    assert (bags.columns(every) != fresh.columns(every)).nnz == 0
+    assert bags.columns(every)[[1, 2]].sum(1).all()
+
+
 def test_a_long_page_is_read_to_its_end():
     page = "\n".join(f"line number {n} of the page" for n in range(5000))
     one, other = counts(f"{page}\nstatus open", f"{page}\nstatus shut")
