@@ -131,7 +131,10 @@ class _Space:
                 strength += weight * _proven(along[text], block.held @ (block.whitening @ (some.T @ weights)))
             return weights, strength, along
 
-        weights, strength, along = max(map(tested, self._ridges()), key=lambda found: found[1].sum())
+        (weights, strength, along), *narrower = map(tested, self._ridges())
+        for other in narrower:  # it flatters the critics' training steps, so it must be clearly better
+            if other[1].sum() > HYPER.clearly * strength.sum():
+                weights, strength, along = other
         # A few directions that failed the test are kept, with no strength, for the next pass to build on.
         kept = np.argsort(-strength, kind="stable")[: max(8, np.count_nonzero(strength))]
         self._canonical, self.strength, self.current = weights[:, kept], strength[kept], along.take(kept, 1)
@@ -194,7 +197,7 @@ def _alternate(moves: Moves, seen: _Space, done: _Space, *aims: _Space) -> None:
     for number in range(linear + most):
         action, ends = done.at(moves.action), []
         for own, other in ((moves.before, after), (moves.after, before)):
-            around = [(other, HYPER.persistence if number >= linear else 1), (action, 1)]
+            around = [(other, HYPER.persistence if number > linear else 1), (action, 1)]
             if number >= linear:
                 around.append((other.times(action, wide, narrow), 1))
             ends.append((own, around))
@@ -204,7 +207,7 @@ def _alternate(moves: Moves, seen: _Space, done: _Space, *aims: _Space) -> None:
         if number + 1 >= linear:
             around.append((before.times(after, both, both), 1))
         done.correlate((moves.action, around))
-        if number >= linear:
+        if number > linear:
             if seen.strength.sum() <= HYPER.progress * reached:
                 break
             reached = seen.strength.sum()

@@ -45,6 +45,7 @@ class Hyperparameters:
     passes: tuple[int, int] = (2, 4)
     progress: float = 1.05  # they end once one does not multiply the held-out correlations by this
     cca_ridges: tuple[float, ...] = (1, 0.3)  # in uses of a text; the held-out correlations choose among them
+    clearly: float = 1.1  # times as high as with the first
     uses_per_feature: int = 4  # with more, the first will do
     product_components: tuple[int, int, int] = (24, 6, 16)  # observation by action; each of two observations
     persistence: float = 0.15  # the late weight of lasting from step to step, since a style lasts too

@@ -74,7 +74,7 @@ class Embedded:
         first, _ = distinct(numbered(text, np.r_[sample.cluster[sample.episode], sample.row_cluster]))
         tasks = np.bincount(text[first], minlength=len(self.vectors)).clip(1)
         share = min(1, HYPER.blurred_tasks / len(np.unique(sample.cluster)))
-        return np.sqrt(share / tasks, dtype=np.float32)
+        return np.asarray(np.sqrt(share / tasks), np.float32)
 
     def heads(self, seed: int) -> Heads:
         sample, extra = self.shared.sample, 0 if self.contexts is None else self.contexts.shape[1]
@@ -108,7 +108,7 @@ def _trained(
     """Steps 2 and 3, in one fold. The networks for each further lag start from those of the one before."""
     (gamma, lags, device), (embedded, training, validation, rng) = shared, piece
     vectors = torch.from_numpy(embedded.vectors).to(device)
-    heads, arrays = embedded.heads(int(rng.integers(2**63))).to(device), {}
+    heads, arrays = embedded.heads(int(rng.integers(2**63))).to(device), dict[str, Singles]()
     blur = float(heads.spread) * embedded.blur()
 
     def batches(ahead: Lags) -> Iterator[Batch]:

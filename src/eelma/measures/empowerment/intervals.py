@@ -51,7 +51,7 @@ def bracketed(
 
 
 def _midpoint(low: Floats, high: Floats, most: float) -> Floats:
-    return high - (high - low).clip(-most) / 2
+    return np.asarray(high - (high - low).clip(-most) / 2)
 
 
 def unfamiliar(scores: Scores, claims: Scores, rows: Ints) -> float:
