@@ -13,6 +13,7 @@ from typing import TextIO
 
 import click
 
+from eelma import masking
 from eelma._version import __version__
 from eelma.errors import EelmaError
 from eelma.render.text import printable
@@ -67,7 +68,18 @@ def exit_codes() -> Iterator[None]:
     except click.exceptions.Exit:
         raise
     except (Exception, KeyboardInterrupt) as error:
-        raise click.exceptions.Exit(reported(error)) from error
+        raise click.exceptions.Exit(_reported_surely(error)) from error
+
+
+def _reported_surely(error: BaseException) -> int:
+    """Masking a message first searches all the logs. Ctrl-C does not wait for that, and it may fail."""
+    if not isinstance(error, KeyboardInterrupt | MemoryError):
+        try:
+            return reported(error)
+        except (EelmaError, KeyboardInterrupt, MemoryError) as in_the_search:
+            error = in_the_search
+    with masking.applied(masking.Masker()):
+        return reported(error)
 
 
 @contextmanager
