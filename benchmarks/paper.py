@@ -50,11 +50,12 @@ Row = tuple[str, str, str, str, str]  # claim, reported figure, agents, and a ce
 
 
 class Echoing(Gridworld):
-    """It quotes an unknown command back, as a shell would."""
+    """It quotes an unknown command back, above the unchanged state."""
 
     def step(self, action: str) -> tuple:
         observation, *rest = super().step(action)
-        return observation if action in self.actions else f"Error: unknown command '{action}'", *rest
+        error = "" if action in self.actions else f"Error: unknown command '{action}'\n"
+        return error + observation, *rest
 
 
 def babbler(view: View) -> str:
@@ -92,7 +93,8 @@ class Runs:
                 "warnings": list(map(asdict, found.warnings)),
             }
 
-        return self._both(name, repr([(e.agent, e.id, e.total_reward()) for e in episodes]), result)
+        source = [(e.agent, e.id, e.total_reward(), digest(repr(list(e.steps)))) for e in episodes]
+        return self._both(name, repr(source), result)
 
     def _both(self, name: str, source: str, result: Callable[[str, str], Record]) -> Both:
         """Each estimate is kept in a file, which a later run with the same source and settings reads."""
