@@ -141,14 +141,14 @@ def test_conditioning_takes_away_what_the_goal_or_the_past_had_told(method):
 
 
 def test_too_many_candidates_are_flagged_as_a_ceiling():
-    doors = 150
+    doors = 400
     case = Case(
         "",
         choosing(doors),
         lambda s, _: f"room {s // 13} {s % 13}",
         lambda a, _: f"go {(a + 1) // 13} {(a + 1) % 13}",
     )
-    result = eelma.estimate(case.log(0, 1000))
+    result = eelma.estimate(case.log(0, 2500))
     assert result.agents[0].near_ceiling
     assert result.agents[0].ceiling < case.truth()
     assert "near-ceiling" in [notice.code for notice in result.warnings]

@@ -93,6 +93,7 @@ def test_counting_is_the_same_streamed_and_held(monkeypatch, log):
 
 def test_the_truth_is_found_from_a_sample_in_one_pass_and_can_be_regrouped(monkeypatch):
     log = [replace(e, task=str(n % 150), metadata={"odd": n % 2}) for n, e in enumerate(CASE.log(1, 600))]
+    (held,) = estimate(log).agents
     stream(monkeypatch, log, 0.4)
     monkeypatch.setenv("OMP_NUM_THREADS", "2")  # so that the model goes to other processes
     passes, go_through = [], Job._pass
@@ -102,7 +103,7 @@ def test_the_truth_is_found_from_a_sample_in_one_pass_and_can_be_regrouped(monke
     result = estimate(log, check=True)
     (agent,) = result.agents
     assert sum(passes) == 1
-    assert agent.bits == pytest.approx(CASE.truth(), abs=0.05)
+    assert agent.bits == pytest.approx(held.bits, abs=0.03)
     assert agent.low < CASE.truth() < agent.high
     assert [check.passed for check in agent.checks] == [True, True]
     halves = result.regroup("odd").agents
