@@ -5,6 +5,7 @@ import json
 import signal
 from collections import defaultdict
 from dataclasses import replace
+from operator import itemgetter
 
 import pytest
 from rich.console import Console
@@ -85,9 +86,12 @@ def test_a_log_reads_the_same_however_it_was_saved(watch, tmp_path, encoding, ne
     for saved in (text.encode(), text.replace("\n", newline).encode(encoding)):
         log.write_bytes(saved)
         assert watch(log, "--once", "--steps", table).exit_code == 0
-        tables.append(sorted(table.read_text(encoding="utf-8").splitlines()))
-    assert tables[0] == tables[1]
-    assert any("cafè" in row for row in tables[1])
+        tables.append(sorted(vault.table(table), key=itemgetter("episode", "step")))
+    # Steps are scored in batches as they arrive, which can move the last of six decimals.
+    assert vault.values(tables[0]) == pytest.approx(vault.values(tables[1]), abs=2e-6)
+    rounded = dict.fromkeys(["influence", "empowerment", "gain"])
+    assert [row | rounded for row in tables[0]] == [row | rounded for row in tables[1]]
+    assert any(row["episode"] == "cafè" for row in tables[1])
 
 
 def test_fresh_traffic_alerts_on_its_jumps_and_little_else(watch):
