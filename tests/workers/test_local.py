@@ -97,7 +97,7 @@ def test_a_process_that_dies_is_a_clear_error(two_cpus):
 def test_processes_import_nothing_from_the_working_folder(two_cpus, tmp_path, monkeypatch):
     (tmp_path / "signal.py").write_text("raise SystemExit(1)")
     monkeypatch.chdir(tmp_path)
-    local._end_all()
+    local.end_idle()
     assert list(workers.spread(operator.add, 1, [2], processes=True)) == [3]
 
 

@@ -74,6 +74,8 @@ def run(
     outcomes = _side_by_side(job, measures, measured)
     found = {measure.name: outcomes[measure.name][1] for measure in measures}
     fitted = {name: model for name in found if (model := outcomes[name][0]) is not None}
+    if job.streamed:
+        workers.release_memory()
     analysis = Analysis(job, found, [*log.warnings, *reference.warnings])
 
     def estimator(graded: Job) -> Estimator | None:
@@ -98,6 +100,8 @@ def _side_by_side(
         outcomes = {}
         for measure, share in _shares(some):
             workers.stop_if_abandoned()
+            if job.streamed:
+                workers.release_memory()
             with stage(f"Measuring {measure.name}", share):
                 outcomes[measure.name] = measured(measure)
         return outcomes

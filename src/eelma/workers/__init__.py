@@ -24,7 +24,7 @@ Result = TypeVar("Result")
 
 _TURN_SECONDS = 1e-4  # for which NumPy waits for the interpreter after each call, while Python runs beside it
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # as in malloc.h
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # as in malloc.h
 
 _cluster: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
 _abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
@@ -91,10 +91,14 @@ def keep_memory() -> None:
     """For a command that fits. The GNU C library otherwise asks the system anew for most of its arrays."""
     _in_glibc("mallopt", _MMAP_THRESHOLD, 32 << 20)
     _in_glibc("mallopt", _TRIM_THRESHOLD, 128 << 20)
+    _in_glibc("mallopt", _ARENA_MAX, 1)  # what one thread frees can then serve another, or be released
 
 
 def release_memory() -> None:
-    """Before workers start. The GNU C library otherwise keeps the gigabyte that a fit has freed."""
+    """Between stages: that of idle workers, and what the GNU C library keeps of all that has been freed."""
+    from eelma.workers.local import end_idle
+
+    end_idle()
     _in_glibc("malloc_trim", 0)
 
 

@@ -131,7 +131,7 @@ def _end_if_idle(worker: _Worker) -> None:
 
 
 @atexit.register
-def _end_all() -> None:
+def end_idle() -> None:
     for worker in list(_idle):
         _end_if_idle(worker)
 
