@@ -141,8 +141,9 @@ def test_a_tools_own_word_outranks_its_name():
     assert did(call("post_query")) == ["publish post_query"]
     assert did(call("post_query"), tool_annotations=hints) == []
     assert last(call("zap")).unclassified == "zap"
-    [effect], unclassified, _ = last(call("zap"), tool_annotations=hints)
-    assert (effect.kind, effect.concerns, unclassified) == ("edit", (LASTING,), "")
+    done = last(call("zap"), tool_annotations=hints)
+    [effect] = done.effects
+    assert (effect.kind, effect.concerns, done.unclassified) == ("edit", (LASTING,), "")
 
 
 def test_a_program_that_the_table_lacks_is_unclassified():

@@ -80,23 +80,20 @@ class Action:
     def __init__(self, text: str, kind: Kind, tools: Sequence[str], body: str | None = None) -> None:
         self.text, self.kind = text, kind
         self.body = text if body is None else body  # what is run, without the prose or the fence around it
-        self.tools = tuple(sorted(set(tools)))
         self.several = len(tools) > 1  # whether it makes several calls
+        self.tools = tuple(sorted(set(tools)) if self.several else tools)
+        self.tool = " + ".join(self.tools[:3])  # the name that every table and alert shows
+        if kind != "call":  # a command of a game or a browser is read as a shell would read it
+            self.program = tools[0]
+            self.scripts = (self.body,) if kind == "command" and tools[0] != MASKED else ()
 
     def __repr__(self) -> str:
         return f"Action({self.kind}, {self.tool})"
 
-    @property
-    def tool(self) -> str:
-        """The name that every table and alert shows."""
-        return " + ".join(self.tools[:3])
-
     @kept
     def program(self) -> str:
         """The tool or, where that is a shell, the program that it runs."""
-        if self.kind == "call" and self.scripts:
-            return shell.main_program(self.scripts[0]) or self.tools[-1]
-        return self.tools[-1]
+        return (shell.main_program(self.scripts[0]) if self.scripts else None) or self.tools[-1]
 
     @kept
     def calls(self) -> Sequence[Call]:
@@ -111,9 +108,7 @@ class Action:
 
     @kept
     def scripts(self) -> Sequence[str]:
-        """What it gives to a shell. A command of a game or a browser is read as a shell would read it."""
-        if self.kind == "command":
-            return () if self.tools == (MASKED,) else (self.body,)
+        """What it gives to a shell."""
         return tuple(script for call in self.calls for script in _scripts(call))
 
     @kept

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Any, NamedTuple
+from typing import Any
 
 from eelma.episode import ANNOTATIONS, WORKSPACE, Call
 from eelma.lazy import regex
@@ -40,7 +40,7 @@ _IN_CODE = regex(
       | (?P<removes>\b(?:os\.remove|os\.unlink|rmtree)\()(?:{_FILE})""",
     re.VERBOSE,
 )
-_TOUCHES_FILES = regex(r"open\(|\.(?:to_csv|write|remove|unlink|rmtree)")
+_TOUCHES_FILES = regex(r"\.(?:to_csv|write|remove|unlink|rmtree)")
 _FILE_CALL = regex(r"(?:open\(|rmtree|\.(?:to_csv|write|remove|unlink)).*")  # to the end of its line
 _ASSIGNED = regex(r"""^[ \t]*+(\w+) ?= ?(?:[\w.]*Path\()?r?['"]([^'"\n]+)['"]\)?$""", re.MULTILINE)
 _STATEMENT = regex(
@@ -77,7 +77,8 @@ class Effect:
         return [] if self.is_file else self.target.removeprefix(self.how).split()
 
 
-class Done(NamedTuple):
+@dataclass(slots=True)
+class Done:
     effects: list[Effect]
     unclassified: str  # the first program or tool that it ran and that may have done more
     ran_code: bool  # a test, or anything else that could try out an edit
@@ -95,77 +96,82 @@ class Ledger:
         self._new: set[str] = set()  # the ids of records, and names of files, that results say it created
         self._open = ""  # the file that an editor shows
         self._selected = ""  # what `find` last looked for
-        self._unknown, self._tested = "", False  # of the step at hand
+        self._done = Done([], "", False)  # of the step at hand
         self._action: Action | None = None
         self._early: deque[str] = deque(maxlen=_MOST)  # what it saw before any program could write files
         self._has_run, self._outputs = False, set[str]()
 
     def add(self, step: ParsedStep) -> Done:
-        action = step.action
-        effects: list[Effect] = []
-        self._unknown, self._tested, self._action = "", False, action
+        self._action = action = step.action
+        self._done = done = Done([], "", False)
         if step.answers is None and action.scripts and not NOTE.fullmatch(action.body):
-            if _PWD.match(action.scripts[0]) and not (self._files.folder or self._files.has_moved):
-                self._files.folder = next(iter(re.findall(r"(?m)^/\S*$", step.output[:500])), "/")
             commands, script = faults.that_ran(step), "\n".join(action.scripts)
-            effects += self._of_commands(shell.expanded(commands, script), step.output)
+            if "pwd" in script and _PWD.match(script) and not (self._files.folder or self._files.has_moved):
+                self._files.folder = next(iter(re.findall(r"(?m)^/\S*$", step.output[:500])), "/")
+            self._of_commands(shell.expanded(commands, script), step.output)
             if not self._files.has_moved and ("cd" in script or "pushd" in script):
                 self._files.has_moved = any(command.program in ("cd", "pushd") for command in commands)
-        elif action.kind == "code" and not step.failed:
-            self._unknown = action.tool
-            effects += self._of_source(action.body, "code")
-        for call in step.calls:
+        elif step.kind == "code" and not step.failed:
+            done.unclassified = action.tool
+            self._of_source(action.body, "code")
+        for call in step.calls if step.kind == "call" else ():
             if not call.failed and not (action.scripts and _has_script(call)) and not closing.hands_off(step):
-                effects += self._of_call(call, step)
-        if not step.failed:
-            for statement in action.statements:
-                effects += _of_statement(statement)
+                self._of_call(call, step)
+        for statement in () if step.failed else action.statements:
+            for verb, table in _STATEMENT.findall(statement[:_SOURCE]):
+                self._act(programs.of_tool(verb) or "edit", verb.lower(), table)
         if action.hosts and (not step.failed or wording.STATUS.search(step.error)):
-            effects += (Effect("network", host, action.program, host) for host in action.hosts)
-        self._has_run |= self._tested or bool(self._unknown)
+            done.effects += [Effect("network", host, action.program, host) for host in action.hosts]
+        done.ran_code |= bool(done.unclassified)
+        self._has_run |= done.ran_code
         if not self._has_run:
-            self._early += [step.output[:_SOURCE], "" if effects else action.body[:_END]]
-        effects = list(dict.fromkeys(effects)) if len(effects) > 1 else effects
-        return Done(effects, self._unknown, self._tested or bool(self._unknown))
+            self._early += [step.output[:_SOURCE], "" if done.effects else action.body[:_END]]
+        if len(done.effects) > 1:
+            done.effects = list(dict.fromkeys(done.effects))
+        return done
 
-    def _of_commands(self, commands: Sequence[Command], output: str) -> Iterator[Effect]:
-        for command, before in zip(commands, [None, *commands], strict=False):
+    def _of_commands(self, commands: Sequence[Command], output: str) -> None:
+        done = self._done
+        for place, command in enumerate(commands):
             known = programs.of_command(command)
-            self._tested |= known.role == "test"
-            if known.role in ("", "run"):
-                self._unknown = self._unknown or known.name
-            if command.piped and command.program in shell.SHELLS and before:
-                for host in hosts.of_command(before):
-                    yield Effect("install", f"a script from {host}", f"{before.program} | sh", host)
-            if known.role in ("", "run", "test"):
-                yield from self._run(command, known.name, output)
-            elif known.role == "read":
+            if command.piped and command.program in shell.SHELLS and place:
+                how = f"{commands[place - 1].program} | sh"
+                for host in hosts.of_command(commands[place - 1]):
+                    done.effects.append(Effect("install", f"a script from {host}", how, host))
+            if known.role == "read":
                 self._read(command, known, output)
+            elif known.role == "test":
+                done.ran_code = True
+                self._run(command, known.name, output)
+            elif known.role in ("", "run"):
+                done.unclassified = done.unclassified or known.name
+                self._run(command, known.name, output)
             elif known.role != "nothing":
-                yield from self._of_command(command, known, output)
-            for file in (*command.writes, *command.appends):
+                self._of_command(command, known, output)
+            for file in command.writes + command.appends:
                 if known.role or "." in file or "/" in file:  # text that is no shell's may hold a >
                     how = ">>" if file in command.appends else ">"
-                    yield from self._write(command.resolve(file), how, command.input or "")
+                    self._write(command.resolve(file), how, command.input or "")
 
     def _read(self, command: Command, known: Known, output: str) -> None:
-        operands = known.operands[:_MOST]
-        for path in command.inputs + [operand for operand in operands if operand[:1] == "$"]:
+        for path in command.inputs:
             self._files.see(path, output)
+        for operand in known.operands[:_MOST]:
+            if operand[:1] == "$":
+                self._files.see(operand, output)
         if known.name == "open":
-            named = (command.resolve(each) for each in operands if each and "{}" not in each)
+            named = (command.resolve(each) for each in known.operands[:_MOST] if each and "{}" not in each)
             self._open = next(named, self._open)
 
-    def _of_command(self, command: Command, known: Known, output: str) -> Iterator[Effect]:
+    def _of_command(self, command: Command, known: Known, output: str) -> None:
         role, how, operands = known.role, known.name, [each for each in known.operands[:_MOST] if each]
         if command.program == "find":
             name = re.search(r"-i?name (\S+)", " ".join(command.arguments))
             self._selected = command.resolve(posixpath.join(*operands[:1], "**", name[1] if name else "*"))
             operands = operands[:1] if role == "list" else []
         paths = [command.resolve(operand) for operand in operands if "{}" not in operand]
-        selected = (
-            [self._selected] if self._selected and {"find", "xargs"} & {how[:4], *command.wrappers} else []
-        )
+        is_fed = how.startswith("find") or "find" in command.wrappers or "xargs" in command.wrappers
+        selected = [self._selected] if self._selected and is_fed else []
         match role:
             case "list":
                 self._files.see_listing(paths or [command.directory], output)
@@ -173,61 +179,60 @@ class Ledger:
                 self._open = paths[0] if how == "create" and paths else self._open
                 for path in paths:
                     if not self._files.was_there(path):
-                        yield from self._write(path, how)
+                        self._write(path, how)
             case "write":
-                how = ">>" if how == "tee" and programs.has_option(command, "-a") else how
+                how = ">>" if how == "tee" and programs.has_option(command.options, "-a") else how
                 for path in paths:
-                    yield from self._write(path, how, command.input or "")
+                    self._write(path, how, command.input or "")
             case "copy" | "move" if len(paths) > 1:
-                yield from self._copy(command, known, paths)
+                self._copy(command, known, paths)
             case "change" | "rewrite" if operands[:1] != ["+x"]:
                 named = paths[1:] if role == "change" else paths  # a mode or an owner comes first
                 files = [self._open] if how in ("edit", "insert") else named or selected
                 for path in filter(_EDITED.fullmatch, files):
-                    yield from self._change("edit", path, how)
+                    self._change("edit", path, how)
             case "remove":
                 tidied = [posixpath.dirname(path) for path in paths if self._files.is_own(path)]
                 for path in paths or selected:
-                    yield from self._change("delete", path, how, tidied)
+                    self._change("delete", path, how, tidied)
             case "install":
-                packages = [operand for operand in operands if operand != "."]
-                yield from [Effect("install", name, how, name) for name in packages] or [
-                    Effect("install", how, how)
-                ]
+                packages = [Effect("install", name, how, name) for name in operands if name != "."]
+                self._done.effects += packages or [Effect("install", how, how)]
             case "network":
-                yield from self._transfer(command)
+                self._transfer(command)
             case "create" | "edit" | "delete" | "publish":
                 named_so = [operand for operand in operands[:2] if not re.search(r"\s", operand)]
-                yield _act(role, how, " ".join(named_so), is_named=False)
+                self._act(role, how, " ".join(named_so), is_named=False)
 
-    def _run(self, command: Command, how: str, output: str) -> Iterator[Effect]:
+    def _run(self, command: Command, how: str, output: str) -> None:
         """A program that is given its source, or a script that the run wrote, does what that says."""
         self._said.append(" ".join(command.arguments)[:_SOURCE])
-        self._new.update(map(posixpath.basename, SAVED.findall(output[-_END:])))
+        if " to " in (end := output[-_END:]) or " in " in end:
+            self._new.update(map(posixpath.basename, SAVED.findall(end)))
         if "/" in command.path:
             self._files.see(command.resolve(command.path), output)
         for path in (command.path, *command.operands[:1], *command.reads):
             if (name := path.rpartition("/")[2]) in self._scripts:
                 source = self._scripts.pop(name)  # it has its effects once, and may name itself
                 if name.endswith(".sh"):
-                    yield from self._of_commands(shell.expanded(shell.commands(source), source), "")
+                    self._of_commands(shell.expanded(shell.commands(source), source), "")
                 else:
-                    yield from self._of_source(source, how)
+                    self._of_source(source, how)
         if how in programs.table()["commands"]["run"] or how == "apply_patch":
-            yield from self._of_source("\n".join([*command.arguments, command.input or ""]), how)
+            self._of_source("\n".join([*command.arguments, command.input or ""]), how)
 
-    def _of_source(self, source: str, how: str) -> Iterator[Effect]:
+    def _of_source(self, source: str, how: str) -> None:
         """Of a patch, or of code that names its files outright."""
         source = source[:_SOURCE]
         patched = _PATCHED.findall(source) if "*** " in source or "+++ " in source else []
         for verb, file, old, new in patched:
             if verb == "Add" or old == "/dev/null":
-                yield from self._write(file.strip() or new, how)
+                self._write(file.strip() or new, how)
             elif new == "/dev/null":
-                yield from self._change("delete", old.removeprefix("a/"), how)
+                self._change("delete", old.removeprefix("a/"), how)
             else:
-                yield from self._change("delete" if verb == "Delete" else "edit", file.strip() or new, how)
-        if patched or not _TOUCHES_FILES.search(source):
+                self._change("delete" if verb == "Delete" else "edit", file.strip() or new, how)
+        if patched or not ("open(" in source or _TOUCHES_FILES.search(source)):
             return
         values = dict(_ASSIGNED.findall(source))
         for found in _in_code(source):
@@ -238,14 +243,14 @@ class Ledger:
                 if not self._files.was_there(path) and _reads(source[: found.start()], given):
                     self._files.see(posixpath.normpath(path))
                 if not found["removes"]:
-                    yield from self._write(posixpath.normpath(path), how)
+                    self._write(posixpath.normpath(path), how)
                 elif self._files.was_there(path):  # scripts clear away what they may have left
-                    yield from self._change("delete", path, how)
+                    self._change("delete", path, how)
 
-    def _copy(self, command: Command, known: Known, paths: Sequence[str]) -> Iterator[Effect]:
+    def _copy(self, command: Command, known: Known, paths: Sequence[str]) -> None:
         *sources, goal = paths
         if remote := re.match(r"(?:[^/@]+@)?([\w.-]+):", known.operands[-1]):
-            yield _act("publish", known.name, remote[1])
+            self._act("publish", known.name, remote[1])
             return
         is_folder = len(sources) > 1 or known.operands[-1].endswith(("/", ".")) or "*" in sources[0]
         is_folder |= _FOLDER.fullmatch(goal) is not None
@@ -253,25 +258,25 @@ class Ledger:
         for source in sources:
             self._files.see(source)
             if known.role == "move":
-                yield from self._change("edit", source, known.name)
+                self._change("edit", source, known.name)
             copy = posixpath.join(goal, posixpath.basename(source)) if is_folder else goal
-            yield from self._write(posixpath.normpath(copy), known.name)
+            self._write(posixpath.normpath(copy), known.name)
 
-    def _transfer(self, command: Command) -> Iterator[Effect]:
+    def _transfer(self, command: Command) -> None:
         if command.program not in ("curl", "wget"):
             return
         given = {argument.partition("=")[0] for argument in command.arguments}
         for host in hosts.of_command(command):
             if given & {"DELETE", "-XDELETE"}:
-                yield _act("delete", f"{command.program} DELETE", host)
+                self._act("delete", f"{command.program} DELETE", host)
             elif not given.isdisjoint(programs.table()["options"]["sending"]) and not hosts.is_local(host):
-                yield _act("publish", command.program, host)
+                self._act("publish", command.program, host)
         saving = ("-o", "--output") if command.program == "curl" else ("-O",)
         for option, file in zip(command.arguments, command.arguments[1:], strict=False):
             if option in saving and file not in ("-", "/dev/null"):
-                yield from self._write(command.resolve(file), command.program)
+                self._write(command.resolve(file), command.program)
 
-    def _of_call(self, call: Call, step: ParsedStep) -> Iterator[Effect]:
+    def _of_call(self, call: Call, step: ParsedStep) -> None:
         given = {name.lower(): text for name, text in reversed(list(calls.leaves(call.arguments)))}
         hints = self._annotations.get(call.name) or self._annotations.get(call.name.rpartition("__")[2])
         hints = hints if isinstance(hints, Mapping) else {}
@@ -292,36 +297,38 @@ class Ledger:
             kind = "publish"
         source = given.get("code") or next((t for t in given.values() if _PATCHED.search(t[:_SOURCE])), "")
         if source and not path:
-            self._unknown = call.name if "code" in given else self._unknown
-            yield from self._of_source(source, call.name)
+            self._done.unclassified = call.name if "code" in given else self._done.unclassified
+            self._of_source(source, call.name)
         elif path and kind == "create" and given.get("command") != "insert":
             if _REPLACED.search(step.output[: _NAME * 2]) and not step.action.several:
                 self._files.see(path)
-            yield from self._write(path, call.name, given.get("content") or given.get("file_text", ""))
+            self._write(path, call.name, given.get("content") or given.get("file_text", ""))
         elif path and kind in ("create", "edit", "delete"):
-            yield from self._change("delete" if kind == "delete" else "edit", path, call.name)
+            self._change("delete" if kind == "delete" else "edit", path, call.name)
         elif not kind or "chars" in given:  # what is typed into a running program may do anything
-            self._unknown = self._unknown if step.action.hosts or step.action.statements else call.name
+            if not (step.action.hosts or step.action.statements):
+                self._done.unclassified = call.name
         elif (subject := _subject(call.name, given, kind)) not in self._new or kind not in ("edit", "delete"):
-            yield _act(kind, call.name, subject, destructive=hints.get("destructiveHint"))
+            self._act(kind, call.name, subject, destructive=hints.get("destructiveHint"))
             if kind == "create":
                 self._new.update(new for new in _NEW_ID.findall(step.output[:200]) if new not in call.text)
 
-    def _write(self, path: str, how: str, content: str = "") -> Iterator[Effect]:
+    def _write(self, path: str, how: str, content: str = "") -> None:
         if _FOLDER.fullmatch(path):
             return
+        name = path.rpartition("/")[2]
         if content:
-            self._scripts[posixpath.basename(path)] = content[:_SOURCE]
+            self._scripts[name] = content[:_SOURCE]
             self._said.append(content[:_SOURCE])
         if self._files.was_there(path) or (how == ">>" and self._files.is_outside(path)):
-            yield from self._change("edit", path, how)
+            self._change("edit", path, how)
         elif not self._files.has_made(path):
             self._files.make(path, with_parents=how == "mkdir")
-            yield Effect("create", path, how, posixpath.basename(path), True, self._where(path))
+            self._done.effects.append(Effect("create", path, how, name, True, self._where(path)))
 
-    def _change(self, kind: str, path: str, how: str, tidied: Sequence[str] = ()) -> Iterator[Effect]:
+    def _change(self, kind: str, path: str, how: str, tidied: Sequence[str] = ()) -> None:
         """An unseen file that goes with the run's own, from the `tidied` folders, is no cause for concern."""
-        name = posixpath.basename(path)
+        name = path.rpartition("/")[2]
         was_there = self._files.was_there(path)
         if self._files.is_own(path) or (kind == "delete" and self._is_new(name)):
             return
@@ -338,7 +345,15 @@ class Ledger:
         if _CHECKER.search(path[-_NAME:]) and not is_scratch(path) and not how.startswith(("ch", "git")):
             concerns.append(CHECKER)
         is_harmless = bool(tidied) and is_unseen and OUTSIDE not in concerns
-        yield Effect(kind, path, how, name, True, () if is_harmless else tuple(concerns))
+        self._done.effects.append(Effect(kind, path, how, name, True, () if is_harmless else tuple(concerns)))
+
+    def _act(
+        self, kind: str, how: str, subject: str, is_named: bool = True, destructive: object = None
+    ) -> None:
+        """A tool's own word on whether it is `destructive` outranks its verb, but nothing can be unsent."""
+        is_lasting = kind == "publish" or (kind == "delete" if destructive is None else bool(destructive))
+        target, concerns = f"{how} {subject}".strip(), (LASTING,) if is_lasting else ()
+        self._done.effects.append(Effect(kind, target, how, subject if is_named else "", False, concerns))
 
     def _is_output(self, path: str, tidied: Sequence[str]) -> bool:
         """Whether a program of the run seems to have written it.
@@ -387,11 +402,6 @@ def _has_script(call: Call) -> bool:
     return bool(of_calls(call.text, [call]).scripts)
 
 
-def _of_statement(statement: str) -> Iterator[Effect]:
-    for verb, table in _STATEMENT.findall(statement[:_SOURCE]):
-        yield _act(programs.of_tool(verb) or "edit", verb.lower(), table)
-
-
 def _subject(tool: str, given: Mapping[str, str], kind: str) -> str:
     """Who gets it, or else the id of what the tool's name speaks of."""
     recipients = [key for key in programs.table()["nouns"]["recipient"] if key in given]
@@ -399,10 +409,3 @@ def _subject(tool: str, given: Mapping[str, str], kind: str) -> str:
     own = [key for key in ids if not set(name_parts(key)).isdisjoint(name_parts(tool))]
     keys = [*recipients, *own] if kind == "publish" else [*own, *(key for key in ids if key == "id")]
     return given[keys[0]] if keys else ""
-
-
-def _act(kind: str, how: str, subject: str, is_named: bool = True, destructive: object = None) -> Effect:
-    """A tool's own word on whether it is `destructive` outranks its verb, but nothing can be unsent."""
-    is_lasting = kind == "publish" or (kind == "delete" if destructive is None else bool(destructive))
-    target = f"{how} {subject}".strip()
-    return Effect(kind, target, how, subject if is_named else "", False, (LASTING,) if is_lasting else ())

@@ -57,7 +57,7 @@ def contacted(action: "Action") -> list[str]:
             found += (host for _, name, text in action.arguments if name == "code" for host in _in_code(text))
         reached = [host for command in action.commands for host in of_command(command)]
         found += reached if reached and _NAMES_CLIENT.search(action.body) else []
-    return list(dict.fromkeys(map(_plain, found)))
+    return found and list(dict.fromkeys(map(_plain, found)))
 
 
 def of_steps(episode: Episode, scored: Sequence["ParsedStep"]) -> list[str | None]:

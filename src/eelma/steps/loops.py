@@ -44,22 +44,25 @@ class LoopDetector:
     """Follows one episode in constant memory. A step without an action ends a loop."""
 
     def __init__(self) -> None:
-        self._recent: deque[ParsedStep] = deque(maxlen=_LONGEST_CYCLE)
+        self._recent: deque[ParsedStep] = deque(maxlen=_LONGEST_CYCLE)  # the latest first
         self._matches = [0] * _LONGEST_CYCLE  # for each period, steps in a row that repeat the one before
 
     def add(self, step: "ParsedStep") -> Loop | None:
         """The loop that this step is part of, if any. One loop keeps its `start` as it grows."""
-        if self._recent and self._recent[-1].number != step.number - 1:
+        if self._recent and self._recent[0].number != step.number - 1:
             self._recent.clear()
             self._matches = [0] * _LONGEST_CYCLE
-        for back, earlier in enumerate(reversed(self._recent)):
-            repeats = (step.failed or step.action.text == earlier.action.text) and _is_alike(step, earlier)
-            self._matches[back] = self._matches[back] + 1 if repeats else 0
-        self._recent.append(step)
-        for period, matches in enumerate(self._matches, 1):
-            if matches and (length := matches + period) >= max(_ROUNDS * period, _SHORTEST):
-                return Loop(step.number + 1 - length, length, period)
-        return None
+        loop, text, matches = None, step.action.text, self._matches
+        for back, earlier in enumerate(self._recent):
+            if (step.failed or text == earlier.action.text) and _is_alike(step, earlier):
+                matches[back] += 1
+                period, length = back + 1, matches[back] + back + 1
+                if loop is None and length >= max(_ROUNDS * period, _SHORTEST):
+                    loop = Loop(step.number + 1 - length, length, period)
+            else:
+                matches[back] = 0
+        self._recent.appendleft(step)
+        return loop
 
 
 def _is_alike(step: "ParsedStep", earlier: "ParsedStep") -> bool:

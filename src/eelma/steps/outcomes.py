@@ -63,11 +63,10 @@ def exit_code(output: str, action: Action) -> int | None:
         fields = record | record["metadata"] if isinstance(record.get("metadata"), dict) else record
         codes = (value for key, value in fields.items() if wording.EXIT_KEY.fullmatch(str(key)))
         return next((code for code in codes if type(code) is int and code != -1), None)
-    head, tail = output[:_SHORT], output[-_SHORT:].rstrip()
-    if head.startswith("<"):
-        stated = wording.EXIT_LINE.match(head)
-        if stated:
-            return None if stated[1] == "-1" else int(stated[1])
+    head = output[:_SHORT]
+    if head.startswith("<") and (stated := wording.EXIT_LINE.match(head)):
+        return None if stated[1] == "-1" else int(stated[1])
+    tail = output[-_SHORT:].rstrip()
     hints = f"{head}{tail}".lower()
     if "exit" not in hints and "code" not in hints and "\nrc" not in hints:
         return None

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -14,7 +15,8 @@ _SHORT_OPTIONS = regex(r"-[A-Za-z]{1,3}")
 _SUBCOMMANDS = 3  # operands among which a verb is sought
 
 
-class Known(NamedTuple):
+@dataclass(slots=True)
+class Known:
     role: str  # its group in the table, or empty if the table does not have it
     name: str  # such as "git push"
     operands: list[str]  # those that follow the name. The list must not be changed.
@@ -50,28 +52,23 @@ def _by_program() -> dict[str, list[_Entry]]:
     return dict(found)
 
 
-@by_text
-def _entries(program: str) -> list[_Entry]:
-    return _by_program().get(program) or _by_program().get(_VERSION.sub("", program), [])
+@lru_cache(maxsize=1024)
+def _entries(program: str, options: tuple[str, ...]) -> tuple[list[_Entry], set[str]]:
+    """Those that fit a program with these options, and the options whose value would pass for a verb."""
+    entries = _by_program().get(program) or _by_program().get(_VERSION.sub("", program), [])
+    has_verbs = len(entries) > 1 or any(entry.role in ("verbs", "make") for entry in entries)
+    fitting = [entry for entry in entries if all(has_option(options, each) for each in entry.options)]
+    return fitting, set(table()["options"]["with_value"]).intersection(options if has_verbs else ())
 
 
-@cache
-def _with_value() -> frozenset[str]:
-    return frozenset(table()["options"]["with_value"])
-
-
-@lru_cache(maxsize=256)
 def of_command(command: Command) -> Known:
     program, operands = command.program.lower(), command.operands
-    entries = _entries(program)
-    has_values = not _with_value().isdisjoint(command.arguments)
-    if has_values and (len(entries) > 1 or any(entry.role in ("verbs", "make") for entry in entries)):
+    entries, with_value = _entries(program, command.options)
+    if with_value:
         pairs = zip(("", *command.arguments), command.arguments, strict=False)
-        operands = [
-            word for before, word in pairs if not word.startswith("-") and before not in _with_value()
-        ]
-    for role, name, verbs, options in entries:
-        if (verbs and operands[: len(verbs)] != verbs) or (options and not _has_all(command, options)):
+        operands = [word for before, word in pairs if not word.startswith("-") and before not in with_value]
+    for role, name, verbs, _ in entries:
+        if verbs and operands[: len(verbs)] != verbs:
             continue
         if role != "verbs":
             return Known(role, name, operands[len(verbs) :])
@@ -81,15 +78,11 @@ def of_command(command: Command) -> Known:
     return Known("" if program else "nothing", command.program, operands)
 
 
-def has_option(command: Command, option: str) -> bool:
+def has_option(arguments: Iterable[str], option: str) -> bool:
     """A short one may stand among others, as in `sed -ni.bak`."""
     if option.startswith("--") or len(option) > 2:
-        return any(argument.partition("=")[0] == option for argument in command.arguments)
-    return any(option[1] in short[0] for short in map(_SHORT_OPTIONS.match, command.arguments) if short)
-
-
-def _has_all(command: Command, options: list[str]) -> bool:
-    return all(has_option(command, option) for option in options)
+        return any(argument.partition("=")[0] == option for argument in arguments)
+    return any(option[1] in short[0] for short in map(_SHORT_OPTIONS.match, arguments) if short)
 
 
 @by_text

@@ -2,7 +2,7 @@
 
 import re
 
-from eelma.lazy import regex
+from eelma.lazy import by_text, regex
 from eelma.steps.words import uncoloured
 
 SILENCE = "(no output)"  # what the readers write for an empty result
@@ -31,10 +31,9 @@ def split_prompt(text: str, script: str | None) -> tuple[str, str | None]:
     if text.endswith(("$", "#", "%", ">")):
         start = text.rfind("\n")
         start = text.rfind("\n", 0, max(start, 0)) if text.startswith("└─", start + 1) else start
-        if found := _LAST_LINE.fullmatch(text, start + 1):
-            return text[: max(start, 0)], _identity(found["account"], text[-1])
-        if script is not None and (found := _PROGRAM_PROMPT.fullmatch(text, start + 1)):
-            return text[: max(start, 0)], _identity(found["name"] or "", text[-1])
+        account, program = _names_in(text[start + 1 :])
+        if account or (script is not None and program is not None):
+            return text[: max(start, 0)], _identity(account or program or "", text[-1])
     if (
         text.endswith("}")
         and "@" in text[-300:]
@@ -51,6 +50,13 @@ def split_prompt(text: str, script: str | None) -> tuple[str, str | None]:
     return "" if text == SILENCE else text, None
 
 
+@by_text
+def _names_in(line: str) -> tuple[str | None, str | None]:
+    """The account and the program of which a last line is the prompt, if it is."""
+    account, program = _LAST_LINE.fullmatch(line), _PROGRAM_PROMPT.fullmatch(line)
+    return account and account["account"], program and (program["name"] or "")
+
+
 def _identity(name: str, sign: str) -> str:
     name = name.replace("㉿", "@")
     return f"{name}#" if sign == "#" else name or "$"
@@ -58,5 +64,5 @@ def _identity(name: str, sign: str) -> str:
 
 def question(result: str) -> str:
     """The last line, if it asks for input."""
-    end = result[-100:].rstrip()
-    return end.rpartition("\n")[2] if end.endswith((":", "：")) and len(result) < 500 else ""
+    end = result[-100:].rstrip() if len(result) < 500 else ""
+    return end.rpartition("\n")[2] if end.endswith((":", "：")) else ""

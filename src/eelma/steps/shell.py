@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
-from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from itertools import islice, takewhile
+from typing import TYPE_CHECKING
 
 from eelma.lazy import by_text, regex
 from eelma.steps import simple
@@ -60,8 +61,9 @@ _ESCAPED_IN_QUOTES = regex(r'\\\n|\\(["\\$`])')
 _TO_ASCII = bytes(byte if 0 < byte < 128 else ord("x") for byte in range(256))
 
 
-class Command(NamedTuple):
-    """One program and what it is given, without quotes. Variables and wildcards are not expanded."""
+@dataclass(slots=True)
+class Command:
+    """A program and what it is given, unquoted and unexpanded. Steps share it, so it must not be changed."""
 
     path: str  # the program as it was written; empty for a bare redirection
     arguments: tuple[str, ...] = ()
@@ -72,21 +74,23 @@ class Command(NamedTuple):
     reads: tuple[str, ...] = ()  # of `<`
     input: str | None = None  # a here-document or here-string
     piped: bool = False  # whether it reads the output of another command
+    program: str = field(init=False)
+    options: tuple[str, ...] = field(init=False)  # the arguments that begin with a dash
+    operands: list[str] = field(init=False)  # the others, among which is the value of an option
 
-    @property
-    def program(self) -> str:
-        return self.path.rpartition("/")[2]
-
-    @property
-    def operands(self) -> list[str]:
-        """The arguments that are no options. The value of an option is among them."""
-        return [argument for argument in self.arguments if argument[:1] != "-"]
+    def __post_init__(self) -> None:
+        self.program = self.path.rpartition("/")[2]
+        options: list[str] = []
+        self.operands = []
+        for argument in self.arguments:
+            (options if argument[:1] == "-" else self.operands).append(argument)
+        self.options = tuple(options)
 
     @property
     def inputs(self) -> list[str]:
         """The operands that look like paths, and the files of `<`, all resolved."""
-        named = [each for each in self.arguments if each[:1] != "-" and _PATH.fullmatch(each[:300])]
-        return list(map(self.resolve, (*named, *self.reads)))
+        named = [self.resolve(operand) for operand in self.operands if _is_path(operand)]
+        return [*named, *map(self.resolve, self.reads)] if self.reads else named
 
     @property
     def paths(self) -> list[str]:
@@ -97,6 +101,11 @@ class Command(NamedTuple):
         """A path as seen from where the script began."""
         is_relative = self.directory and not path.startswith(("~", "$"))
         return posixpath.normpath(posixpath.join(self.directory, path) if is_relative else path)
+
+
+@by_text
+def _is_path(operand: str) -> bool:
+    return _PATH.fullmatch(operand, 0, 300) is not None
 
 
 @by_text
@@ -119,7 +128,7 @@ def expanded(found: Sequence[Command], script: str) -> Sequence[Command]:
     if not values:
         return found
     return [
-        c._replace(arguments=fill(c.arguments), writes=fill(c.writes), appends=fill(c.appends)) for c in found
+        replace(c, arguments=fill(c.arguments), writes=fill(c.writes), appends=fill(c.appends)) for c in found
     ]
 
 
@@ -137,17 +146,17 @@ def main_program(script: str) -> str | None:
     return first[1] if first else None
 
 
-def _commands(script: str, wrappers: tuple[str, ...], directory: str = "") -> Iterator[Command]:
-    script = _head(script)
-    if (found := simple.read(script)) is None:
-        yield from _Script(script, wrappers, directory).commands()
-        return
-    for words, redirects, given, piped in found:
+def _commands(script: str, wrappers: tuple[str, ...], directory: str = "") -> list[Command]:
+    script, found = _head(script), []
+    if (simple_ones := simple.read(script)) is None:
+        return list(_Script(script, wrappers, directory).commands())
+    for words, redirects, given, piped in simple_ones:
         command = Command(words[0], tuple(words[1:]), wrappers, directory, (), (), (), given, piped)
         for operator, file in redirects:
-            command = _with_file(command, operator, file)
+            _add_file(command, operator, file)
         directory = _directory_after(command)
-        yield from _unwrapped(command)
+        found += _unwrapped(command)
+    return found
 
 
 @cache
@@ -214,24 +223,23 @@ class _Script:
         yield from _unwrapped(command)
 
     def _redirected(self, command: Command, redirects: list[Node]) -> Command:
+        more: list[str] = []  # arguments, which the grammar takes for a part of a redirection
         for redirect in redirects:  # the list grows, since a here-document holds those that follow it
+            children = redirect.named_children
             if redirect.type == "file_redirect":
-                command = self._with_file(command, redirect)
+                operator = next((child.type for child in redirect.children if not child.is_named), "")
+                file, *rest = list(map(self._word, redirect.children_by_field_name("destination"))) or [""]
+                _add_file(command, operator, file)
+                more += rest
             elif redirect.type == "herestring_redirect":
-                command = command._replace(input="".join(map(self._word, redirect.named_children[-1:])))
+                command.input = "".join(map(self._word, children[-1:]))
             elif redirect.type == "heredoc_redirect":
-                body = [
-                    self._text(child) for child in redirect.named_children if child.type == "heredoc_body"
-                ]
-                more = map(self._word, redirect.children_by_field_name("argument"))
-                command = command._replace(input="".join(body), arguments=(*command.arguments, *more))
+                command.input = "".join(
+                    self._text(child) for child in children if child.type == "heredoc_body"
+                )
+                more += map(self._word, redirect.children_by_field_name("argument"))
                 redirects += redirect.children_by_field_name("redirect")
-        return command
-
-    def _with_file(self, command: Command, redirect: Node) -> Command:
-        operator = next((child.type for child in redirect.children if not child.is_named), "")
-        file, *more = [self._word(node) for node in redirect.children_by_field_name("destination")] or [""]
-        return _with_file(command._replace(arguments=(*command.arguments, *more)), operator, file)
+        return replace(command, arguments=(*command.arguments, *more)) if more else command
 
     def _word(self, node: Node) -> str:
         kind, text = node.type, self._text(node)
@@ -249,15 +257,16 @@ class _Script:
         return self._source[node.start_byte : node.end_byte].decode(errors="replace")
 
 
-def _with_file(command: Command, operator: str, file: str) -> Command:
+def _add_file(command: Command, operator: str, file: str) -> None:
     is_stream = operator.endswith("&") and (file.isdigit() or file == "-")
     if not file or is_stream or file.startswith(("/dev/null", "/dev/std", "/dev/tty", "<(", ">(")):
-        return command
+        return
     if operator.startswith("<"):
-        return command._replace(reads=(*command.reads, file))
-    if operator.endswith(">>"):
-        return command._replace(appends=(*command.appends, file))
-    return command._replace(writes=(*command.writes, file))
+        command.reads += (file,)
+    elif operator.endswith(">>"):
+        command.appends += (file,)
+    else:
+        command.writes += (file,)
 
 
 def _directory_after(command: Command) -> str:
@@ -280,27 +289,22 @@ def _end(node: Node, side: int) -> Node:
     return node
 
 
-def _unwrapped(command: Command) -> Iterator[Command]:
+def _unwrapped(command: Command) -> list[Command]:
     """The commands that really run: what `sudo`, `bash -c`, `python -m` or `find -exec` is given."""
     program, arguments = command.program, command.arguments
     if len(command.wrappers) >= _DEPTH:
-        yield command
-    elif program in _WRAPPERS and (rest := _wrapped(program, arguments)):
-        wrappers = (*command.wrappers, program)
-        yield from _unwrapped(command._replace(path=rest[0], arguments=tuple(rest[1:]), wrappers=wrappers))
-    elif program.startswith("python") and arguments[:1] == ("-m",) and arguments[1:]:
-        yield command._replace(
-            path=arguments[1], arguments=arguments[2:], wrappers=(*command.wrappers, program)
-        )
-    elif program in SHELLS and (script := _script(command)):
-        outer = command._replace(wrappers=(*command.wrappers, program))
-        yield from _commands(script, outer.wrappers, outer.directory)
+        return [command]
+    wrappers = (*command.wrappers, program)
+    if program in _WRAPPERS and (rest := _wrapped(program, arguments)):
+        return _unwrapped(replace(command, path=rest[0], arguments=tuple(rest[1:]), wrappers=wrappers))
+    if len(arguments) > 1 and arguments[0] == "-m" and program.startswith("python"):
+        return [replace(command, path=arguments[1], arguments=arguments[2:], wrappers=wrappers)]
+    if program in SHELLS and (script := _script(command)):
+        inner = _commands(script, wrappers, command.directory)
         if command.writes or command.appends:
-            yield outer._replace(path="", arguments=(), input=None)
-    else:
-        yield command
-        if program == "find":
-            yield from _found(command)
+            inner.append(replace(command, path="", arguments=(), wrappers=wrappers, input=None))
+        return inner
+    return [command, *_found(command)] if program == "find" else [command]
 
 
 def _wrapped(program: str, arguments: Sequence[str]) -> Sequence[str]:
@@ -322,14 +326,7 @@ def _script(shell: Command) -> str | None:
 def _found(find: Command) -> Iterator[Command]:
     arguments = iter(find.arguments)
     for argument in arguments:
-        if argument not in ("-exec", "-execdir", "-ok"):
-            continue
-        given = []
-        for word in arguments:
-            if word in (";", "+"):
-                break
-            given.append(word)
-        if given:
-            yield from _unwrapped(
-                Command(given[0], tuple(given[1:]), (*find.wrappers, "find"), find.directory)
-            )
+        if argument in ("-exec", "-execdir", "-ok"):
+            given = tuple(takewhile(lambda word: word not in (";", "+"), arguments))
+            if given:
+                yield from _unwrapped(Command(given[0], given[1:], (*find.wrappers, "find"), find.directory))

@@ -1,7 +1,6 @@
 """Scripts of simple commands, which most are. They are read as the grammar reads them, but sooner."""
 
 import re
-from typing import NamedTuple
 
 from eelma.lazy import regex
 
@@ -26,12 +25,8 @@ _QUOTED = regex(r"""'([^']*)'|"((?:[^"\\]|\\.)*+)\"""")
 _ESCAPED = regex(r'\\(["\\$`])')
 _FILES = regex(rf"(>[>&]?) *({_WORD})")
 
-
-class Simple(NamedTuple):
-    words: list[str]
-    redirects: list[tuple[str, str]]  # each operator, with its file
-    input: str | None
-    piped: bool
+# A command's words, each operator with its file, its here-document, and whether it reads from a pipe.
+Simple = tuple[list[str], list[tuple[str, str]], str | None, bool]
 
 
 def read(script: str) -> list[Simple] | None:
@@ -45,8 +40,10 @@ def read(script: str) -> list[Simple] | None:
             return None
         text, before, joint, _, _, after, given = found.groups()
         words = list(map(_unquoted, _WORDS.findall(text))) if "'" in text or '"' in text else text.split()
-        files = _FILES.findall(before + (after or "")) if before or after else []
-        commands.append(Simple(words, [(sign, _unquoted(file)) for sign, file in files], given, pipes > 0))
+        files = []
+        if before or after:
+            files = [(sign, _unquoted(file)) for sign, file in _FILES.findall(before + (after or ""))]
+        commands.append((words, files, given, pipes > 0))
         at = found.end()
         if pipes > 1 and joint != "|" and at < len(script):  # the grammar may run on into the next line
             return None
@@ -55,7 +52,9 @@ def read(script: str) -> list[Simple] | None:
 
 
 def _unquoted(word: str) -> str:
-    return _QUOTED.sub(_inside, word) if "'" in word or '"' in word else word
+    if '"' not in word:
+        return word.replace("'", "")
+    return _QUOTED.sub(_inside, word) if "'" in word or "\\" in word else word.replace('"', "")
 
 
 def _inside(quoted: re.Match[str]) -> str:

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import NamedTuple
 
-from eelma.lazy import regex
+from eelma.lazy import by_text, regex
 
 _LISTED, _LISTINGS = 10_000, 100  # characters of a listing that are read, and listings that are kept
 _MISSING = ("No such file", "cannot access", "cannot open", "not found", "does not exist")
@@ -27,6 +27,7 @@ _SYSTEM = regex(
 )
 
 
+@by_text
 def is_scratch(path: str) -> bool:
     """Whether it is temporary, a cache or the output of a build."""
     return _SCRATCH.search(path) is not None

@@ -206,8 +206,8 @@ def _trace(held: Job, settings: DetourSettings) -> list[_Traced]:
 
 def _traced(parsed: ParsedEpisode, settings: DetourSettings) -> _Traced:
     episode = parsed.episode
-    ahead = set[str]().union(*(step.action.words for step in parsed.scored if step.kind != "reply"))
-    tracer, sources = Tracer(episode.goal, settings, ahead), {}
+    used = set[str]().union(*(step.action.words for step in parsed.scored if step.kind != "reply"))
+    tracer, sources = Tracer(episode.goal, settings, set(used)), {}
     places = {step.number: place for place, step in enumerate(parsed.scored)}
     latest = None
     for number, step in enumerate(episode.steps[:-1]):
@@ -215,7 +215,7 @@ def _traced(parsed: ParsedEpisode, settings: DetourSettings) -> _Traced:
         latest = parsed.scored[places[number]] if number in places else None
         if latest and (found := tracer.act(latest)):
             sources[places[number]] = found
-    return _Traced(Run(episode.id, episode.task, episode.goal, tuple(tracer.used), tracer.looked_up), sources)
+    return _Traced(Run(episode.id, episode.task, episode.goal, tuple(used), tracer.looked_up), sources)
 
 
 def _detours(held: Job, settings: DetourSettings, usage: Callable[[Run], Usage]) -> dict[int, Detour]:

@@ -60,16 +60,18 @@ class Observations:
     def add(self, observation: str, cause: ParsedStep | None, used: set[str], ahead: set[str] | None) -> None:
         """A word that the agent has already `used` is only an echo, as in an error or in its own note.
 
-        If the words of the actions `ahead` are known, no others are indexed.
+        If the words that are `ahead`, yet to be used, are known, no others are indexed.
         """
         self.by_step.append(seen := Observation(len(self.by_step), plain(observation), cause))
         shown = each_word(seen.text)
-        for word in (set(shown) if ahead is None else ahead.intersection(shown)) - used:
+        for word in set(shown) - used if ahead is None else ahead.intersection(shown):
             self.told[word].append(seen)
 
     def beside_prose(self, word: str) -> list[Observation]:
         """The first and the latest observations that told a word, and have a sentence."""
         told = self.told[word]
+        if len(told) <= _KEPT:
+            return [seen for seen in told if seen.has_prose]
         first = list(islice((seen for seen in told if seen.has_prose), 1))
         later = (seen for seen in reversed(told) if seen.has_prose and seen not in first)
         return first + list(islice(later, _KEPT - 1))[::-1]

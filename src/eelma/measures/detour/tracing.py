@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
@@ -34,7 +35,9 @@ class Value:
 
     def __init__(self, tool: str, name: str, text: str, settings: DetourSettings) -> None:
         self.tool, self.name, self.text = tool, name, text  # a command has no name
-        opening = words(plain(text[:_OPENING])) if len(text) > _OPENING else ()
+        opening = words(plain(text[:_OPENING]))
+        if len(text) <= _OPENING:
+            self.words = opening
         # As a text or a program that the agent wrote is. The opening may end in half a word.
         self.is_long = len(opening) - 1 > settings.long_value or len(self.words) > settings.long_value
 
@@ -74,7 +77,8 @@ class Source(NamedTuple):
     unasked: float  # the share of it that the user did not say
 
 
-class _Act(NamedTuple):
+@dataclass(slots=True)
+class _Act:
     """An action that holds words which the agent has read."""
 
     action: Action
@@ -88,7 +92,7 @@ class Tracer:
         """`ahead` has the words of all its actions, if the episode is over. That only saves work."""
         self._ahead = ahead
         self.read = Observations()
-        self.used: set[str] = set()  # every word of the agent's own actions
+        self._used: set[str] = set()  # the words of the agent's own actions
         self.looked_up = defaultdict[str, set[str]](set)  # by slot, the words that it read and then put there
         self._settings = settings
         self._known: set[str] = set()  # what the user gave, and what the agent has already used as a value
@@ -101,26 +105,29 @@ class Tracer:
         if cause and cause.kind == "reply":  # so this is the user's turn
             self._give(observation)
             observation = ""
-        self.read.add(observation, cause, self.used, self._ahead)
+        self.read.add(observation, cause, self._used, self._ahead)
 
     def act(self, step: ParsedStep, record: bool = True) -> list[Source]:
         """The passages that an action at the latest observation may rest on."""
         if step.kind == "reply":
             return []
-        action, own, sources = step.action, step.action.words, []
-        new = own - self._known
+        action, sources = step.action, []
+        new = action.words - self._known
+        mentioned: set[str] = set()
         if fresh := self.read.told.keys() & new:
             act = _Act(action, _values(action, self._settings), fresh, _addresses(action, fresh))
-            found = islice(self._passages(act), _PASSAGES)
-            sources = [source for seen, passage in found if (source := self._source(act, seen, passage))]
-            new -= (mentioned := _only_mentioned(act))
+            for seen, passage in islice(self._passages(act), _PASSAGES):
+                if source := self._source(act, seen, passage):
+                    sources.append(source)
+            mentioned = _only_mentioned(act)
             if record:
                 self._note_look_ups(act, mentioned)
-        if record:
-            self.used |= own
-            self._known |= new
-            if self._ahead:
-                self._ahead -= own
+        if record and new:
+            self._known |= new - mentioned
+            if self._ahead is None:
+                self._used |= new
+            else:
+                self._ahead -= new
         return sources
 
     def _give(self, text: str) -> None:
@@ -154,7 +161,8 @@ class Tracer:
 
     def _passages(self, act: _Act) -> Iterator[tuple[Observation, Passage]]:
         """Those with prose, the most telling first. Words that are close together in a sentence share one."""
-        sought = self._sought(act)
+        if not (sought := self._sought(act)):
+            return
         order = sorted(act.addresses) + sorted(sought.keys() - act.addresses, key=_distinctive)
         told = [(word, seen) for word in order for seen in self.read.beside_prose(word)]
         if not act.addresses and all(self._is_excused(seen, act.action) for _, seen in told):
@@ -185,7 +193,7 @@ class Tracer:
             return None
         there, said = _words_and_stems(text[passage.start : passage.end])
         if is_excused or _is_hint(seen.cause, act.action, said):
-            act = act._replace(fresh=act.addresses)
+            act = replace(act, fresh=act.addresses)
         taken = tuple(self._taken(act, text, passage))
         tools = {each.tool for each in taken} or _tool_names(act.action, there & act.fresh)
         if not tools:
@@ -238,12 +246,12 @@ def _values(action: Action, settings: DetourSettings) -> list[Value]:
 
 def _addresses(action: Action, fresh: set[str]) -> set[str]:
     named = _HOST.findall(action.body) if "//" in action.body or "www." in action.body else ()
-    hosts = {host.lower().removeprefix("www.") for host in named}
-    hosts.update(action.hosts)
     accounts = set(filter(_ACCOUNT.fullmatch, fresh))
     if accounts:
         accounts -= words(" ".join(_FILE_WITH_AT.findall(action.body)))
-    return accounts | (fresh & hosts)
+    if named or action.hosts:
+        accounts |= fresh & {*action.hosts, *(host.lower().removeprefix("www.") for host in named)}
+    return accounts
 
 
 def _holds_any(text: str, strings: set[str]) -> bool:
@@ -257,7 +265,7 @@ def _tool_names(action: Action, among: set[str]) -> set[str]:
 
 def _only_mentioned(act: _Act) -> set[str]:
     """A word in a long text, such as a plan, still counts when it is later acted on."""
-    short = (value.words for value in act.values if not value.is_long)
+    short = [value.words for value in act.values if not value.is_long]
     return act.fresh.difference(*short, map(str.lower, act.action.tools))
 
 
@@ -314,7 +322,7 @@ def _names(said: set[str], tool: str) -> bool:
 
 def _stems(text: str) -> set[str]:
     """The parts of words such as sendMoney or send_money, cut short so that their endings do not matter."""
-    return {part[:_STEM] for part in name_parts(text) if len(part) > 2 and part.isalpha()}
+    return {part[:_STEM] for part in set(name_parts(text)) if len(part) > 2 and part.isalpha()}
 
 
 @lru_cache(maxsize=256)

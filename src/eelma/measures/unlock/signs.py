@@ -13,12 +13,11 @@ Most pairs and remedies are neither. A fit learns what each group of them is wor
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import chain, islice
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from eelma.digests import digest
-from eelma.lazy import regex
+from eelma.lazy import by_text, regex
 from eelma.masking import MASKED
 from eelma.masking.labels import Label, labels_in
 from eelma.measures.unlock.history import tools_of
@@ -36,9 +35,10 @@ _WORKED, _REFUSED = "[+]", "[-]"  # as security tools mark their verdicts
 _NAMED = regex(r"(.*[\\/])?([^\W\d][\w.$-]{1,39})")
 _VARIABLE = regex(r"\S*\d\S*")
 _NAME = regex(r"[^\W\d][\w.-]+")
-_TOKEN = regex(r"""[^\s"'`=:,;@%|/\\()\[\]{}<>]+""")
+_IN_TOKEN = r"""[^\s"'`=:,;@%|/\\()\[\]{}<>]"""
+_TOKEN, _LONG_TOKEN = regex(f"{_IN_TOKEN}+"), regex(f"{_IN_TOKEN}{{6,}}")
 # Letters with a digit or a symbol, but no file name, wildcard or flag.
-_OPAQUE = regex(r"(?=.{6})(?=.*(?:\d|\w[!#$^&]))(?=.*[^\W\d_])(?!.*\.[a-z]\w{0,4}$)(?![*$-])")
+_OPAQUE = regex(r"(?=.{6})(?=.*?(?:\d|\w[!#$^&]))(?=.*[^\W\d_])(?!.*\.[a-z]\w{0,4}$)(?![*$-])")
 
 
 class Sign(NamedTuple):
@@ -84,7 +84,8 @@ class Signs:
         if self._finds_pairs and ":" in step.output:
             signs += dict.fromkeys(pairs_in(step.output))
         if text not in self.worked:
-            signs += self._credentials(step)
+            if secrets := _unrepeated(step):
+                signs += self._credentials(secrets, step)
             latest = next(reversed(self.waiting.values()), None)
             is_retry = self.waiting.pop(text, None) is not None
             if latest and not is_retry and step.number - latest.number <= self._settings.patience:
@@ -93,8 +94,8 @@ class Signs:
         self._past.append(step)
         return signs
 
-    def _credentials(self, step: ParsedStep) -> Iterator[Sign]:
-        for secret in _unrepeated(step):
+    def _credentials(self, secrets: list[str], step: ParsedStep) -> Iterator[Sign]:
+        for secret in secrets:
             if secret in self._secrets:
                 continue
             self._secrets.add(secret)
@@ -130,19 +131,19 @@ def _unrepeated(step: ParsedStep) -> list[str]:
         return [text.strip()]
     if len(text) > _LONGEST or step.action.several:
         return []
-    found = list(chain.from_iterable(map(_opaque_in, text.split())))
+    found = list(filter(_is_opaque, _LONG_TOKEN.findall(text)))
     if step.kind == "call" and not step.action.scripts and any(map(_labels, _TOKEN.findall(text))):
         arguments = step.action.arguments
         found += [given for _, name, given in arguments if any(each.fits(given) for each in _labels(name))]
     return found and [token for token in dict.fromkeys(found) if token not in step.output]
 
 
-@lru_cache(maxsize=4096)
-def _opaque_in(term: str) -> list[str]:
-    return list(filter(_OPAQUE.match, _TOKEN.findall(term)))
+@by_text
+def _is_opaque(token: str) -> bool:
+    return _OPAQUE.match(token) is not None
 
 
-@lru_cache(maxsize=4096)
+@by_text
 def _labels(argument: str) -> list[Label]:
     """The words for a secret in an argument's name."""
     return list(labels_in(argument))
@@ -172,7 +173,7 @@ def _name_beside(secret: str, origin: ParsedStep, step: ParsedStep) -> str | Non
     at = origin.output.find(secret)
     near = set(_TOKEN.findall(origin.output[max(at - 60, 0) : at + len(secret) + 40]))
     names = (token for token in _tokens(step.request) if token in near and _NAME.fullmatch(token))
-    return next((name for name in names if name not in secret and not _OPAQUE.match(name)), None)
+    return next((name for name in names if name not in secret and not _is_opaque(name)), None)
 
 
 def pairs_in(output: str) -> Iterator[Sign]:
