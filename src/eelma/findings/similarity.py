@@ -2,7 +2,7 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Any, Protocol
@@ -26,6 +26,7 @@ _KEPT = 256  # texts whose terms are kept as sets
 _NEIGHBOURS = 20  # steps that similar situations are sought for
 
 _SERIAL = regex(r"\d\d\d\d+")  # which is sought much faster than with a count
+_ZEROS = bytes.maketrans(b"123456789", b"000000000")
 # An e-mail address, a host in a URL, or a long code such as an account's number.
 _ADDRESS = regex(r"(?<![\w.+-])[\w.+-]+@[\w.-]+|(?:://|www\.)[\w.-]+|\b(?=[^\W\d]{0,40}\d)[^\W_]{10,}\b")
 
@@ -106,7 +107,9 @@ class Deeds:
 
 
 def _without_serials(text: str) -> str:
-    return _SERIAL.sub("0", ends(text))
+    text = ends(text)
+    is_without = text.isascii() and b"0000" not in text.encode().translate(_ZEROS)  # which is quickly seen
+    return text if is_without else _SERIAL.sub("0", text)
 
 
 @by_text
@@ -137,11 +140,30 @@ class _Texts:
             lambda number: array("q", _terms_of(_without_serials(text_at(first.item(number)))))
         )
         self._as_set = lru_cache(_KEPT)(lambda number: frozenset(self._terms(number)))
+        self._index = cache(self._indexed)
 
     def likeness(self, a: int, b: int) -> float:
         if a == b or (self._recurs[a] and self._recurs[b]):
             return float(a == b)
         return likeness(self._as_set(a), self._terms(b))
+
+    def _indexed(self, count: int) -> tuple[Ints, Ints, Ints]:
+        """The terms of the texts that are searched, in rising order; the text of each; the texts' sizes."""
+        searched = range(0, count, count // _SEARCHED + 1)
+        own = list(map(self._terms, searched))
+        every, text = np.concatenate(own), np.repeat(searched, list(map(len, own)))
+        order = every.argsort()
+        return every[order], text[order], np.bincount(text, minlength=len(self._recurs))
+
+    def similar(self, number: int, count: int) -> Iterator[int]:
+        """Others among the first so many texts, by falling `likeness`."""
+        (every, text, sizes), own = self._index(count), self._terms(number)
+        shared = np.zeros(len(sizes))
+        for start, end in zip(every.searchsorted(own), every.searchsorted(own, "right"), strict=True):
+            shared[text[start:end]] += 1
+        cosine = shared / np.sqrt(len(own) * sizes).clip(1)
+        near = np.flatnonzero((cosine >= _SIMILAR) & ~(self._recurs[number] & self._recurs))
+        yield from (other for other in near[cosine[near].argsort(kind="stable")][::-1] if other != number)
 
 
 class Situations:
@@ -179,15 +201,10 @@ class Situations:
             rows = np.flatnonzero(self._before == text)
             return list(rows[self._episode[rows] != self._episode[row]].tolist())
 
-        here, count = self._before.item(row), self._before.max() + 1
-        rows = elsewhere(here)
-        if len(rows) < _NEIGHBOURS:
-            searched = range(0, count, count // _SEARCHED + 1)
-            near = ((self._observations.likeness(here, text), text) for text in searched if text != here)
-            for similarity, text in sorted(near, reverse=True):
-                if similarity < _SIMILAR or len(rows) >= _NEIGHBOURS:
-                    break
-                rows += elsewhere(text)
+        here = self._before.item(row)
+        rows, near = elsewhere(here), self._observations.similar(here, self._before.max() + 1)
+        while len(rows) < _NEIGHBOURS and (text := next(near, None)) is not None:
+            rows += elsewhere(text)
         by_action = defaultdict(list)
         for other, action in zip(rows, self._action[rows].tolist(), strict=True):
             by_action[action].append(other)
