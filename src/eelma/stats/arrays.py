@@ -42,6 +42,19 @@ def members(group: Ints, groups: int = 0) -> list[Ints]:
     return np.split(np.argsort(group, kind="stable"), np.bincount(group, minlength=groups).cumsum()[:-1])
 
 
+def turns(group: Ints, order: Ints | None = None) -> Ints:
+    """For each member, how many of its group come before it, by `order` or else by place."""
+    by_group = np.lexsort((np.arange(len(group)) if order is None else order, group))
+    turn = np.empty_like(group)
+    turn[by_group] = np.arange(len(group)) - np.searchsorted(group[by_group], group[by_group])
+    return turn
+
+
+def sizes(group: Ints) -> Ints:
+    """For each member, the size of its group."""
+    return np.bincount(group)[group]
+
+
 def under(prefix: str, arrays: Arrays) -> dict[str, NDArray[Any]]:
     """Those whose names have this prefix, by the rest of their names."""
     return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}

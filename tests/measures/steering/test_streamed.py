@@ -8,9 +8,11 @@ from known import helpdesk
 from known.couriers import Town
 
 import eelma
-from eelma import spool
+from eelma import Episode, Step, spool
 from eelma.measures.job import Job, ordered
 from eelma.measures.steering import groups, measure
+from eelma.measures.steering.runs import Run, Runs
+from eelma.measures.steering.settings import SteeringSettings
 from eelma.steps import log as parsing
 
 CROWD = helpdesk.crowd(64)
@@ -79,6 +81,38 @@ def test_goal_text_is_learned_from_what_can_be_held(stream):
     town = Town(goal_text=True)
     (agent,) = measure.fit(stream(town.log("courier", 0.7, 800), 2))[1].ranking.agents
     assert agent.low < town.process(0.7).solve().steering < agent.high
+
+
+def test_the_interval_allows_for_the_goals_that_could_not_be_held(stream):
+    steps = [[Step("ready", "take"), Step(f"you hold thing{n}")] for n in range(60)]
+    log = [Episode(steps[n % 60], id=str(n), goal=f"order {n}: get item{n % 60}") for n in range(600)]
+    (held,), (streamed,) = (measure.fit(stream(log, shares))[1].ranking.agents for shares in (1, 20))
+    assert streamed.bits < held.bits / 2
+    assert streamed.low < held.bits < streamed.high
+
+
+def test_long_runs_are_cut_so_that_all_goals_are_learned_from(stream, monkeypatch):
+    monkeypatch.setattr(measure, "DEFAULTS", replace(measure.DEFAULTS, long_run=0, fewest_lags=2))
+    log = Town(goal_text=True).log("courier", 0.3, 200)
+    held, streamed = (measure.fit(stream(log, shares))[1] for shares in (1, 2))
+    assert streamed.ranking.agents == held.ranking.agents
+
+
+@pytest.mark.parametrize("gamma", [0, 0.9, 0.99])
+def test_drawn_lags_land_where_all_lags_do(gamma):
+    steps = [Step(f"page {t}", f"open {t}", failed=t % 3 == 0) for t in range(80)]
+    outcomes = Run.of(parsing.parse_log([Episode(steps)]).episodes[0], dialogue=False).outcomes
+    runs = [Run(Episode(steps, goal=f"goal {n}"), outcomes) for n in range(300)]
+
+    def chances(**more):
+        found = Runs.of(runs, SteeringSettings(gamma=gamma, long_run=0, **more))
+        mean = np.bincount(found.observation, found.chance) / len(runs)
+        return len(found.chance), {text: p for text, p in zip(found.texts, mean, strict=False) if p}
+
+    (_, exact), (futures, drawn) = chances(), chances(draws_lags=True)
+    assert futures <= 12 * len(runs)
+    assert drawn.keys() <= exact.keys()
+    assert {text: drawn.get(text, 0) for text in exact} == pytest.approx(exact, abs=0.006)
 
 
 def test_a_saved_estimator_scores_a_streamed_log_as_a_held_one(stream, tmp_path):

@@ -92,10 +92,8 @@ class Agreement:
 
 def fit(group: TaskGroup) -> Fitted:
     runs, task, settings = group.runs, group.task, group.runs.settings
-    fold, votes = (
-        group.fold % settings.agreement_folds,
-        summing(group.vote, group.vote.max() + 1, group.weight),
-    )
+    fold = group.fold % settings.agreement_folds
+    votes = summing(group.vote, group.vote.max() + 1, group.weight)
     phrases = Phrases(runs.texts, 1, settings)
     vocabulary, present = Vocabulary.fit(
         phrases, votes.tocsr() @ _uses(runs), runs.observation, settings.words
@@ -129,9 +127,8 @@ def fit(group: TaskGroup) -> Fitted:
     match = model.match(runs, events, task, fold, prior, settings.sharpnesses)
     model = _calibrated(model, group, match)
     ratios = match.ratios[:, settings.sharpnesses.index(model.sharpness)]
-    held_out = model.with_ceiling(
-        runs.mean(classifier.bits(ratios, model.trust(match.best, settings))), task, prior
-    )
+    bits = classifier.bits(ratios, model.trust(match.best, settings))
+    held_out = model.with_ceiling(runs.mean(bits), task, prior)
 
     # What it may miss is what the same centroids would give with no caution, and with each run in its own.
     # They know only how most runs end, so counting an agent's own futures may show more still.
@@ -192,9 +189,8 @@ def _opening_weight(group: TaskGroup, opening: Floats) -> float:
         return 0
     log_prior = np.broadcast_to(np.log(group.prior, dtype=np.float32), opening.shape)
     scores = group.runs.settings.cosine_scale * opening[:, :, None]
-    return float(
-        classifier.fit_weights(Choices(scores, log_prior, group.task, group.weight), np.zeros(1), 1e-4)[0]
-    )
+    choices = Choices(scores, log_prior, group.task, group.weight)
+    return float(classifier.fit_weights(choices, np.zeros(1), 1e-4)[0])
 
 
 def _openings(runs: Runs) -> tuple[Phrases, Ints]:

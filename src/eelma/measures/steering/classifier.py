@@ -118,6 +118,5 @@ def fit_weights(choices: Choices, centre: Floats, precision: float, start: Float
 
     even = np.full(scores.shape[1], 1 / scores.shape[1], scores.dtype)  # a product is far faster than `var`
     curvature = weight @ (even @ scores**2 - (even @ scores) ** 2).clip(0) + precision
-    return minimise(
-        loss, centre if start is None else start, 1 / curvature, tolerance=0, most_iterations=100
-    )[0]
+    start = centre if start is None else start
+    return minimise(loss, start, 1 / curvature, tolerance=0, most_iterations=100)[0]

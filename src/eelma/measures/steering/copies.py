@@ -9,10 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from eelma.measures import tasks
-from eelma.measures.steering.likeness import components, sizes, turns
+from eelma.measures.steering.likeness import components
 from eelma.measures.steering.settings import SteeringSettings
 from eelma.measures.steering.survey import Notes
-from eelma.stats.arrays import Flags, Ints, numbered, summing
+from eelma.stats.arrays import Flags, Ints, numbered, sizes, summing, turns
 
 _OUTVOTED = 0.15  # of the runs that two agents share, beyond which they share their mistakes
 

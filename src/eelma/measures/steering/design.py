@@ -9,10 +9,9 @@ import numpy as np
 
 from eelma.measures import tasks
 from eelma.measures.steering import copies
-from eelma.measures.steering.likeness import sizes, turns
 from eelma.measures.steering.settings import SteeringSettings
 from eelma.measures.steering.survey import Notes
-from eelma.stats.arrays import Flags, Floats, Ints, numbered
+from eelma.stats.arrays import Flags, Floats, Ints, numbered, sizes, turns
 
 MORE_RUNS = "Add more agents, trials that differ, or other runs of these tasks with --reference."
 

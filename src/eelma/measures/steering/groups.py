@@ -14,10 +14,10 @@ from eelma.measures.job import Job
 from eelma.measures.steering import agreement, learned
 from eelma.measures.steering.classifier import Classifier, Fitted, Scores, TaskGroup
 from eelma.measures.steering.design import Design
-from eelma.measures.steering.likeness import components, sizes
+from eelma.measures.steering.likeness import components
 from eelma.measures.steering.runs import Run, Runs
 from eelma.measures.steering.settings import SteeringSettings
-from eelma.stats.arrays import Floats, Ints, numbered
+from eelma.stats.arrays import Floats, Ints, numbered, sizes
 
 Kind = Literal["agreement", "learned", "goals"]
 
@@ -45,7 +45,8 @@ class _Group(NamedTuple):
 
 def fit_all(job: Job, runs: Sequence[Run], design: Design, settings: SteeringSettings) -> list[Fit]:
     """The largest group decides the kind of classifier, so that all are comparable."""
-    groups = sorted(_groups(job.sizes, design, settings), key=lambda group: -len(group.members))
+    size = job.sizes * np.array([run.share_read(settings) for run in runs], float)
+    groups = sorted(_groups(size, design, settings), key=lambda group: -len(group.members))
     if not groups:
         return []
     kind: Kind | None = None
@@ -66,7 +67,7 @@ def fit_all(job: Job, runs: Sequence[Run], design: Design, settings: SteeringSet
             if len(group.rest):
                 fitted = _extended(fitted, [runs[n] for n in members.tolist()], task, settings, job.streamed)
             is_saved = not fits or (room > 0 and group.panel == 0)
-            room -= is_saved * int(job.sizes[group.members].sum())
+            room -= is_saved * int(size[group.members].sum())
             saved = fitted.classifier if is_saved else None
             narrowed = math.log2(group.among / group.needed)
             fits.append(Fit(members, task, kind, fitted.held_out, fitted.missed, beyond, narrowed, saved))
@@ -74,7 +75,7 @@ def fit_all(job: Job, runs: Sequence[Run], design: Design, settings: SteeringSet
     return fits
 
 
-def _groups(size: Ints, design: Design, settings: SteeringSettings) -> Iterator[_Group]:
+def _groups(size: Floats, design: Design, settings: SteeringSettings) -> Iterator[_Group]:
     members = np.flatnonzero(design.scored)
     task = numbered(design.task[members])
     if design.peers == "other tasks":

@@ -54,14 +54,8 @@ class _Reader:
 
     def choices(self, by: Predictors, futures: Ints, goals: Texts, log_prior: Floats, truth: Ints) -> Choices:
         first, future = self.runs.first[self.runs.episode[futures]], self.runs.observation[futures]
-        scores = by.scores(
-            self.texts.rows(first),
-            self.texts.rows(future),
-            self.agent[futures],
-            self.names,
-            goals,
-            self.runs.settings,
-        )
+        agents = np.array(self.names)[self.agent[futures]]
+        scores = by.scores(self.texts.rows(first), self.texts.rows(future), agents, goals, self.runs.settings)
         return Choices(scores, log_prior.astype(np.float32), truth, self.runs.chance[futures])
 
     def summed(self, rows: Floats) -> Scores:
@@ -99,10 +93,8 @@ def fit(group: TaskGroup, by_goal: bool) -> Fitted:
     """`by_goal` holds out whole tasks, and reads their goals. Otherwise it holds out runs of every task."""
     runs, task, settings = group.runs, group.task, group.runs.settings
     rng, folds = np.random.default_rng(settings.seed), settings.learned_folds
-    size = len(runs.texts)
-    mixture = (
-        summing(runs.episode, len(runs), runs.chance + 1e-12).tocsr() @ summing(runs.observation, size).T
-    )
+    size, landings = len(runs.texts), summing(runs.episode, len(runs), runs.chance + 1e-12).tocsr()
+    mixture = landings @ summing(runs.observation, size).T
     uses = mixture + summing(runs.first, size).T
     if by_goal:
         uses += summing(runs.goal, size).T
@@ -210,10 +202,8 @@ def _calibrated(choices: Choices, agents: Ints, reader: _Reader, start: Weights 
 def _own_priors(group: TaskGroup) -> dict[str, Floats]:
     """With many trials, each agent's tasks are known, and its style earns nothing by giving them away."""
     agents = np.array(group.runs.agents)
-    counts = {
-        name: np.bincount(group.task[agents == name], minlength=group.tasks) for name in set(agents.tolist())
-    }
-    return {name: counts[name] / counts[name].sum() for name in sorted(counts)}
+    tasks = {name: group.task[agents == name] for name in sorted(set(group.runs.agents))}
+    return {name: np.bincount(own, minlength=group.tasks) / len(own) for name, own in tasks.items()}
 
 
 def _log_priors(prior: Floats, own: Mapping[str, Floats], names: list[str]) -> Floats:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import chain, count, filterfalse, pairwise
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -17,7 +17,7 @@ from eelma.measures.job import Job
 from eelma.measures.steering.runs import Move, Run
 from eelma.measures.steering.settings import SteeringSettings
 from eelma.measures.steering.text import normalised
-from eelma.stats.arrays import Flags, Ints, distinct, numbered
+from eelma.stats.arrays import Flags, Ints, distinct, numbered, sizes, turns
 from eelma.steps.words import without_ids
 
 _AT_ONCE = 128  # runs of a task that are all compared with each other
@@ -33,10 +33,6 @@ class Traits(NamedTuple):
     length: Ints
     peculiar: Flags  # whether it would not be made again by chance. Not said of a run that is like no other.
 
-    @classmethod
-    def of_lone_runs(cls, numbers: Ints) -> Self:
-        return cls(numbers, np.zeros_like(numbers), np.zeros_like(numbers), numbers < 0)
-
     def classes(self) -> Ints:
         """A number that is equal for runs that are alike. In different parts, only ids may differ."""
         runs = np.arange(len(self.like))
@@ -48,19 +44,6 @@ class Traits(NamedTuple):
 
 def components(links: sparse.csr_array) -> Ints:
     return np.asarray(connected_components(links, directed=False)[1], np.int64)
-
-
-def turns(group: Ints, order: Ints | None = None) -> Ints:
-    """For each member, how many of its group come before it, by `order` or else by place."""
-    by_group = np.lexsort((np.arange(len(group)) if order is None else order, group))
-    turn = np.empty_like(group)
-    turn[by_group] = np.arange(len(group)) - np.searchsorted(group[by_group], group[by_group])
-    return turn
-
-
-def sizes(group: Ints) -> Ints:
-    """For each member, the size of its group."""
-    return np.bincount(group)[group]
 
 
 def words_of(run: Run, settings: SteeringSettings) -> Iterator[str]:

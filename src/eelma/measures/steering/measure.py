@@ -27,9 +27,8 @@ def _survey(job: Job, model: Model | None) -> Survey:
     if model:
         return Survey.of(job, model.settings)
     dialogue = is_dialogue(job.sample.parsed_runs, DEFAULTS)
-    return Survey.of(
-        job, replace(DEFAULTS, gamma=job.settings.gamma, seed=job.settings.seed, dialogue=dialogue)
-    )
+    settings = replace(DEFAULTS, gamma=job.settings.gamma, seed=job.settings.seed, dialogue=dialogue)
+    return Survey.of(job, settings)
 
 
 def expect(job: Job, model: Model | None) -> None:
@@ -46,6 +45,7 @@ def fit(job: Job) -> tuple[Model | None, Findings]:
         design = plan(notes, job.task_with_reference, measured, settings)
     except CannotTell as error:
         return None, summary.cannot_tell(job, str(error))
+    settings = replace(settings, draws_lags=design.peers == "other tasks")
     fits = groups.fit_all(job, notes.runs, design, settings)
     if not any(each.members.min() < measured for each in fits):
         reason = "Each agent ran one task alone. Run every agent on several tasks."
@@ -99,12 +99,13 @@ def _values(fit: groups.Fit) -> Floats:
     """As in `Scored`. The nearer the bits are to a group's ceiling, the more may lie beyond it too.
 
     A group that was cut to be held may be small, and there the bits may still grow in step with the ceiling.
+    With twice the goals to learn from, what they lack of the ceiling may halve as well.
     """
     bits, ceiling = fit.held_out.bits, max(fit.held_out.ceiling.mean(), 1e-9)
-    filled = np.clip(bits.mean() / ceiling, 0, 1)
-    unseen = (fit.beyond - fit.narrowed) * filled**2 + fit.narrowed * ((bits + fit.missed) / ceiling).clip(
-        0, 1
-    )
+    filled, most = np.clip(bits.mean() / ceiling, 0, 1), ((bits + fit.missed) / ceiling).clip(0, 1)
+    unseen = (fit.beyond - fit.narrowed) * filled**2 + fit.narrowed * most
+    if fit.kind == "goals":
+        unseen += (1 - 2**-fit.narrowed) * (1 - most) * (ceiling + fit.narrowed)
     return with_beyond(fit.held_out, fit.missed + unseen, fit.beyond)
 
 

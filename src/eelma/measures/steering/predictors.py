@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import linalg, sparse
 from scipy.special import log_softmax
 
 from eelma.measures.steering.classifier import TaskGroup
 from eelma.measures.steering.settings import SteeringSettings
 from eelma.measures.steering.text import Vocabulary
-from eelma.stats.arrays import Flags, Floats, Ints, summing
+from eelma.stats.arrays import Flags, Floats, Ints, occurring, summing
 from eelma.stats.solvers import minimise
 
 # The kinds of score, in their order. Those of the first observation come first.
@@ -30,11 +31,11 @@ class Linear:
 
     def mapped(self, matrix: Floats) -> "Linear":
         """The same predictions, multiplied by a matrix."""
-        return Linear(
-            self.columns,
-            (self.weights @ matrix).astype(np.float32),
-            (self.offset @ matrix).astype(np.float32),
-        )
+        return _linear(self.columns, self.weights @ matrix, self.offset @ matrix)
+
+
+def _linear(columns: Ints, weights: Floats, offset: Floats) -> Linear:
+    return Linear(columns, weights.astype(np.float32), offset.astype(np.float32))
 
 
 class Texts(NamedTuple):
@@ -62,13 +63,7 @@ class Predictors:
     basis: Linear | None
 
     def scores(
-        self,
-        first: Texts,
-        future: Texts,
-        agents: Ints,
-        names: list[str],
-        goals: Texts,
-        settings: SteeringSettings,
+        self, first: Texts, future: Texts, agents: NDArray[np.str_], goals: Texts, settings: SteeringSettings
     ) -> Floats:
         """[row, candidate, kind]. `goals` are those of the candidates, and matter only with a basis.
 
@@ -77,9 +72,8 @@ class Predictors:
         """
         predicted = self.future(future.present)
         own = np.zeros_like(predicted)
-        for number in np.unique(agents).tolist():
-            if regression := self.own.get(names[number]):
-                own[agents == number] = regression(future.present[agents == number])
+        for name, regression in self.own.items():
+            own[agents == name] = regression(future.present[agents == name])
         coordinates = self.basis(goals.present).T if self.basis else None
 
         def by_candidate(predicted: Floats) -> Floats:
@@ -103,19 +97,18 @@ class Predictors:
 
 
 class _Mixtures(NamedTuple):
-    """Each episode as a mixture of texts."""
+    """Each episode as a mixture of texts. A fit picks phrases, so those are the rows."""
 
-    texts: sparse.csr_array  # [text, phrase]
+    texts: sparse.csr_array  # [phrase, text]
     shares: sparse.csr_array  # [episode, text]
-    means: sparse.csr_array  # [episode, phrase]
+    means: sparse.csr_array  # [phrase, episode]
+    squares: sparse.csr_array  # of the means
 
     @classmethod
     def of(cls, texts: sparse.csr_array, shares: sparse.csr_array) -> "_Mixtures":
-        used = np.unique(shares.indices)
-        return cls(texts[used], shares[:, used], (shares @ texts).tocsc().tocsr().astype(float))
-
-    def rows(self, episodes: Flags) -> "_Mixtures":
-        return _Mixtures(self.texts, self.shares[episodes], self.means[episodes])
+        used = occurring(shares.indices)
+        means = (shares @ texts).T.tocsr().astype(float)
+        return cls(texts[used].T.tocsr(), shares[:, used], means, means.power(2))
 
 
 class Trainer:
@@ -141,28 +134,23 @@ class Trainer:
 
         def fitted(method: Callable[..., Linear], mixtures: _Mixtures, rows: Flags) -> Linear:
             if coordinates is not None:
-                return method(mixtures.rows(rows), coordinates[rows], settings)
+                return method(mixtures, rows, coordinates[rows], settings)
             scale = np.diag(np.sqrt(rows.sum() / np.bincount(task[rows], minlength=tasks).clip(1)))
-            return method(mixtures.rows(rows), scale[task[rows]], settings).mapped(scale)
+            return method(mixtures, rows, scale[task[rows]], settings).mapped(scale)
 
         agents = np.array(self._group.runs.agents)
         names, counts = np.unique(agents[acted], return_counts=True)
         fewest = settings.own_goals if basis else max(settings.own_runs, 2 * tasks)
-        enough = (counts >= fewest) & (len(names) > 1)
+        taught = names[counts >= fewest].tolist() if len(names) > 1 else []
         future, visits = fitted(_regress, self._future, acted), summing(task[acted], tasks)
-        affordable = not basis and present.shape[0] * tasks <= settings.logistic_cells
+        small = not basis and present.shape[0] * tasks <= settings.logistic_cells
         return Predictors(
             opening=fitted(_regress, self._first, by),
             opening_centroids=fitted(_centroids, self._first_unit, by),
             future=future,
             future_centroids=fitted(_centroids, self._future_unit, acted),
-            own={
-                name: fitted(_regress, self._future, acted & (agents == name))
-                for name in names[enough].tolist()
-            },
-            logistic=_logistic(present, visits @ self._mixture[acted], future, settings)
-            if affordable
-            else None,
+            own={name: fitted(_regress, self._future, acted & (agents == name)) for name in taught},
+            logistic=_logistic(present, visits @ self._mixture[acted], future, settings) if small else None,
             basis=basis,
         )
 
@@ -171,9 +159,9 @@ class Trainer:
 
         This is one round of alternating regressions, which converge to canonical correlation analysis.
         """
-        for mixtures in (self._future.rows(by), self._goal.rows(by)):
-            regression = _regress(mixtures, components, self._settings)
-            predicted = mixtures.shares @ regression(mixtures.texts).astype(float)
+        for mixtures in (self._future, self._goal):
+            regression = _regress(mixtures, by, components, self._settings)
+            predicted = regression(mixtures.means.T)[by]
             whitening = _whitening(predicted, self._settings.weak_direction)
             components = predicted @ whitening
         return regression.mapped(whitening)
@@ -181,9 +169,8 @@ class Trainer:
 
 def _components(goals: sparse.csr_array, settings: SteeringSettings) -> Floats:
     """[episode, component]. They read no future, so all folds share them."""
-    common = (
-        goals[:, np.argsort(-goals.sum(0), kind="stable")[: settings.goal_phrases]].toarray().astype(float)
-    )
+    commonest = np.argsort(-goals.sum(0), kind="stable")[: settings.goal_phrases]
+    common = goals[:, commonest].toarray().astype(float)
     centred = np.column_stack([common - common.mean(0), np.zeros(len(common))])
     return np.asarray(centred @ _whitening(centred, 1e-6)[:, -settings.goal_components :])
 
@@ -195,26 +182,29 @@ def _whitening(centred: Floats, weakest: float) -> Floats:
     return np.asarray(directions[:, kept] / np.sqrt(variances[kept].clip(1e-9)))
 
 
-def _regress(mixtures: _Mixtures, targets: Floats, settings: SteeringSettings) -> Linear:
-    """Predict each episode's targets, less their mean, from a text drawn from its mixture.
+def _regress(mixtures: _Mixtures, by: Flags, targets: Floats, settings: SteeringSettings) -> Linear:
+    """Predict the targets of some episodes, less their mean, from a text drawn from the mixture of each.
 
     The targets have unit variance. This is ridge regression with a penalty for each phrase, set by automatic
     relevance determination (MacKay, 1992; Tipping, 2001). It drops the many phrases that are mere wording.
     """
     most = max(settings.regression_phrases, 2 * targets.shape[1])
-    columns, mean, cross, spread = _strongest(mixtures.means, targets, most)
-    chosen, uses = mixtures.texts[:, columns], mixtures.shares.sum(0).astype(float)
-    gram, total = (chosen.T @ (sparse.diags_array(uses) @ chosen)).toarray(), uses @ chosen
+    columns, mean, cross, spread = _strongest(mixtures, by, targets, most)
+    chosen, uses = mixtures.texts[columns], by.astype(float) @ mixtures.shares
+    gram, total = (chosen @ sparse.diags_array(uses) @ chosen.T).toarray(), chosen @ uses
     gram -= np.outer(total, total) / max(uses.sum(), 1e-9)
     # Averaging over an episode's futures removes this much of the noise that one drawn future would have.
     noise = np.median(spread / np.diag(gram).clip(1e-9)) if len(columns) else 1
     penalty, weights = np.full(len(columns), 3.0 * noise * targets.shape[1]), cross
+    root = np.empty_like(gram, order="F")  # which LAPACK changes in place
     for _ in range(settings.relevance_rounds if len(columns) else 0):
-        root = linalg.lapack.dtrtri(np.linalg.cholesky(gram + np.diag(penalty)).T)[0]
+        root[:] = gram.T
+        root[np.diag_indices_from(root)] += penalty
+        root = linalg.lapack.dtrtri(linalg.cholesky(root, overwrite_a=True), overwrite_c=True)[0]
         weights = linalg.blas.dtrmm(1, root, linalg.blas.dtrmm(1, root, cross, trans_a=True))
         determined = 1 - np.einsum("ij,ij->i", root, root) * penalty  # root @ root.T is the inverse
         penalty = (noise * determined.clip(1e-9) / (weights**2).mean(1).clip(1e-18)).clip(1e-3, 1e9)
-    return Linear(columns, weights.astype(np.float32), (-mean @ weights).astype(np.float32))
+    return _linear(columns, weights, -mean @ weights)
 
 
 def _logistic(
@@ -236,28 +226,29 @@ def _logistic(
         return (decay * weights).sum() / 2 - (counts * log_chance).sum(), slope + decay
 
     weights, _ = minimise(loss, np.zeros((inputs.shape[1], len(log_prior))), tolerance=0, most_iterations=40)
-    return Linear(
-        linear.columns, (weights[:-1] * scales[:, None]).astype(np.float32), weights[-1].astype(np.float32)
-    )
+    return _linear(linear.columns, weights[:-1] * scales[:, None], weights[-1])
 
 
-def _centroids(mixtures: _Mixtures, targets: Floats, settings: SteeringSettings) -> Linear:
+def _centroids(mixtures: _Mixtures, by: Flags, targets: Floats, settings: SteeringSettings) -> Linear:
     """The product with each target's mean text, less that with the mean of all. It suits rare words."""
-    columns, mean, cross, _ = _strongest(mixtures.means, targets, settings.centroid_phrases)
-    weights = cross / len(targets)
-    return Linear(columns, weights.astype(np.float32), (-mean @ weights).astype(np.float32))
+    columns, mean, cross, _ = _strongest(mixtures, by, targets, settings.centroid_phrases)
+    return _linear(columns, cross / len(targets), -mean @ cross / len(targets))
 
 
-def _strongest(means: sparse.csr_array, targets: Floats, most: int) -> tuple[Ints, Floats, Floats, Floats]:
+def _strongest(
+    mixtures: _Mixtures, by: Flags, targets: Floats, most: int
+) -> tuple[Ints, Floats, Floats, Floats]:
     """The phrases that vary most with the targets, by their F statistic. Of equal ones, one is kept.
 
     With them come their means, their sums of products with the targets, and their sums of squares.
     """
-    count, mean = len(targets), means.sum(0) / len(targets)
-    spread = np.bincount(means.indices, means.data**2, len(mean)) - count * mean**2
-    _, distinct = np.unique((np.random.default_rng(0).random(count) @ means).round(9), return_index=True)
-    distinct = distinct[spread[distinct] > 1e-6 * (1 + count * mean[distinct] ** 2)]
-    cross = np.asarray(means[:, distinct].T @ (targets - targets.mean(0)))
+    count, means, placed = len(targets), mixtures.means, summing(np.flatnonzero(by), len(by))
+    mean = means @ by / count
+    spread = mixtures.squares @ by - count * mean**2
+    varied = np.flatnonzero(spread > 1e-6 * (1 + count * mean**2))
+    signature = means @ (placed @ np.random.default_rng(0).random(count))
+    distinct = varied[np.unique(signature[varied].round(9), return_index=True)[1]]
+    cross = means[distinct] @ (placed @ (targets - targets.mean(0)))
     strength = np.einsum("ij,ij->i", cross, cross) / spread[distinct].clip(1e-6)
     columns = distinct[best := np.argsort(-strength, kind="stable")[:most]]
     return columns, mean[columns], cross[best], spread[columns]

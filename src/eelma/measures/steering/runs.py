@@ -1,10 +1,12 @@
 """Episodes as the futures that steering is measured on."""
 
 import math
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, groupby, pairwise
+from operator import itemgetter
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,7 +17,7 @@ from eelma.measures.steering.settings import SteeringSettings
 from eelma.stats.arrays import Floats, Ints
 from eelma.steps import ParsedEpisode
 
-_TALK, _WORKED, _FAILED = range(3)
+TALK, WORKED, FAILED = range(3)
 
 
 class Move(NamedTuple):
@@ -32,10 +34,10 @@ class Run(NamedTuple):
 
     @classmethod
     def of(cls, parsed: ParsedEpisode, dialogue: bool) -> Self:
-        outcomes = bytearray([_TALK if dialogue else _WORKED]) * (len(parsed.episode.steps) - 1)
+        outcomes = bytearray([TALK if dialogue else WORKED]) * (len(parsed.episode.steps) - 1)
         for step in parsed.scored:
             if not (dialogue and step.kind == "reply"):
-                outcomes[step.number] = _FAILED if step.failed else _WORKED
+                outcomes[step.number] = FAILED if step.failed else WORKED
         return cls(parsed.episode, bytes(outcomes))
 
     @property
@@ -50,10 +52,16 @@ class Run(NamedTuple):
     def first(self) -> str:
         return self.episode.steps[0].observation if self.episode.steps else ""
 
+    def share_read(self, settings: SteeringSettings) -> float:
+        """Of its steps."""
+        if not settings.draws_lags or (size := self.episode.size()) <= settings.long_run:
+            return 1
+        return min(max(settings.long_run / size, settings.fewest_lags / max(len(self.outcomes), 1)), 1)
+
     def moves(self) -> list[Move | None]:
         """None for a reply, or for no action, in a dialogue."""
         return [
-            None if outcome == _TALK else Move(step.action or "", after.observation, outcome == _FAILED)
+            None if outcome == TALK else Move(step.action or "", after.observation, outcome == FAILED)
             for outcome, (step, after) in zip(self.outcomes, pairwise(self.episode.steps), strict=True)
         ]
 
@@ -102,8 +110,8 @@ class Runs:
         for run in runs:
             first.append(number(run.first))
             state, states = _State(first[-1], ()), []
-            moves = run.moves()
-            for move in moves or [None]:
+            moves, chances = _lags(run, settings)
+            for move in moves:
                 if move and not move.failed:
                     result = number(move.result)
                     event = events.setdefault((number(move.action), result), len(events))
@@ -111,7 +119,9 @@ class Runs:
                     state = _State(result, recent[: settings.recalled])
                 states.append(state)
             worked.append(len({state.recent[0] for state in states if state.recent}))
-            futures.append(_landings(states, 1 if any(moves) else 0, settings))
+            landings = zip([*states[: len(chances) - 1], states[-1]], chances, strict=True)
+            stretches = groupby(landings, itemgetter(0))  # in one state
+            futures.append([(state, sum(chance for _, chance in same)) for state, same in stretches])
         goal = [number(run.goal) for run in runs]
         states = [state for own in futures for state, _ in own]
         sizes = np.array([len(state.recent) for state in states], np.int64)
@@ -145,13 +155,19 @@ class Runs:
         return np.bincount(self.episode, values * self.chance, len(self)).astype(float)
 
 
-def _landings(states: list[_State], total: float, settings: SteeringSettings) -> list[tuple[_State, float]]:
-    """Each stretch in one state, with its share of the `total` chance. Long lags land on the last state."""
-    gamma = settings.gamma
-    lags = min(math.ceil(math.log(settings.tail, gamma)) if gamma else 1, len(states) - 1)
+def _lags(run: Run, settings: SteeringSettings) -> tuple[list[Move | None], list[float]]:
+    """The moves, and the chances of landing after each of the first ones, and then after the last.
+
+    Where only a share is read, those are the lags at evenly spaced quantiles, which is an unbiased sample.
+    """
+    if not any(moves := run.moves()):
+        return [None], [0]
+    gamma, most = settings.gamma, round(run.share_read(settings) * len(moves))
+    lags = min(math.ceil(math.log(settings.tail, gamma)) if gamma else 1, len(moves) - 1)
     chances = [*(gamma**lag * (1 - gamma) for lag in range(lags)), gamma**lags]
-    landings: list[tuple[_State, float]] = []
-    for state, chance in zip([*states[:lags], states[-1]], chances, strict=True):
-        earlier = landings.pop()[1] if landings and landings[-1][0] == state else 0
-        landings.append((state, earlier + total * chance))
-    return landings
+    if most > lags:
+        return moves, chances
+    latest = list(accumulate(moves, lambda earlier, move: move if move and not move.failed else earlier))
+    offset = zlib.crc32(run.goal.encode(errors="replace")) / 2**32  # the same in any company
+    drawn = np.searchsorted(np.cumsum(chances[:-1]), (np.arange(most) + offset) / most)
+    return [latest[lag if lag < lags else -1] for lag in drawn.tolist()], [1 / most] * most

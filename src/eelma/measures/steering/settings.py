@@ -18,6 +18,7 @@ class SteeringSettings:
     seed: int = 0
     dialogue: bool = False  # whether replies are talk with a user, and not the agent's way of acting
     narrowed: float = 0  # bits of task that its groups lost by being cut to a size that can be held
+    draws_lags: bool = False  # of long runs, since more goals teach far more than more lags of each do
 
     # Reading runs.
     split: Callable[[str], list[str]] = split
@@ -45,6 +46,8 @@ class SteeringSettings:
     # Sizes that keep time and memory linear.
     tasks_at_once: int = 256  # 8 bits, which few agents reach
     goals_at_once: int = 2560  # each fold holds out a fifth, and tells those apart
+    long_run: int = 12_000  # bytes, with which so many can be held. A longer run is cut to that size,
+    fewest_lags: int = 12  # but keeps so many lags. On coding runs, eight lose nearly nothing.
     learned_steps: int = 50_000  # that a classifier learns from, given enough trials
     batch_steps: int = 16_000  # that it scores at once, or fewer if they are long
     fewest_at_once: int = 16  # tasks, and then sources, down to which a group is cut so that it can be held

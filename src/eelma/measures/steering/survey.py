@@ -4,11 +4,13 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from eelma.measures import tasks
 from eelma.measures.bags import Census
 from eelma.measures.job import Job
 from eelma.measures.steering.likeness import Likeness, Traits, words_of
-from eelma.measures.steering.runs import Run
+from eelma.measures.steering.runs import WORKED, Run
 from eelma.measures.steering.settings import SteeringSettings
 from eelma.stats.arrays import Ints
 
@@ -39,25 +41,21 @@ class Survey:
     def __call__(self, part: Job) -> tuple[list[bytes], Tools, Traits]:
         runs = [Run.of(each, self.settings.dialogue) for each in part.parsed_runs]
         tools: Tools = defaultdict(Counter)
-        for parsed in part.parsed_runs:
-            worked = (
-                s for s in parsed.scored if not (s.failed or (self.settings.dialogue and s.kind == "reply"))
-            )
-            tools[parsed.episode.agent].update(tool for step in worked for tool in step.action.tools)
+        for run, parsed in zip(runs, part.parsed_runs, strict=True):
+            worked = (step for step in parsed.scored if run.outcomes[step.number] == WORKED)
+            tools[run.agent].update(tool for step in worked for tool in step.action.tools)
         if self.census:
             traits = Likeness(part, runs, self.task, self.census, self.settings).traits()
         else:
-            traits = Traits.of_lone_runs(part.numbers)
+            traits = Traits(part.numbers, *np.zeros((2, len(runs)), np.int64), np.zeros(len(runs), bool))
         return [run.outcomes for run in runs], tools, traits
 
     def notes(self, job: Job) -> Notes:
         parts = job.in_parts(self)
-        outcomes: dict[int, bytes] = {}
         tools: Tools = defaultdict(Counter)
-        for numbers, (own, used, _) in parts:
-            outcomes.update(zip(numbers.tolist(), own, strict=True))
+        for _, (_, used, _) in parts:
             for agent, counts in used.items():
                 tools[agent].update(counts)
-        runs = [Run(episode, outcomes[number]) for number, episode in enumerate(job.runs)]
-        traits = Traits(*job.joined([(numbers, own) for numbers, (_, _, own) in parts]))
-        return Notes(runs, self.task, tools, traits)
+        arrays = [(numbers, [np.array(own, object), *traits]) for numbers, (own, _, traits) in parts]
+        outcomes, *traits = job.joined(arrays)
+        return Notes(list(map(Run, job.runs, outcomes)), self.task, tools, Traits(*traits))

@@ -46,9 +46,8 @@ class Phrases:
             yield self._line[more:], phrase, self._line[more:] == self._line[: len(phrase)]
 
     def _present(self, found: Iterable[Batch], hashes: Hashes) -> sparse.csr_array:
-        present = (
-            (self.lines @ count_some(found, self.lines.shape[1], hashes)).tocsc().tocsr()
-        )  # a quick sort
+        present = self.lines @ count_some(found, self.lines.shape[1], hashes)
+        present = present.tocsc().tocsr()  # a quick sort
         present.data[:] = 1
         return present
 
@@ -78,9 +77,8 @@ class Phrases:
         for length in range(1, self._longest + 1):
             line = self._line[start]
             is_heavy = heavy(line, phrase)
-            goes_on = np.flatnonzero(
-                is_heavy[:-1] & is_heavy[1:] & (np.diff(start) == 1) & (np.diff(line) == 0)
-            )
+            adjoins = (np.diff(start) == 1) & (np.diff(line) == 0)
+            goes_on = np.flatnonzero(is_heavy[:-1] & is_heavy[1:] & adjoins)
             start = start[goes_on]
             phrase = phrase[goes_on] * _MIXER + self._word[start + length]
         hashes = np.unique(kept)
