@@ -56,6 +56,15 @@ def test_one_huge_run_does_not_cut_the_sample_short(small_memory):
         assert 0 not in job.sampled and job.sizes[job.sampled].sum() > 30_000
 
 
+@pytest.mark.parametrize("few", ["episodes", "reference"])
+def test_the_smaller_of_episodes_and_reference_is_not_drowned_in_the_sample(small_memory, few):
+    runs = episodes(600)
+    some, many = runs[:10], runs[10:]
+    job = Job(some, reference=many) if few == "episodes" else Job(many, reference=some)
+    assert getattr(job.sample, few) == some
+    assert 30_000 < job.sample.sizes.sum() <= 40_000
+
+
 def test_a_part_has_whole_tasks(small_memory):
     parts = [tasks for _, tasks in Job(episodes()).in_parts(tasks_of)]
     assert len(parts) > 5 and sum(map(len, parts)) == 15

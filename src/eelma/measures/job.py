@@ -1,7 +1,6 @@
 """What a measure works on, and how logs that are too large to hold are gone through."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -15,7 +14,7 @@ from eelma import masking, progress, spool, workers
 from eelma.episode import Episode
 from eelma.measures import tasks
 from eelma.measures.settings import Settings
-from eelma.stats.arrays import Floats, Ints, ranges
+from eelma.stats.arrays import Floats, Ints, ranges, turns
 from eelma.steps import OnDemand, ParsedEpisode, ParsedLog, ParsedStep, held, parse_log
 
 T = TypeVar("T")
@@ -96,16 +95,19 @@ class Job:
 
     @cached_property
     def sampled(self) -> Ints:
-        """The runs to learn from: all of them, or else a few runs each of as many tasks as can be held."""
+        """The runs to learn from: all of them, or else a few runs each of as many tasks as can be held.
+
+        Episodes and reference each get half of the room if they need it, so that neither drowns the other.
+        """
         if not self.streamed:
             return np.arange(len(self.runs))
         rng, group = np.random.default_rng(self.settings.seed), self.own_tasks
-        turn, taken = np.zeros(len(group), np.int64), Counter[int]()
-        for run in rng.permutation(len(group)).tolist():
-            turn[run] = taken[group[run]] // _RUNS_AT_ONCE
-            taken[group[run]] += 1
+        turn = turns(group, rng.permutation(len(group)).argsort()) // _RUNS_AT_ONCE
         is_huge = self.sizes > spool.MOST_HELD / 2  # and so would leave little room for others
         order = np.lexsort((rng.permutation(group.max() + 1)[group], turn, is_huge))
+        size, is_episode = self.sizes[order], order < len(self.episodes)
+        filled = np.where(is_episode, (size * is_episode).cumsum(), (size * ~is_episode).cumsum())
+        order = order[np.lexsort((~is_episode, filled - size, is_huge[order]))]
         order = np.roll(order, -np.argmax(order < len(self.episodes)))  # so that it has an episode
         return np.sort(order[: max(1, np.searchsorted(self.sizes[order].cumsum(), spool.MOST_HELD))])
 
