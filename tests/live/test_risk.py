@@ -1,7 +1,16 @@
 """The risk of an episode that arrives step by step."""
 
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
 import eelma
+from eelma import Episode, Step
 from eelma.agents import demo_log
+from eelma.live.budget import Thresholds
+from eelma.measures.job import Job
+from eelma.measures.success import MEASURE, following, measure
 
 
 def test_a_final_reply_counts_when_it_comes_after_its_observation(tmp_path):
@@ -22,3 +31,13 @@ def test_a_final_reply_counts_when_it_comes_after_its_observation(tmp_path):
         assert len(at_once) == 1
         assert risks(monitor, "later", None, last.action) == at_once
         assert risks(monitor, "never", None) != at_once
+
+
+@pytest.mark.parametrize(
+    ("highest", "rule"), [(0.9, "above 90.1%"), (0.9988, "above 99.9%"), (0.9999, "none, since the budget")]
+)
+def test_no_rule_asks_for_a_chance_that_cannot_be(highest, rule):
+    log = [Episode([Step("ready", "make"), Step("done")], id=str(n), reward=n % 2) for n in range(20)]
+    model = replace(measure.fit(Job(log))[0], alone=np.full(20, highest))
+    (described,) = Thresholds(5, following.Scorer(MEASURE, model).signals).described()
+    assert rule in described

@@ -4,14 +4,12 @@ from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from eelma.digests import hashed
 from eelma.encoders.characters import tally
+from eelma.encoders.hashes import Hashes
 from eelma.measures.job import Job
 from eelma.stats.arrays import Flags, Floats, Ints
-
-Keys = NDArray[np.uint64]
 
 
 class Bags:
@@ -23,7 +21,7 @@ class Bags:
         self.run = np.repeat(np.arange(len(self.sizes)), self.sizes)  # for each entry
 
     @cached_property
-    def keys(self) -> Keys:
+    def keys(self) -> Hashes:
         """For each word, its hash."""
         return np.frombuffer(b"".join(map(hashed, self.words)), ">u8").astype(np.uint64)
 
@@ -59,7 +57,7 @@ class Census:
         return counts
 
 
-def places(wanted: Keys, keys: Keys) -> tuple[Ints, Flags]:
+def places(wanted: Hashes, keys: Hashes) -> tuple[Ints, Flags]:
     """Where each stands among the sorted keys, and whether it is one of them."""
     place = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
     return place, keys[place] == wanted

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from eelma.measures.bags import Bags
 from eelma.measures.success.signals import Run, words_of
-from eelma.stats.arrays import Floats, Ints, distinct
+from eelma.stats.arrays import Floats, Ints, distinct, sizes, turns
 
 _UNLIKE = 0.3  # the cosine below which a reason calls two runs unlike
 _COMPARED = 30  # runs of a task, for a reason
@@ -49,7 +49,7 @@ class Vectors:
         task, cell, own = self._task, self._cell, self._value * weight[self._run]
         shared = np.bincount(self._run, self._value * (np.bincount(cell, own)[cell] - own), len(task))
         others = np.bincount(task + 1, weight)[task + 1] - weight
-        has_others = (task >= 0) & (np.bincount(task + 1)[task + 1] > 1)
+        has_others = (task >= 0) & (sizes(task + 1) > 1)
         return np.where(has_others, shared / np.where(has_others, others, 1), np.nan)
 
     def odd_ones(self) -> Ints:
@@ -58,11 +58,8 @@ class Vectors:
         The first is 0 unless the run is unlike most of them, and those are more like each other.
         """
         task = self._task
-        shuffled = np.random.default_rng(0).permutation(len(task))
-        order = shuffled[np.argsort(task[shuffled], kind="stable")]
-        chosen = np.zeros(len(task), bool)
-        chosen[order] = np.arange(len(task)) - np.searchsorted(task[order], task[order]) < _COMPARED
-        chosen &= task >= 0
+        shuffled = np.random.default_rng(0).permutation(len(task)).argsort()
+        chosen = (turns(task, shuffled) < _COMPARED) & (task >= 0)
         vectors = sparse.csr_array((self._value, (self._run, self._cell)), (len(task), len(self._run) + 1))
         alike = (vectors @ vectors[chosen].T >= _UNLIKE).sum(1) - (chosen & self._filled)
         others = np.bincount(task + 1, chosen)[task + 1].astype(int) - chosen

@@ -21,15 +21,22 @@ _STANDING_OUT = 0.5  # above the usual risk without grades: about what one signa
 _NOTHING = Scored({}, {})
 
 
+def _chance_above(limit: float) -> str:
+    if limit >= 1:
+        return "none, since the budget leaves no room even for an episode that is sure to fail"
+    return f"an episode that ends with a chance of failure above {min(limit, 0.999):.1%}"
+
+
 class Scorer:
     horizon = 0
 
     def __init__(self, measure: Ranker, model: Model) -> None:
         self._model = model
-        rule = "a chance of failure above {:.1%}" if model.regression else "a risk above {:.2f}"
         signal = Signal(
             kind="risk",
-            rule=f"an episode that ends with {rule}".format,
+            rule=_chance_above
+            if model.regression
+            else "an episode that ends with a risk above {:.2f}".format,
             floor=0.5 if model.regression else float(np.median(model.alone)) + _STANDING_OUT,
             usual=model.alone,
             steps=model.steps,
@@ -75,16 +82,16 @@ class Tracker:
         model, episode = self._model, replace(self._episode, steps=self._steps)
         limit = model.limits.get(episode.agent) or model.limits.get(alias(episode.agent))
         run = Run(ParsedEpisode(episode, self._settled, last), limit, model.talk)
-        held = Held.alone(run, 0 if task_of(episode) else -1)
+        held = Held(
+            [run], np.array([0 if task_of(episode) else -1]), lambda _, bags: np.ones(len(bags.words))
+        )
         prior = Prior(held.notes(model.weights.signals), model.weights, lambda _: run)
         words = [(np.arange(1), held.words(np.ones(1, bool)))] if model.regression else []
         found = scored(prior, words, held.task, np.array([np.nan]), model)
         risk = float(found.risk[0])
         if model.regression:
-            outlook = f"The episode has ended, with a {risk:.0%} chance that it failed"
+            outlook = f"with a {risk:.0%} chance that it failed"
         else:
-            outlook = (
-                f"The episode has ended, and looks riskier than {(model.alone < risk).mean():.0%} of training"
-            )
+            outlook = f"and looks riskier than {(model.alone < risk).mean():.0%} of training"
         reasons = "; ".join(found.reasons(0)) or "no one sign stands out"
-        return Scored({}, {"risk": Reading(risk, f"{outlook}: {reasons}.")})
+        return Scored({}, {"risk": Reading(risk, f"The episode has ended, {outlook}: {reasons}.")})

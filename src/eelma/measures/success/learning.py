@@ -13,10 +13,11 @@ from scipy import sparse
 from scipy.sparse.linalg import lsqr
 from scipy.special import expit
 
-from eelma.measures.bags import Keys, places
+from eelma.encoders.hashes import Hashes
+from eelma.measures.bags import places
 from eelma.measures.job import group_means
 from eelma.measures.success.words import Entries, Words
-from eelma.stats.arrays import TINY, Flags, Floats, Ints
+from eelma.stats.arrays import TINY, Flags, Floats, Ints, distinct
 from eelma.stats.solvers import minimise
 
 
@@ -46,10 +47,10 @@ class Regression:
 
     centre: Floats
     scale: Floats  # with `centre`, it standardises the dense features
-    keys: Keys  # sorted
+    keys: Hashes  # sorted
     weights: Floats  # for a constant, the dense features and the keys
     calibration: Floats  # the intercept and the slope of the log-odds of failure, on the predicted reward
-    taught: Keys  # the fingerprints of the runs that it learned from, sorted
+    taught: Hashes  # the fingerprints of the runs that it learned from, sorted
     leaks: Floats  # for each of those, what its own grade adds to its prediction
 
     def predict(self, features: Features) -> Floats:
@@ -58,7 +59,7 @@ class Regression:
         place, known = places(fingerprints, self.taught)
         return predicted + self.dense_part(features.dense) - known * self.leaks[place]
 
-    def by_words(self, features: Features, wanted: Flags) -> tuple[Floats, Keys]:
+    def by_words(self, features: Features, wanted: Flags) -> tuple[Floats, Hashes]:
         """What the constant and the words add to the predictions of the `wanted` runs. Also fingerprints."""
         found, fingerprints = np.full(len(wanted), self.weights[0]), np.zeros(len(wanted), np.uint64)
         weights = self.weights[1 + len(self.scale) :]
@@ -90,7 +91,7 @@ def learn(
     graded = ~np.isnan(reward)
     row = np.full(len(reward), -1)  # of each run among the taught ones
     row[taught] = np.arange(len(taught))
-    entries = Entries.joined(words.entries(row[own], row[own] >= 0) for own, words in features.words)
+    entries = Entries.joined([words.entries(row[own], row[own] >= 0) for own, words in features.words])
     centre, spread = features.dense.mean(0), features.dense.std(0)
     variances = np.append(SETTINGS.risk, np.full(len(centre) - 1, SETTINGS.signals))
     scale = np.sqrt(variances) / np.where(spread > 1e-9, spread, np.inf)
@@ -103,10 +104,8 @@ def learn(
         if not rows.any():
             return start
         # Equal grades say nothing of the slope, and the order of the risk should still stand.
-        start[:2] = (
-            grades[rows].mean(),
-            -SETTINGS.correlation * max(grades[rows].std(), 0.01) / SETTINGS.risk**0.5,
-        )
+        start[0] = grades[rows].mean()
+        start[1] = -SETTINGS.correlation * max(grades[rows].std(), 0.01) / SETTINGS.risk**0.5
         own = design[rows]
         return np.asarray(start + lsqr(own, grades[rows] - own @ start, damp=1, atol=1e-5, btol=1e-5)[0])
 
@@ -123,7 +122,7 @@ def learn(
     return replace(regression, calibration=_calibration(predicted, graded, failed)), predicted
 
 
-def _merged(entries: Entries, runs: int) -> tuple[Keys, sparse.csr_array, sparse.csr_array]:
+def _merged(entries: Entries, runs: int) -> tuple[Hashes, sparse.csr_array, sparse.csr_array]:
     """The keys, the words as [run, column], and [key, column], which takes weights back to the keys.
 
     Most words stand in one run alone. One column of their joint length does for all those of a run.
@@ -142,11 +141,9 @@ def _folds(taught: Ints, task: Ints, graded: Flags) -> Ints:
 
     So where the grades were drawn task by task, whole tasks are held out.
     """
-    unit = np.where(task >= 0, task, task.max() + 1 + np.arange(len(task)))
-    helpers = np.bincount(unit, graded)[unit] - graded
-    if graded.all() or helpers[graded].mean() <= 1.5 * helpers[~graded].mean():
-        unit = np.arange(len(task))
-    _, first, place = np.unique(unit[taught], return_index=True, return_inverse=True)
+    helpers = np.bincount(task, graded)[task] - graded
+    by_run = graded.all() or helpers[graded].mean() <= 1.5 * helpers[~graded].mean()
+    first, place = distinct(taught if by_run else task[taught])
     return np.asarray(np.argsort(np.argsort(first))[place] % SETTINGS.folds)
 
 

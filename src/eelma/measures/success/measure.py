@@ -122,10 +122,9 @@ def _surveyed(job: Job, saved: Model | None) -> tuple[Prior, Scored]:
     notes = Notes(*job.joined([(numbers, own) for numbers, (own, _) in parts]))
     words = [(numbers, own) for numbers, (_, own) in parts if own]
     # Reasons are asked only for episodes.
-    prior = Prior(
-        notes, saved.weights if saved else shipped(), lambda n: work.rules.read(job.parsed.episodes[n])
-    )
-    return prior, scored(prior, words, job.task_with_reference, rewards(job.runs), saved, job.settings.seed)
+    weights = saved.weights if saved else shipped()
+    prior = Prior(notes, weights, lambda n: work.rules.read(job.parsed.episodes[n]))
+    return prior, scored(prior, words, job.own_tasks, rewards(job.runs), saved, job.settings.seed)
 
 
 def fit(job: Job) -> tuple[Model, Findings]:

@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.special import ndtr, ndtri
 
 from eelma.measures.base import Score
-from eelma.stats.arrays import TINY, Flags, Floats, Ints
+from eelma.stats.arrays import TINY, Flags, Floats, Ints, members
 from eelma.stats.clustered import Means
 from eelma.stats.comparisons import Difference
 
@@ -111,8 +111,7 @@ class Rates:
         scale: tuple[float, float],
     ) -> None:
         self._scale, self._agent, self._cluster = scale, agent, cluster
-        order = np.flatnonzero(counts)[np.argsort(agent[counts], kind="stable")]
-        self._runs = np.split(order, np.cumsum(np.bincount(agent[counts], minlength=agent.max() + 1))[:-1])
+        self._runs = [own[counts[own]] for own in members(agent)]
         self._gradings = [Grading(reward[own], predicted[own], chance[own], scale) for own in self._runs]
 
     @cached_property

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from itertools import takewhile
+from itertools import filterfalse, takewhile
 from typing import NamedTuple
 
 from eelma import masking
@@ -38,9 +38,8 @@ class Run:
 
     @cached_property
     def apologies(self) -> list[str]:
-        return list(
-            filter(None, (giving_up(step.action.text) for step in self.steps if step.kind == "reply"))
-        )
+        replies = (step.action.text for step in self.steps if step.kind == "reply")
+        return list(filter(None, map(giving_up, replies)))
 
     @property
     def empty(self) -> int:
@@ -60,7 +59,7 @@ class Run:
 
     @cached_property
     def values(self) -> set[str]:
-        return {word for word in self.goal if word.isdigit() or is_identifier(word)}
+        return {word for word in filterfalse(str.isalpha, self.goal) if word.isdigit() or is_identifier(word)}
 
     @property
     def unused(self) -> set[str]:
@@ -113,9 +112,8 @@ def _few_tools(run: Run, _: float) -> str:
 def _no_call(run: Run, _: float) -> str:
     if run.calls:
         return ""
-    return (
-        "its only call got no result" if any(step.kind != "reply" for step in run.steps) else "made no call"
-    )
+    has_called = any(step.kind != "reply" for step in run.steps)
+    return "its only call got no result" if has_called else "made no call"
 
 
 def _failures(run: Run, _: float) -> str:

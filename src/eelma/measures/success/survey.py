@@ -39,10 +39,6 @@ class Held:
         self.runs, self.task, self._idf = runs, task, idf
         self.signals = np.array([[each.value(run) for each in SIGNALS.values()] for run in runs], float)
 
-    @classmethod
-    def alone(cls, run: Run, task: int) -> Self:
-        return cls([run], np.array([task]), lambda _, bags: np.ones(len(bags.words)))
-
     @cached_property
     def bags(self) -> Mapping[str, Bags]:
         return {name: Bags(map(aspect.words, self.runs)) for name, aspect in ASPECTS.items()}

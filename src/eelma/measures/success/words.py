@@ -3,14 +3,15 @@
 Some are paired with the run's task, so that a grade carries over to the runs of that task which ended alike.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from eelma.measures.bags import Bags, Keys
+from eelma.encoders.hashes import Hashes
+from eelma.measures.bags import Bags
 from eelma.measures.job import task_of
 from eelma.measures.success.agreement import ASPECTS
 from eelma.measures.success.signals import Run, words_of
@@ -27,14 +28,14 @@ class Entries(NamedTuple):
     """One for each word of each run."""
 
     run: Ints
-    key: Keys
+    key: Hashes
     value: Floats
 
     @classmethod
-    def joined(cls, parts: Iterator["Entries"]) -> Self:
+    def joined(cls, parts: Sequence["Entries"]) -> Self:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def fingerprints(self, runs: int) -> Keys:
+    def fingerprints(self, runs: int) -> Hashes:
         found = np.zeros(runs, np.uint64)
         np.add.at(found, self.run, self.key * (self.key >> np.uint64(32)))
         return found
@@ -45,7 +46,7 @@ class _Packed(NamedTuple):
 
     sizes: Ints
     column: NDArray[Any]
-    keys: Keys
+    keys: Hashes
 
     @classmethod
     def of(cls, bags: Bags, wanted: Flags) -> Self:
@@ -73,10 +74,7 @@ class Words(NamedTuple):
 
     def entries(self, numbers: Ints, wanted: Flags) -> Entries:
         """Of the `wanted` runs, under these numbers."""
-        return Entries.joined(self._entries(numbers, wanted))
-
-    def _entries(self, numbers: Ints, wanted: Flags) -> Iterator[Entries]:
-        tasks, task_key = self.bags["task"], np.zeros(len(numbers), np.uint64)
+        tasks, task_key, found = self.bags["task"], np.zeros(len(numbers), np.uint64), []
         task_key[tasks.sizes > 0] = tasks.keys[tasks.column]
         for kind, (name, variance) in enumerate([*_ANYWHERE.items(), *_IN_TASK.items()]):
             sizes, column, keys = self.bags[name]
@@ -85,7 +83,8 @@ class Words(NamedTuple):
             value = np.sqrt(variance / sizes[run])
             if kind >= len(_ANYWHERE):
                 key, value = key * _MIXER + task_key[run], value * tasks.sizes[run]
-            yield Entries(numbers[run], key, value)
+            found.append(Entries(numbers[run], key, value))
+        return Entries.joined(found)
 
 
 def _tools(run: Run) -> list[str]:
