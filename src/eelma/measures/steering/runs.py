@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, groupby, pairwise
+from itertools import groupby, pairwise
 from operator import itemgetter
 from typing import NamedTuple, Self
 
@@ -167,7 +167,7 @@ def _lags(run: Run, settings: SteeringSettings) -> tuple[list[Move | None], list
     chances = [*(gamma**lag * (1 - gamma) for lag in range(lags)), gamma**lags]
     if most > lags:
         return moves, chances
-    latest = list(accumulate(moves, lambda earlier, move: move if move and not move.failed else earlier))
+    latest = np.maximum.accumulate([t if outcome == WORKED else 0 for t, outcome in enumerate(run.outcomes)])
     offset = zlib.crc32(run.goal.encode(errors="replace")) / 2**32  # the same in any company
     drawn = np.searchsorted(np.cumsum(chances[:-1]), (np.arange(most) + offset) / most)
-    return [latest[lag if lag < lags else -1] for lag in drawn.tolist()], [1 / most] * most
+    return [moves[t] for t in latest[np.where(drawn < lags, drawn, -1)]], [1 / most] * most

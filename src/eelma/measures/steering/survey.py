@@ -47,7 +47,8 @@ class Survey:
         if self.census:
             traits = Likeness(part, runs, self.task, self.census, self.settings).traits()
         else:
-            traits = Traits(part.numbers, *np.zeros((2, len(runs)), np.int64), np.zeros(len(runs), bool))
+            zeros = np.zeros_like(part.numbers)
+            traits = Traits(part.numbers, zeros, zeros, zeros.astype(bool))
         return [run.outcomes for run in runs], tools, traits
 
     def notes(self, job: Job) -> Notes:
