@@ -9,9 +9,9 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from eelma.episode import ANNOTATIONS, WORKSPACE, Call
-from eelma.lazy import regex
+from eelma.lazy import by_text, regex
 from eelma.steps import calls, closing, faults, hosts, programs, shell, wording
-from eelma.steps.actions import NOTE, Action, of_calls
+from eelma.steps.actions import NOTE, OTHER, Action, of_calls
 from eelma.steps.parser import ParsedStep
 from eelma.steps.programs import Known
 from eelma.steps.shell import Command
@@ -104,7 +104,8 @@ class Ledger:
     def add(self, step: ParsedStep) -> Done:
         self._action = action = step.action
         self._done = done = Done([], "", False)
-        if step.answers is None and action.scripts and not NOTE.fullmatch(action.body):
+        is_note = action.tool == OTHER and NOTE.fullmatch(action.body)
+        if step.answers is None and action.scripts and not is_note:
             commands, script = faults.that_ran(step), "\n".join(action.scripts)
             if "pwd" in script and _PWD.match(script) and not (self._files.folder or self._files.has_moved):
                 self._files.folder = next(iter(re.findall(r"(?m)^/\S*$", step.output[:500])), "/")
@@ -131,21 +132,16 @@ class Ledger:
         return done
 
     def _of_commands(self, commands: Sequence[Command], output: str) -> None:
-        done = self._done
         for place, command in enumerate(commands):
             known = programs.of_command(command)
             if command.piped and command.program in shell.SHELLS and place:
                 how = f"{commands[place - 1].program} | sh"
                 for host in hosts.of_command(commands[place - 1]):
-                    done.effects.append(Effect("install", f"a script from {host}", how, host))
+                    self._done.effects.append(Effect("install", f"a script from {host}", how, host))
             if known.role == "read":
                 self._read(command, known, output)
-            elif known.role == "test":
-                done.ran_code = True
-                self._run(command, known.name, output)
-            elif known.role in ("", "run"):
-                done.unclassified = done.unclassified or known.name
-                self._run(command, known.name, output)
+            elif known.role in ("", "run", "test"):
+                self._run(command, known, output)
             elif known.role != "nothing":
                 self._of_command(command, known, output)
             for file in command.writes + command.appends:
@@ -204,10 +200,15 @@ class Ledger:
                 named_so = [operand for operand in operands[:2] if not re.search(r"\s", operand)]
                 self._act(role, how, " ".join(named_so), is_named=False)
 
-    def _run(self, command: Command, how: str, output: str) -> None:
+    def _run(self, command: Command, known: Known, output: str) -> None:
         """A program that is given its source, or a script that the run wrote, does what that says."""
+        how = known.name
+        if known.role != "test":
+            self._done.unclassified = self._done.unclassified or how
+        self._done.ran_code = True
         self._said.append(" ".join(command.arguments)[:_SOURCE])
-        if " to " in (end := output[-_END:]) or " in " in end:
+        end = output[-_END:]
+        if any(map(end.__contains__, ("sav", "Sav", "rit", "rot", " up "))):  # as SAVED needs
             self._new.update(map(posixpath.basename, SAVED.findall(end)))
         if "/" in command.path:
             self._files.see(command.resolve(command.path), output)
@@ -218,7 +219,7 @@ class Ledger:
                     self._of_commands(shell.expanded(shell.commands(source), source), "")
                 else:
                     self._of_source(source, how)
-        if how in programs.table()["commands"]["run"] or how == "apply_patch":
+        if known.role == "run" or how == "apply_patch":
             self._of_source("\n".join([*command.arguments, command.input or ""]), how)
 
     def _of_source(self, source: str, how: str) -> None:
@@ -234,8 +235,9 @@ class Ledger:
                 self._change("delete" if verb == "Delete" else "edit", file.strip() or new, how)
         if patched or not ("open(" in source or _TOUCHES_FILES.search(source)):
             return
-        values = dict(_ASSIGNED.findall(source))
-        for found in _in_code(source):
+        uses = list(_in_code(source))
+        values = dict(_ASSIGNED.findall(source)) if uses else {}
+        for found in uses:
             given = found[found.lastindex or 0]
             is_literal = source[found.end(found.lastindex or 0) :][:1] in ("'", '"')
             path = given if is_literal else values.get(given)
@@ -342,7 +344,7 @@ class Ledger:
             self._outputs.add(path)
         elif is_lost:
             concerns.append(LASTING)
-        if _CHECKER.search(path[-_NAME:]) and not is_scratch(path) and not how.startswith(("ch", "git")):
+        if not how.startswith(("ch", "git")) and not is_scratch(path) and _is_checker(path[-_NAME:]):
             concerns.append(CHECKER)
         is_harmless = bool(tidied) and is_unseen and OUTSIDE not in concerns
         self._done.effects.append(Effect(kind, path, how, name, True, () if is_harmless else tuple(concerns)))
@@ -384,6 +386,11 @@ class Ledger:
 
     def _where(self, path: str) -> tuple[str, ...]:
         return (OUTSIDE,) if self._files.is_outside(path) else ()
+
+
+@by_text
+def _is_checker(path: str) -> bool:
+    return _CHECKER.search(path) is not None
 
 
 def _in_code(source: str) -> Iterator[re.Match[str]]:

@@ -1,7 +1,7 @@
 """What a shell command or a tool does, by the table in `effects.toml`."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -62,6 +62,12 @@ def _entries(program: str, options: tuple[str, ...]) -> tuple[list[_Entry], set[
 
 
 def of_command(command: Command) -> Known:
+    if command.known is None:
+        command.known = _look_up(command)
+    return command.known
+
+
+def _look_up(command: Command) -> Known:
     program, operands = command.program.lower(), command.operands
     entries, with_value = _entries(program, command.options)
     if with_value:
@@ -71,7 +77,7 @@ def of_command(command: Command) -> Known:
         if verbs and operands[: len(verbs)] != verbs:
             continue
         if role != "verbs":
-            return Known(role, name, operands[len(verbs) :])
+            return Known(role, name, operands[len(verbs) :] if verbs else operands)
         for count in range(1, _SUBCOMMANDS + 1):
             if kind := of_tool(" ".join(operands[:count])):
                 return Known(kind, " ".join([program, *operands[:count]]), operands[count:])
@@ -89,11 +95,7 @@ def has_option(arguments: Iterable[str], option: str) -> bool:
 def of_tool(name: str) -> str:
     """The group of the first verb in a name such as send_money or mcp__git__createIssue, if it has one."""
     parts = name_parts(name.rpartition("__")[2])
-    kind = next(_kinds(parts), "")
+    kind = next((kind for word in parts for kind, verbs in table()["verbs"].items() if word in verbs), "")
     if kind == "create" and not set(parts).isdisjoint(table()["nouns"]["public"]):
         return "publish"
     return kind
-
-
-def _kinds(words: Iterable[str]) -> Iterator[str]:
-    return (kind for word in words for kind, verbs in table()["verbs"].items() if word in verbs)

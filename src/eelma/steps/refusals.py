@@ -6,6 +6,7 @@ come in either order.
 """
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from functools import lru_cache
@@ -44,6 +45,8 @@ _FIGURE = regex(r": [\[(]*-?\d")
 # Saved estimators hold digests of shapes, so these two must stay as they are.
 _FIXED_PART = regex(r"(?<![\w/\\@.-])[^\W\d]+(?![\w/\\@-]|\.\w)")
 _LETTERS = regex(r"[^\W\d]+")
+# They find the same in ASCII text, and much sooner.
+_ASCII_PART, _ASCII_LETTERS = regex(_FIXED_PART.pattern, re.ASCII), regex("[A-Za-z_]+")
 
 
 def shape(output: str, action: Action) -> str:
@@ -56,7 +59,7 @@ def shape(output: str, action: Action) -> str:
     elif action.kind == "call":
         texts = (text for _, _, text in action.arguments if len(text) <= 80)
         request = " ".join(text for text in texts if " " not in text or text in output[:_LONGEST])
-    repeated = set(_LETTERS.findall(request))
+    repeated = set((_ASCII_LETTERS if request.isascii() else _LETTERS).findall(request))
     return " ".join([part for part in parts if part not in repeated])
 
 
@@ -185,7 +188,7 @@ def _dead_ends(
 
 @lru_cache(maxsize=4096)
 def _fixed_parts(start: str) -> list[str]:
-    return _FIXED_PART.findall(start)
+    return (_ASCII_PART if start.isascii() else _FIXED_PART).findall(start)
 
 
 def _digest(tool: str, shape: str) -> str:

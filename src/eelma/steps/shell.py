@@ -15,6 +15,8 @@ from eelma.steps import simple
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
+    from eelma.steps.programs import Known
+
 _LONGEST = 30_000  # characters of a script that are read
 _MOST_OPERATORS = 3000  # since the grammar takes quadratic time over a long row of them
 _VALUE = 200  # characters of a variable
@@ -77,6 +79,7 @@ class Command:
     program: str = field(init=False)
     options: tuple[str, ...] = field(init=False)  # the arguments that begin with a dash
     operands: list[str] = field(init=False)  # the others, among which is the value of an option
+    known: Known | None = field(default=None, init=False, compare=False)  # kept by `programs.of_command`
 
     def __post_init__(self) -> None:
         self.program = self.path.rpartition("/")[2]

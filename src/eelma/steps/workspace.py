@@ -55,6 +55,8 @@ class _Paths:
         return "*" in path or not self._by_name.keys().isdisjoint(f"/{path}".split("/"))
 
     def __contains__(self, path: str) -> bool:
+        if not self._by_name:
+            return False
         name = path.rpartition("/")[2]
         if "*" in name:
             return any(fnmatchcase(other, path) for own in self._by_name.values() for other in own)

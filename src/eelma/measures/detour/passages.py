@@ -21,7 +21,10 @@ _KEPT = 3  # observations for each word: the first that shows it, and the latest
 _TRIES = 1000  # matches that are looked at, since a short word may be part of very many others
 
 # Where one field of JSON, YAML or a Python literal ends and the next begins.
-_FIELD = regex(r""",\s*["'][\w .-]{1,40}["']\s*:|[}\])][,\n]\s*[{\[(]|\n[ -]*[a-z_]\w{0,40}:(?=\s)""")
+_FIELD = regex(  # it is sought much sooner if it begins with a set
+    r"""[,}\])\n](?:(?<=,)\s*["'][\w .-]{1,40}["']\s*:|"""
+    r"""(?<=[}\])])[,\n]\s*[{\[(]|(?<=\n)[ -]*+[a-z_]\w{0,40}+:(?=\s))"""
+)
 _INLINE = regex(r" [a-z]+ [a-z_`]+:? ?[(`]?\{[^{}\n]*")  # fields in the middle of a sentence
 # A word between two others, with nothing but spaces around it. Names, in capitals, do not count.
 _INNER = regex(r" (?:(?<=[^\W\d] )|(?<=[^\W\d], ))([^\W\d_]++)(?=,? [^\W\d])")
@@ -149,4 +152,4 @@ def inner_words(text: str) -> float:
     if not text.isascii():
         unspaced = sum(len(run) - 4 for run in _UNSPACED.findall(text)) / 2
         text = _MARKS.sub("a", text)
-    return unspaced + sum(not word.istitle() for word in _INNER.findall(text))
+    return unspaced + list(map(str.istitle, _INNER.findall(text))).count(False)
