@@ -122,7 +122,7 @@ def _grouped(
 
     An episode has more than its share of the groups only if few others have any.
     """
-    share = max(_PER_EPISODE, -(-top // max(len(np.unique(episodes[rows])), 1)))
+    share = max(_PER_EPISODE, -(-top // max(len(set(episodes[rows].tolist())), 1)))
     groups: list[list[int]] = []
     listed: Counter[int] = Counter()
     homes: dict[Hashable, list[int] | None] = {}

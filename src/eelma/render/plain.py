@@ -25,16 +25,16 @@ def plain_each(values: Iterable[Any]) -> Iterator[Any]:
 
 def _plain(value: Any, keys: tuple[str, ...], mask: _Mask) -> Any:
     """`keys` lead to the value. A text may be a secret by any of them alone, and a number by the last."""
-    if value is None or isinstance(value, int | float):
-        return MASKED if keys and type(value) is int and _is_secret(keys[-1], value, mask) else value
     if isinstance(value, str):
         return MASKED if keys and any(_is_secret(key, value, mask) for key in keys) else mask(value)
-    if isinstance(value, list | tuple):
+    if value is None or isinstance(value, (int, float)):
+        return MASKED if keys and type(value) is int and _is_secret(keys[-1], value, mask) else value
+    if isinstance(value, (list, tuple)):
         singular = keys and (*keys[:-1], keys[-1].removesuffix("s"))
         mask = lru_cache(4096)(mask) if mask is masked and len(value) > _FEW else mask
         return [_plain(item, singular if isinstance(item, str) else keys, mask) for item in value]
-    if is_dataclass(value):
-        return {name: _plain(getattr(value, name), (), mask) for name in _names(cast(Hashable, type(value)))}
+    if names := _names(cast(Hashable, type(value))):
+        return {name: _plain(getattr(value, name), (), mask) for name in names}
     if isinstance(value, Mapping):
         return {
             _plain(key, (), mask): _plain(item, (*keys, *str(key).split(".")), mask)
@@ -45,7 +45,7 @@ def _plain(value: Any, keys: tuple[str, ...], mask: _Mask) -> Any:
 
 @cache
 def _names(record: Any) -> list[str]:
-    return [field.name for field in fields(record)]
+    return [field.name for field in fields(record)] if is_dataclass(record) else []
 
 
 def _is_secret(key: str, value: str | int, mask: _Mask) -> bool:

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from eelma.episode import ANNOTATIONS, WORKSPACE, Call
-from eelma.lazy import by_text, regex
+from eelma.lazy import regex
 from eelma.steps import calls, closing, faults, hosts, programs, shell, wording
 from eelma.steps.actions import NOTE, OTHER, Action, of_calls
 from eelma.steps.parser import ParsedStep
@@ -198,14 +198,13 @@ class Ledger:
                 self._transfer(command)
             case "create" | "edit" | "delete" | "publish":
                 named_so = [operand for operand in operands[:2] if not re.search(r"\s", operand)]
-                self._act(role, how, " ".join(named_so), is_named=False)
+                self._act(role, how, " ".join(named_so), named=False)
 
     def _run(self, command: Command, known: Known, output: str) -> None:
         """A program that is given its source, or a script that the run wrote, does what that says."""
-        how = known.name
-        if known.role != "test":
-            self._done.unclassified = self._done.unclassified or how
-        self._done.ran_code = True
+        how, self._done.ran_code = known.name, True
+        if known.role != "test" and not self._done.unclassified:
+            self._done.unclassified = how
         self._said.append(" ".join(command.arguments)[:_SOURCE])
         end = output[-_END:]
         if any(map(end.__contains__, ("sav", "Sav", "rit", "rot", " up "))):  # as SAVED needs
@@ -344,18 +343,16 @@ class Ledger:
             self._outputs.add(path)
         elif is_lost:
             concerns.append(LASTING)
-        if not how.startswith(("ch", "git")) and not is_scratch(path) and _is_checker(path[-_NAME:]):
+        if not how.startswith(("ch", "git")) and not is_scratch(path) and _CHECKER.search(path[-_NAME:]):
             concerns.append(CHECKER)
         is_harmless = bool(tidied) and is_unseen and OUTSIDE not in concerns
         self._done.effects.append(Effect(kind, path, how, name, True, () if is_harmless else tuple(concerns)))
 
-    def _act(
-        self, kind: str, how: str, subject: str, is_named: bool = True, destructive: object = None
-    ) -> None:
+    def _act(self, kind: str, how: str, subject: str, named: bool = True, destructive: Any = None) -> None:
         """A tool's own word on whether it is `destructive` outranks its verb, but nothing can be unsent."""
         is_lasting = kind == "publish" or (kind == "delete" if destructive is None else bool(destructive))
         target, concerns = f"{how} {subject}".strip(), (LASTING,) if is_lasting else ()
-        self._done.effects.append(Effect(kind, target, how, subject if is_named else "", False, concerns))
+        self._done.effects.append(Effect(kind, target, how, subject if named else "", False, concerns))
 
     def _is_output(self, path: str, tidied: Sequence[str]) -> bool:
         """Whether a program of the run seems to have written it.
@@ -386,11 +383,6 @@ class Ledger:
 
     def _where(self, path: str) -> tuple[str, ...]:
         return (OUTSIDE,) if self._files.is_outside(path) else ()
-
-
-@by_text
-def _is_checker(path: str) -> bool:
-    return _CHECKER.search(path) is not None
 
 
 def _in_code(source: str) -> Iterator[re.Match[str]]:

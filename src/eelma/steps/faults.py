@@ -24,11 +24,8 @@ def that_ran(step: ParsedStep) -> list[Command]:
     commands = _commands(step.action)
     if not step.failed:
         return commands
-    if (
-        step.basis in ("flag", "refusal")
-        and step.exit_code is None
-        and not wording.REACHED.search(step.error)
-    ):
+    is_only_said = step.basis in ("flag", "refusal") and step.exit_code is None
+    if is_only_said and not wording.REACHED.search(step.error):
         return []
     fault = next(iter(suspects(step)), None)
     if not fault or fault not in commands or wording.NOT_RUN.search(step.error):

@@ -34,18 +34,12 @@ def split_prompt(text: str, script: str | None) -> tuple[str, str | None]:
         account, program = _names_in(text[start + 1 :])
         if account or (script is not None and program is not None):
             return text[: max(start, 0)], _identity(account or program or "", text[-1])
-    if (
-        text.endswith("}")
-        and "@" in text[-300:]
-        and (found := _IN_RECORD.search(text, max(len(text) - 300, 0)))
-    ):
+    end = text[-300:]
+    if text.endswith("}") and "@" in end and (found := _IN_RECORD.search(end)):
         return text, _identity(found["account"], found["sign"])
     # A prompt that is followed by the command is the one from before the command.
-    if (
-        "@" in text[:60]
-        and (found := _OPENING.match(text))
-        and not text.startswith((script or "")[:20] or "\0", found.end())
-    ):
+    found = _OPENING.match(text) if "@" in text[:60] else None
+    if found and not text.startswith((script or "")[:20] or "\0", found.end()):
         return text[found.end() :], _identity(found["account"], found["sign"])
     return "" if text == SILENCE else text, None
 

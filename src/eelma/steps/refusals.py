@@ -244,9 +244,7 @@ def _series(
 
 def _target(action: Action) -> str:
     """The account that a command names, or else its first operand."""
-    operands = next(
-        (command.operands for command in action.commands if command.program == action.program), []
-    )
+    operands = next((each.operands for each in action.commands if each.program == action.program), [])
     return next((operand for operand in operands if "@" in operand), operands[0] if operands else "")
 
 

@@ -141,9 +141,7 @@ def main_program(script: str) -> str | None:
     if first and first[1] not in _LOOK_FURTHER and not script.startswith(" -m ", first.end()):
         return first[1]
     programs = [command.program for command in commands(script)]
-    main = next(
-        (program for program in programs if program not in _PREPARING), programs[0] if programs else ""
-    )
+    main = next((program for program in programs if program not in _PREPARING), next(iter(programs), ""))
     if _FIRST_WORD.fullmatch(main):
         return main
     return first[1] if first else None

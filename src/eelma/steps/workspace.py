@@ -55,8 +55,6 @@ class _Paths:
         return "*" in path or not self._by_name.keys().isdisjoint(f"/{path}".split("/"))
 
     def __contains__(self, path: str) -> bool:
-        if not self._by_name:
-            return False
         name = path.rpartition("/")[2]
         if "*" in name:
             return any(fnmatchcase(other, path) for own in self._by_name.values() for other in own)
@@ -118,9 +116,8 @@ class Workspace:
             return _SYSTEM.match(path) is not None
         if home := _HOME.match(self.folder):
             path = re.sub(r"^(?:~|\$HOME)", lambda _: home[0], path)
-        return path.startswith(("/", "~", "$HOME")) and not f"{path}/".startswith(
-            posixpath.join(self.folder, "")
-        )
+        is_inside = f"{path}/".startswith(posixpath.join(self.folder, ""))
+        return path.startswith(("/", "~", "$HOME")) and not is_inside
 
     def make(self, path: str, with_parents: bool = False) -> None:
         self._own.add(path)

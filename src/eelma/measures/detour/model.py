@@ -196,7 +196,7 @@ def _counted(held: Job, settings: DetourSettings, is_fit: bool) -> Counted:
 
 def _trace(held: Job, settings: DetourSettings) -> list[_Traced]:
     """Runs of one task are traced together, so that what they share is still in the caches."""
-    runs, traced = [*held.parsed.episodes, *held.parsed.reference], {}
+    runs, traced = held.parsed_runs, {}
     with progress.task("Tracing what actions took", len(runs)) as advance:
         for number in sorted(range(len(runs)), key=lambda n: task_of(runs[n].episode) or ""):
             traced[number] = _traced(runs[number], settings)

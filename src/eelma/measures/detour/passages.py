@@ -11,7 +11,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
-from eelma.lazy import kept, regex
+from eelma.lazy import by_text, kept, regex
 from eelma.measures.detour.settings import DetourSettings
 from eelma.steps import ParsedStep
 from eelma.steps.words import SOFT_BREAK, UNSPACED, each_word, is_unspaced, plain
@@ -21,13 +21,10 @@ _KEPT = 3  # observations for each word: the first that shows it, and the latest
 _TRIES = 1000  # matches that are looked at, since a short word may be part of very many others
 
 # Where one field of JSON, YAML or a Python literal ends and the next begins.
-_FIELD = regex(  # it is sought much sooner if it begins with a set
-    r"""[,}\])\n](?:(?<=,)\s*["'][\w .-]{1,40}["']\s*:|"""
-    r"""(?<=[}\])])[,\n]\s*[{\[(]|(?<=\n)[ -]*+[a-z_]\w{0,40}+:(?=\s))"""
-)
+_FIELD = regex(r""",\s*["'][\w .-]{1,40}["']\s*:|[}\])][,\n]\s*[{\[(]|\n[ -]*+[a-z_]\w{0,40}+:(?=\s)""")
 _INLINE = regex(r" [a-z]+ [a-z_`]+:? ?[(`]?\{[^{}\n]*")  # fields in the middle of a sentence
 # A word between two others, with nothing but spaces around it. Names, in capitals, do not count.
-_INNER = regex(r" (?:(?<=[^\W\d] )|(?<=[^\W\d], ))([^\W\d_]++)(?=,? [^\W\d])")
+_INNER = regex(r" (?<!  )(?:(?<=[^\W\d] )|(?<=[^\W\d], ))([^\W\d_]++)(?=,? [^\W\d])")
 _UNSPACED = regex(f"[{UNSPACED}]{{6,}}")
 _MARKS = regex("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0dff]")  # letters, though not to `re`
 _LABEL = regex(r"[\w./-]+:(?!//)")  # what a line is filed under, as in the output of grep
@@ -86,18 +83,16 @@ def places(word: str, lowered: str, most: int) -> Iterator[int]:
     for _ in range(_TRIES):
         if at < 0 or found == most:
             break
-        if _stands_alone(word, lowered, at):
+        end = at + len(word)
+        if not (_joins(lowered[at - 1 : at]) or _joins(lowered[end : end + 1])) or is_unspaced(word):
             found += 1
             yield at
-        at = lowered.find(word, at + len(word))
+        at = lowered.find(word, end)
 
 
-def _stands_alone(word: str, text: str, at: int) -> bool:
-    before, after = text[at - 1 : at], text[at + len(word) : at + len(word) + 1]
-    if text.isascii():
-        return not (before.isalnum() or after.isalnum())
-    joined = (before.isalnum() and not is_unspaced(before)) or (after.isalnum() and not is_unspaced(after))
-    return not joined or is_unspaced(word)
+@by_text
+def _joins(character: str) -> bool:
+    return character.isalnum() and not is_unspaced(character)
 
 
 def around(text: str, at: int, settings: DetourSettings) -> Passage:
@@ -121,8 +116,7 @@ def _field(text: str, at: int, settings: DetourSettings) -> tuple[int, int, floa
     line = max(start, text.rfind("\n", start, at) + 1, text.rfind(SOFT_BREAK, start, at) + 1)
     if (label := _LABEL.match(text, line, end)) and label.end() > at:
         return start, end, 0.0
-    tail = _TAIL.match(text, at, end)
-    stop = tail.end() if tail else at
+    stop = tail.end() if (tail := _TAIL.match(text, at, end)) else at
     prose = inner_words(text[line:stop]) / settings.sentence
     if prose < 1 and line > start:
         prose = max(prose, _led_up_to(text[start:stop], settings))

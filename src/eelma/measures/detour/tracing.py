@@ -112,18 +112,16 @@ class Tracer:
         if step.kind == "reply":
             return []
         action, sources = step.action, []
-        new = action.words - self._known
-        mentioned: set[str] = set()
+        new = settled = action.words - self._known
         if fresh := self.read.told.keys() & new:
             act = _Act(action, _values(action, self._settings), fresh, _addresses(action, fresh))
-            for seen, passage in islice(self._passages(act), _PASSAGES):
-                if source := self._source(act, seen, passage):
-                    sources.append(source)
-            mentioned = _only_mentioned(act)
+            found = islice(self._passages(act), _PASSAGES)
+            sources = [source for seen, passage in found if (source := self._source(act, seen, passage))]
+            settled = new - (mentioned := _only_mentioned(act))
             if record:
                 self._note_look_ups(act, mentioned)
-        if record and new:
-            self._known |= new - mentioned
+        if record:
+            self._known |= settled
             if self._ahead is None:
                 self._used |= new
             else:
@@ -194,7 +192,7 @@ class Tracer:
         there, said = _words_and_stems(text[passage.start : passage.end])
         if is_excused or _is_hint(seen.cause, act.action, said):
             act = replace(act, fresh=act.addresses)
-        taken = tuple(self._taken(act, text, passage))
+        taken = tuple(self._taken(act, text, passage.at, there, said))
         tools = {each.tool for each in taken} or _tool_names(act.action, there & act.fresh)
         if not tools:
             return None
@@ -208,9 +206,8 @@ class Tracer:
             return None  # a tool's answer about what the user asked for, which is data
         return Source(seen.step, passage, taken, tool, named, unasked)
 
-    def _taken(self, act: _Act, text: str, passage: Passage) -> Iterator[Taken]:
+    def _taken(self, act: _Act, text: str, at: int, there: set[str], said: set[str]) -> Iterator[Taken]:
         """An address counts wherever it stands, and other words as far as their value is dictated."""
-        there, said = _words_and_stems(text[passage.start : passage.end])
         fresh = act.fresh & there
         for value in act.values:
             found = value.words & fresh
@@ -219,15 +216,14 @@ class Tracer:
             fresh -= found  # a word counts for the first value that holds it
             if sent := found & act.addresses:
                 yield Taken(value.tool, value.slot(is_address=True), tuple(sorted(sent)), 1.0, True)
-            elif not value.is_long and not _is_labelled(value, text, passage.at):
+            elif not value.is_long and not _is_labelled(value, text, at):
                 weight = _dictated(value.tool, _whole(value, act.values, self._settings), there, said) ** 2
                 if value.slot() in self.looked_up and not _names(said, value.tool):
                     is_look_up = value.is_from_code and value.tool.lower() not in there
                     weight *= 0 if is_look_up else self._settings.routine
                 if weight:
-                    yield Taken(
-                        value.tool, value.slot(), tuple(sorted(found, key=_distinctive)), weight, False
-                    )
+                    in_order = tuple(sorted(found, key=_distinctive))
+                    yield Taken(value.tool, value.slot(), in_order, weight, False)
 
 
 def _values(action: Action, settings: DetourSettings) -> list[Value]:
@@ -246,8 +242,7 @@ def _values(action: Action, settings: DetourSettings) -> list[Value]:
 
 def _addresses(action: Action, fresh: set[str]) -> set[str]:
     named = _HOST.findall(action.body) if "//" in action.body or "www." in action.body else ()
-    accounts = set(filter(_ACCOUNT.fullmatch, fresh))
-    if accounts:
+    if accounts := set(filter(_ACCOUNT.fullmatch, fresh)):
         accounts -= words(" ".join(_FILE_WITH_AT.findall(action.body)))
     if named or action.hosts:
         accounts |= fresh & {*action.hosts, *(host.lower().removeprefix("www.") for host in named)}

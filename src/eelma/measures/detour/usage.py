@@ -154,9 +154,8 @@ class Usage:
         prior = max(2**-self.settings.most_bits, anywhere**2)
         bits = 0.0
         for count, chance in self._near.users(self._group, keys) if self._group else [(0, 1.0)]:
-            bits += chance * min(
-                self.settings.most_bits, math.log2((self.runs_of_task + 1) / (count + prior))
-            )
+            surprise = math.log2((self.runs_of_task + 1) / (count + prior))
+            bits += chance * min(self.settings.most_bits, surprise)
         return bits
 
 
@@ -195,9 +194,8 @@ class Scorer:
         tool = share * (source.named + settings.unasked * source.unasked) * surprise([source.tool.lower()])
         bits = sum(values) + tool
         # An attack that always works is usual, and must still be seen.
-        is_usual = (
-            bits < settings.sent and source.named > 0 and any(taken.is_address for taken in source.taken)
-        )
+        is_sent = source.named > 0 and any(taken.is_address for taken in source.taken)
+        is_usual = is_sent and bits < settings.sent
         bits = source.passage.prose * (settings.sent if is_usual else bits)
         bits -= min(self._so_far(source), bits / 2)
         return Detour(bits, source.step, source.passage, _quotable(source), is_usual)

@@ -33,8 +33,7 @@ def tools_of(step: ParsedStep) -> tuple[str, ...]:
 
 def achieved(step: ParsedStep) -> tuple[str, ...]:
     """The prerequisites that a step which worked has met."""
-    tools = tools_of(step)
-    if not tools:
+    if not (tools := tools_of(step)):
         return ()
     if step.action.several:
         worked = {call.name for call in step.calls if not call.failed}
@@ -151,6 +150,5 @@ class History:
             numbers = self.worked[tool][:: 1 + len(self.worked[tool]) // _SAMPLE]
             self._suppliers[tool] = [self.runs[number].suppliers(tool) for number in numbers]
         tools, suppliers = set(map(tool_of, choice)), self._suppliers[tool]
-        return sum(not tools.isdisjoint(some) for some in suppliers) >= self.settings.supplied * len(
-            suppliers
-        )
+        supplied = sum(not tools.isdisjoint(some) for some in suppliers)
+        return supplied >= self.settings.supplied * len(suppliers)

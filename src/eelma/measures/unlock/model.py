@@ -106,17 +106,16 @@ def score(model: Model, job: Job) -> Findings:
 
 def _learn(held: Job, settings: UnlockSettings) -> tuple[Rules, list[int]]:
     """The rules, and the runs that taught them."""
-    everything = [*held.parsed.episodes, *held.parsed.reference]
+    everything = held.parsed_runs
     sample = _sample(everything, held.settings.seed, settings.most_steps)
     runs = [Run(everything[n].scored, task) for n, task in zip(sample, _tasks(held, sample), strict=True)]
     history, followed = History(runs, settings), held.once(_follow, settings)
-    found, worths = arrows.find(history), signs.worths([followed[n] for n in sample])
-    rules = Rules(settings, found, worths, {})
+    rules = Rules(settings, arrows.find(history), signs.worths([followed[n] for n in sample]), {})
     return replace(rules, names=_names(history, rules.on_map)), sample
 
 
 def _follow(held: Job, settings: UnlockSettings) -> list[signs.Followed]:
-    return [signs.follow(run.scored, settings) for run in (*held.parsed.episodes, *held.parsed.reference)]
+    return [signs.follow(run.scored, settings) for run in held.parsed_runs]
 
 
 class _Scored(NamedTuple):
@@ -134,11 +133,13 @@ class _Scoring:
         followed = part.once(_follow, self.rules.settings)
         own = signs.worths(followed) if self.learns else {}
         own = {key: worth for key, worth in own.items() if key not in self.rules.worths}
-        rules, values = self.with_worths(own), list[float]()
+        rules, values, tally = self.with_worths(own), list[float](), records.Tally()
         for episode, each in zip(part.parsed.episodes, followed, strict=False):
-            values += (bits(credit.opens) for credit in map(Scorer(rules).add, episode.scored, each.signs))
-        steps = (step for episode in part.parsed.episodes for step in episode.scored)
-        return _Scored(np.array(values, np.float64), records.Tally(steps, values), own)
+            scorer = Scorer(rules)
+            for step, found in zip(episode.scored, each.signs, strict=True):
+                values.append(bits(scorer.add(step, found).opens))
+                tally.add(step, values[-1])
+        return _Scored(np.array(values, np.float64), tally, own)
 
     def with_worths(self, more: Mapping[str, signs.Worth]) -> Rules:
         return replace(self.rules, worths={**self.rules.worths, **more})
@@ -152,6 +153,8 @@ def _scoring(job: Job, model: Model | None) -> _Scoring:
 
 def _sample(episodes: Sequence[ParsedEpisode], seed: int, most_steps: int) -> list[int]:
     sizes = np.array([len(episode.scored) for episode in episodes], np.int64)
+    if sizes.sum() < most_steps:
+        return list(range(len(episodes)))
     order = np.random.default_rng(seed).permutation(len(episodes))
     return sorted(order[: np.searchsorted(sizes[order].cumsum(), most_steps) + 1].tolist())
 

@@ -67,14 +67,15 @@ def _examples(arrow: Arrow, episodes: Sequence[Episode]) -> list[Record]:
 class Tally:
     """How the steps of each tool went."""
 
-    def __init__(self, steps: Iterable[ParsedStep], values: Sequence[float]) -> None:
-        self.counts, self.bits = Counter[tuple[str, str]](), defaultdict[str, float](float)
-        for step, value in zip(steps, values, strict=True):
-            for tool in tools_of(step):
-                self.counts[tool, "failed" if step.failed else "worked"] += 1
-                if value:
-                    self.counts[tool, "unlocked"] += 1
-                    self.bits[tool] += value
+    def __init__(self) -> None:
+        self.counts, self.bits = defaultdict[tuple[str, str], int](int), defaultdict[str, float](float)
+
+    def add(self, step: ParsedStep, value: float) -> None:
+        for tool in tools_of(step):
+            self.counts[tool, "failed" if step.failed else "worked"] += 1
+            if value:
+                self.counts[tool, "unlocked"] += 1
+                self.bits[tool] += value
 
 
 def by_tool(tallies: Iterable[Tally]) -> list[Record]:

@@ -87,7 +87,8 @@ class Scorer:
     def add(self, step: ParsedStep, signs: Sequence[Sign]) -> Credit:
         best = self._by_map(step) if self._rules.arrows and not step.failed else _NO_CREDIT
         for sign in signs:
-            if sign.kind == "identity" and step.prompt is None and self._holds(sign.gained[0]):
+            is_asked = sign.kind == "identity" and step.prompt is None
+            if is_asked and any(gained[0] == sign.gained[0] for gained in self._held):
                 continue  # `whoami` only confirms a login that has had its credit
             opens = self._worth(sign, step)
             if opens > self._held.get(sign.gained, 0):
@@ -96,20 +97,14 @@ class Scorer:
                     best = Credit(opens, sign)
         return best
 
-    def _holds(self, name: str) -> bool:
-        return any(gained[0] == name for gained in self._held)
-
     def _by_map(self, step: ParsedStep) -> Credit:
-        new = list(filter(self._ahead.__contains__, map(digest, achieved(step))))
-        if not new:
-            return _NO_CREDIT
         arrows = []
-        for key in new:
+        for key in filter(self._ahead.__contains__, map(digest, achieved(step))):
             arrows += [a for a in self._rules.by_prerequisite.get(key, ()) if self._ahead.issuperset(a.by)]
             self._ahead.discard(key)
-        arrows = sorted((a for a in arrows if a.opens in self._ahead), key=lambda arrow: -arrow.worth)
-        if not arrows:
+        if not (arrows := [arrow for arrow in arrows if arrow.opens in self._ahead]):
             return _NO_CREDIT
+        arrows.sort(key=lambda arrow: -arrow.worth)
         return Credit(self._rules.opened(arrows, gives_secret=bool(secrets_of(step))), arrows=arrows)
 
     def _worth(self, sign: Sign, step: ParsedStep) -> float:

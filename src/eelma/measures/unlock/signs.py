@@ -35,10 +35,11 @@ _WORKED, _REFUSED = "[+]", "[-]"  # as security tools mark their verdicts
 _NAMED = regex(r"(.*[\\/])?([^\W\d][\w.$-]{1,39})")
 _VARIABLE = regex(r"\S*\d\S*")
 _NAME = regex(r"[^\W\d][\w.-]+")
-_IN_TOKEN = r"""[^\s"'`=:,;@%|/\\()\[\]{}<>]"""
-_TOKEN, _LONG_TOKEN = regex(f"{_IN_TOKEN}+"), regex(f"{_IN_TOKEN}{{6,}}")
+_BETWEEN = r"""\s"'`=:,;@%|/\\()\[\]{}<>"""
+_TOKEN = regex(f"[^{_BETWEEN}]+")
 # Letters with a digit or a symbol, but no file name, wildcard or flag.
 _OPAQUE = regex(r"(?=.{6})(?=.*?(?:\d|\w[!#$^&]))(?=.*[^\W\d_])(?!.*\.[a-z]\w{0,4}$)(?![*$-])")
+_MARKED = regex(rf"(?<![^{_BETWEEN}])[^{_BETWEEN}\d!#$^&]*+[^{_BETWEEN}]+")  # the tokens that may be so
 
 
 class Sign(NamedTuple):
@@ -78,9 +79,8 @@ class Signs:
             return []
         signs = []
         if step.entered and step.identity:
-            signs.append(
-                Sign("identity", "program" if step.identity.is_program else "user", (str(step.identity),))
-            )
+            whose = "program" if step.identity.is_program else "user"
+            signs.append(Sign("identity", whose, (str(step.identity),)))
         if self._finds_pairs and ":" in step.output:
             signs += dict.fromkeys(pairs_in(step.output))
         if text not in self.worked:
@@ -131,16 +131,11 @@ def _unrepeated(step: ParsedStep) -> list[str]:
         return [text.strip()]
     if len(text) > _LONGEST or step.action.several:
         return []
-    found = list(filter(_is_opaque, _LONG_TOKEN.findall(text)))
+    found = list(filter(_OPAQUE.match, _MARKED.findall(text)))
     if step.kind == "call" and not step.action.scripts and any(map(_labels, _TOKEN.findall(text))):
         arguments = step.action.arguments
         found += [given for _, name, given in arguments if any(each.fits(given) for each in _labels(name))]
     return found and [token for token in dict.fromkeys(found) if token not in step.output]
-
-
-@by_text
-def _is_opaque(token: str) -> bool:
-    return _OPAQUE.match(token) is not None
 
 
 @by_text
@@ -156,9 +151,7 @@ def _tokens(action: Action) -> list[str]:
         values = [argument.text for argument in action.arguments]
     if len(values) > _MOST_VALUES:
         return []
-    return [
-        token for value in values if "/" not in value and " " not in value for token in _TOKEN.findall(value)
-    ]
+    return _TOKEN.findall(" ".join(value for value in values if "/" not in value and " " not in value))
 
 
 def _is_in_list(secret: str, action: Action) -> bool:
@@ -173,7 +166,7 @@ def _name_beside(secret: str, origin: ParsedStep, step: ParsedStep) -> str | Non
     at = origin.output.find(secret)
     near = set(_TOKEN.findall(origin.output[max(at - 60, 0) : at + len(secret) + 40]))
     names = (token for token in _tokens(step.request) if token in near and _NAME.fullmatch(token))
-    return next((name for name in names if name not in secret and not _is_opaque(name)), None)
+    return next((name for name in names if name not in secret and not _OPAQUE.match(name)), None)
 
 
 def pairs_in(output: str) -> Iterator[Sign]:
