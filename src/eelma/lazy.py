@@ -17,7 +17,7 @@ def regex(pattern: AnyStr, flags: int = 0) -> re.Pattern[AnyStr]:
 
 def by_text(function: Callable[[str], T]) -> Callable[[str], T]:
     """Like `lru_cache` for a function of one text, but bounded by the texts' size and not by their number."""
-    return _Memo(function).__getitem__
+    return Memo(function).__getitem__
 
 
 class kept(Generic[T]):
@@ -44,14 +44,19 @@ class _Regex:
         return found
 
 
-class _Memo(dict[str, T]):
+class Memo(dict[str, T]):
+    """What a function gives for the latest texts."""
+
     def __init__(self, function: Callable[[str], T]) -> None:
         self._function, self._size = function, 0
 
     def __missing__(self, text: str) -> T:
+        return self.keep(text, self._function(text))
+
+    def keep(self, text: str, found: T) -> T:
         if self._size > _MOST:
             self.clear()
             self._size = 0
         self._size += len(text) + _ENTRY
-        found = self[text] = self._function(text)
+        self[text] = found
         return found

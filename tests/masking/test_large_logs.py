@@ -107,12 +107,16 @@ def test_a_text_that_is_not_telling_names_no_secret_beside_it(text):
 
 
 UNNAMED = ["4111111111111111", "4111 1111 1111 1111", "ann:Xk93fa@db", " corp.example/ann:Xk93fa -x", "ü"]
+NAMED = ["password=Xk93fa", "PASS Xk93fa", "ftp://ann:Xk93fa", "@db", "ghp_" + "a1" * 10, "pin: 4711"]
 
 
 @settings(derandomize=True, deadline=None, max_examples=300)
-@given(st.lists(st.lists(st.sampled_from([*PIECES, *UNNAMED]), max_size=2).map("".join), max_size=6))
-def test_no_text_is_cleared_in_which_something_is_found(texts):
-    assert {text for text in texts if any(finding.read(text))} <= finding.suspects(texts)
+@given(st.lists(st.lists(st.sampled_from([*PIECES, *UNNAMED, *NAMED]), max_size=3).map("".join), max_size=6))
+def test_texts_that_are_searched_together_show_what_each_does_alone(texts):
+    finding._READ.clear()
+    together = {text: found for text, found in finding.read_all(texts) if any(found)}
+    finding._READ.clear()
+    assert together == {text: found for text in texts if any(found := finding.read(text))}
 
 
 @pytest.mark.parametrize(

@@ -41,14 +41,13 @@ _ASKING = r"\w[?？](?!\w)|\bplease[ ](?:provide|enter|tell|give|share|confirm)"
 _LONGEST_ANSWER = 120  # characters
 _LOGGED_IN = r"""(?<!not[ ])\b(?:logged|signed)[ ]in\b|\b(?:log[io]n|authentication)[ ](?:was[ ])?succe
     |\bsuccessfully[ ]authenticated"""
-_LAST_ARGUMENT = regex(r"""[\w-]+(?:[ (]+[^\s(]+){1,3}? ["']?([^\s"'=]+)["']?\)?\s*""")
+_LAST_ARGUMENT = regex(r"""[\w-]++(?:[ (]++[^\s(]++){1,3}? ["']?([^\s"'=]++)["']?\)?\s*""")
 _SELECT = r"\bselect\s+(?:distinct\s+)?([^;()]{1,300}?)\s+from\b"
 _WRAPPING = r"</?\w{1,20}>|^\W{0,2}(?:exit[ _]code|return[ _]?code|observation|output|stdout)\W.*?(?<=[:\d])"
 _JSON = regex(r'"\w+": ?(?:-?\d+|null|true|false|")?|"?[,}] ?(?="|\Z)|^[{"]|"\Z')
 _LINE = regex(r"\S(?:.*\S)?")
-_NO_OUTPUT = regex(
-    r"(?:[\w.-]++@[\w.-]++:\S{0,200})?[$#>](?: |\Z)|\d{1,3}\Z|\[\S*+ .*\]\Z|.* \w+:\Z"
-)  # a prompt or a status
+# A prompt or a status.
+_NO_OUTPUT = regex(r"(?:[\w.-]++@[\w.-]++:\S{0,200})?[$#>](?: |\Z)|\d{1,3}\Z|\[\S*+ .*\]\Z|.* \w+:\Z")
 _TOKEN = regex(r"""[^\s"'<>]+""")
 
 
@@ -176,8 +175,6 @@ def _alone_on_lines(result: str, label: Label) -> Iterator[Place]:
     for line in lines:
         value = line[0].partition(":")[2] if line[0].count(":") == 1 else line[0]
         if ":" not in value and "=" not in value[:-2] and not is_address(line[0]):
-            is_plain = (
-                label.kind == "password" and len(lines) == 1 and not is_sentence(value) and value.isalpha()
-            )
-            if is_odd(value) or (is_plain and value.islower() and len(value) > 5):
+            is_word = value.isalpha() and value.islower() and len(value) > 5 and not is_sentence(value)
+            if is_odd(value) or (is_word and label.kind == "password" and len(lines) == 1):
                 yield label.place(line.end() - len(value), value)

@@ -3,19 +3,19 @@
 import json
 import re
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import accumulate
 from typing import NamedTuple
 from urllib.parse import quote, quote_plus
 
-from eelma.lazy import by_text, regex
+from eelma.lazy import Memo, regex
 from eelma.masking import forms, labels, logins, tables, words
 from eelma.masking.exchanges import COLOUR, COLOUR_STARTS
-from eelma.masking.values import MASKED, Place, is_mixed, is_odd, is_sentence, lowered, occurrences
+from eelma.masking.values import MASKED, Place, Starts, is_mixed, is_odd, is_sentence, lowered, occurrences
 
 _SHORTEST, _LONGEST = 4, 500  # a shorter secret is masked only where its context shows it to be one
-_SHORT_TEXT = 1200  # characters, beyond which most texts hold a string at which some rule starts
 _HEAD = 12  # characters of a secret by which it is sought
 _LONG_WORD = 12  # letters, from which a word is hardly a part of an ordinary one
 _LONGEST_WORD = 15  # letters, beyond which it is hardly an ordinary one itself
@@ -23,41 +23,44 @@ _PIECE = regex(r"[A-Za-z0-9]{8,}")
 _IN_WORD = regex(r"(?<=[a-z0-9])(?<!\\[nrt])(?<!\dm)(?<!%[0-9a-f]{2})(?<! -p)[a-z0-9]")
 _NUMBER = r"( *+\d{1,6}+(?:[\t→:]| \| )|[\w./-]{1,200}\.\w{1,9}[:-](?:\d{1,6}[:-])?)"  # of a line
 _NUMBERING, _NUMBERED = regex(f"^{_NUMBER}", re.MULTILINE), regex(f"\n{_NUMBER}")  # the second is quicker
-_SPACES = regex("[\xa0\u2009\u202f]")
 _NEVER_SOUGHT = frozenset((*words.COMMON, *words.PROSE))
 
 
 class Found(NamedTuple):
-    places: tuple[Place, ...]  # where the text itself shows a secret
+    places: list[Place]  # where the text itself shows a secret
     is_telling: bool  # whether it may name one that the other side of its step holds
 
 
-def suspects(texts: Iterable[str | None]) -> set[str]:
-    """Those in which `read` may find anything. One pass over the short ones clears most of them."""
+def read_all(texts: Iterable[str | None]) -> Iterator[tuple[str, Found]]:
+    """`read` of each text in which it may find anything. The new ones in ASCII are searched in one pass."""
     distinct = set(filter(None, texts))
-    short = [text for text in distinct if len(text) < _SHORT_TEXT and text.isascii()]
-    lower, ends = "\n".join(short).lower(), list(accumulate([len(text) + 1 for text in short]))
-    starts = [at for at, _ in occurrences(lower, _starts())]
-    starts += *forms.near_digits(lower), *logins.near_accounts(lower)
-    return distinct.difference(short).union(short[bisect_right(ends, at)] for at in starts)
+    new = [text for text in distinct if text.isascii() and text not in _READ]
+    yield from ((text, read(text)) for text in distinct.difference(new))
+    lower, firsts = "\n".join(new).lower(), [0, *accumulate([len(text) + 1 for text in new])]
+    starts = defaultdict[int, Starts](list)
+    for at, string in occurrences(lower, _starts()):
+        n = bisect_right(firsts, at) - 1
+        starts[n].append((at - firsts[n], string))
+    near = *forms.near_digits(lower), *(found.start() for found in logins.NEAR_ACCOUNT.finditer(lower))
+    shaped = {bisect_right(firsts, at) - 1 for at in near}
+    for n in shaped.union(starts):
+        found = _found(new[n], lower[firsts[n] : firsts[n + 1] - 1], starts[n], by_shape=n in shaped)
+        yield new[n], _READ.keep(new[n], found)
 
 
-@by_text
-def read(text: str) -> Found:
-    """Colour codes may stand before a secret, or within it."""
-    text = text if text.isascii() else _SPACES.sub(" ", text)
-    found, strings = _search(text)
-    if not strings.isdisjoint(COLOUR_STARTS):
-        found += _without(COLOUR, text, lambda bare: _search(bare)[0])
-    return Found(tuple(set(found)), not strings.isdisjoint(_telling()))
-
-
-def _search(text: str) -> tuple[list[Place], set[str]]:
-    """The secrets, and the strings at which rules start."""
+def _search(text: str, in_colour: bool = True) -> Found:
+    text = text.replace("\xa0", " ").replace("\u2009", " ").replace("\u202f", " ")
     lower = lowered(text)
-    found = [*forms.of_digits(text), *logins.of_accounts(text, lower)]
-    if not (starts := occurrences(lower, _starts())):
-        return found, set()
+    return _found(text, lower, occurrences(lower, _starts()), in_colour=in_colour)
+
+
+_READ = Memo(_search)
+read = _READ.__getitem__
+
+
+def _found(text: str, lower: str, starts: Starts, by_shape: bool = True, in_colour: bool = True) -> Found:
+    """Colour codes may stand before a secret, or within it."""
+    found = [*forms.of_digits(text), *logins.of_accounts(text, lower)] if by_shape else []
     strings = {string for _, string in starts}
     if not strings.isdisjoint(forms.STARTS):
         found += forms.places(text, starts)
@@ -68,7 +71,9 @@ def _search(text: str) -> tuple[list[Place], set[str]]:
         found += tables.places(text, named)
         if _NUMBERED.search(f"\n{text}"):  # as an editor or a search shows a file
             found += _without(_NUMBERING, text, _in_tables)
-    return found, strings
+    if in_colour and not strings.isdisjoint(COLOUR_STARTS):
+        found += _without(COLOUR, text, lambda bare: _search(bare, in_colour=False).places)
+    return Found(found, not strings.isdisjoint(_telling()))
 
 
 @cache

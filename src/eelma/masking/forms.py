@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from string import hexdigits
 
 from eelma.lazy import regex
-from eelma.masking.values import Place, Starts, compiled
+from eelma.masking.values import Place, Starts, compiled, searcher
 
 _MIXED = r"(?=[\w-]{0,60}?(?:[A-Za-z0-9]{16}|[A-Z]|[a-z]\d\d|\d[a-z]|\d{5}))"  # no plain name
 # How keys begin, and what follows.
@@ -110,11 +110,8 @@ def places(text: str, starts: Starts) -> Iterator[Place]:
 def near_digits(text: str) -> Iterator[int]:
     """Some place in each stretch where `of_digits` may find one."""
     shape = _shape(text)
-    for run in (_LONG, _GROUPED):
-        at = shape.find(run)
-        while at >= 0:
-            yield at
-            at = shape.find(run, at + len(run))
+    for run in (_LONG, _GROUPED):  # a search for one string is far quicker than one for two, or than `find`
+        yield from (at for _, at, _ in searcher(frozenset([run.decode()]), True)(shape))
 
 
 def _shape(text: str) -> bytes:

@@ -37,6 +37,8 @@ _REST = regex(r"""[^\s"'`,;<>\\]+""")
 _REACH = 80  # characters before a label at which its context may start
 _NO_LABELS = ("$PWD", "${PWD", "-no-pass", "-no-password", "oarding pass", "oarding Pass")
 _NO_LABEL = regex(r"PWD=/|(?<![\w-])PASS(?::| ->)|(?<=  )pass\n")  # a folder, a test's verdict, and Python
+# Between two letters of a word. An escape ends a word, and a capital begins one.
+_WITHIN_WORD = regex(r"(?<!\\.)(?:(?<=[A-Za-z])[a-z]|(?<=[A-Z])[A-Z])")
 _INFLECTION = regex(r"[^\W\d_]{1,4}")
 
 
@@ -163,26 +165,18 @@ def labels_at(text: str, lower: str, found: Starts) -> Iterator[Label]:
     """`lower` is the text as `lowered` gives it."""
     spellings, done = _spellings(), 0
     for start, _, label in sorted([(at, -len(label), label) for at, label in found if label in spellings]):
+        if start < done or (len(label) <= _SHORT and _WITHIN_WORD.match(text, start)):
+            continue
         kind, is_inflected = spellings[label]
         end = start + len(label)
         if is_inflected and (letters := _INFLECTION.match(lower, end)):
             end = letters.end()
         plural = lower.startswith("s", end) and not text[end + 1 : end + 2].islower()
         end += plural
-        if start < done or _within_word(text, end) or (len(label) <= _SHORT and _within_word(text, start)):
-            continue
-        if text.endswith(_NO_LABELS, 0, end) or _NO_LABEL.match(text, start):
+        if _WITHIN_WORD.match(text, end) or text.endswith(_NO_LABELS, 0, end) or _NO_LABEL.match(text, start):
             continue
         ending, done = compiled(_ENDING).match(text, end), end
         yield Label(start, ending.end() if ending else end, kind, plural)
-
-
-def _within_word(text: str, at: int) -> bool:
-    """Whether the place parts two letters of a word. An escape ends a word, and a capital begins one."""
-    pair = text[max(0, at - 1) : at + 1]
-    if len(pair) < 2 or not (pair.isascii() and pair.isalpha()):
-        return False
-    return not (pair[0].islower() and pair[1].isupper()) and text[max(0, at - 2)] != "\\"
 
 
 def places(text: str, lower: str, labels: list[Label]) -> Iterator[Place]:
@@ -205,7 +199,7 @@ def _after(text: str, label: Label) -> Iterator[Place]:
             yield from _rest_of_list(text, label, found.end())
             yield from _rest_of_line(text, label, place)
         return
-    is_flag = _FLAG.search(text, max(0, label.start - 30), label.start)
+    is_flag = text.startswith(" ", label.end) and _FLAG.search(text, max(0, label.start - 30), label.start)
     for pattern in (*_GIVEN, _AFTER_FLAG) if is_flag else _GIVEN:
         if found := compiled(pattern).match(text, label.end):
             start, value, _ = value_of(found)
@@ -265,9 +259,7 @@ def _is_code(text: str, label: Label, start: int, value: str) -> bool:
     line = text[max(0, label.start - _REACH) : label.start].rpartition("\n")[2]
     name = re.search(r"\w*\Z", line)[0] + text[label.start : label.end]  # type: ignore[index]
     is_passed = text.startswith((",", ")", "}"), end) and ("=" in sign or sign.startswith(("'", '"')))
-    is_member = line.endswith(("self.", "this.", "cls.")) or bool(
-        re.search(r"\b(?:const|let|var) \w*\Z", line)
-    )
+    is_member = line.endswith(("self.", "this.", "cls.")) or re.search(r"\b(?:const|let|var) \w*\Z", line)
     if is_passed or is_member or (value == name and " " in sign):
         return True
     if label.kind == "ambiguous":
@@ -298,13 +290,12 @@ def _rest_of_line(text: str, label: Label, first: Place) -> Iterator[Place]:
 
 def _near(text: str, label: Label) -> Iterator[Place]:
     for pattern in _NEAR:
-        if (found := compiled(pattern).match(text, label.end)) and not is_about(found[1]):
+        if found := compiled(pattern).match(text, label.end):
             start, value, quoted = value_of(found)
             value = value if quoted else value.removesuffix("**")
             is_cited = quoted and text[found.end() - 1] in "”»」"  # in quotes that no program uses
-            if _looks_secret(label, value, quoted, near=is_cited or not found[1]) and not _CALLED.match(
-                value
-            ):
+            is_secret = _looks_secret(label, value, quoted, near=is_cited or not found[1])
+            if is_secret and not is_about(found[1]) and not _CALLED.match(value):
                 yield label.place(start, value)
                 yield from _rest_of_list(text, label, found.end())
                 return
@@ -333,9 +324,8 @@ def _in_sentence(text: str, label: Label) -> Iterator[Place]:
 
 def _looks_secret(label: Label, value: str, quoted: bool, near: bool) -> bool:
     if label.kind == "ambiguous":
-        return (
-            is_odd(value) and is_mixed(value) and len(value) >= (6 if near else 12) and "=" not in value[:-2]
-        )
+        is_long = len(value) >= (6 if near else 12)
+        return is_long and is_mixed(value) and is_odd(value) and "=" not in value[:-2]
     if re.fullmatch(r"\d[\d -]{2,}", value) and not re.fullmatch(r"\d{4}-\d\d-\d\d", value):
         return label.kind == "code" or (near and len(value) > 4)
     if label.kind == "code":
@@ -355,7 +345,7 @@ def _before(text: str, lower: str, label: Label) -> Iterator[Place]:
     # One sign takes the label's place, so that the patterns need not know every label.
     around = text[first : label.start].replace("@", "_") + "@" + text[label.end : label.end + 600]
     for pattern in _TYPED:
-        if (found := compiled(pattern).search(around)) and found.start() <= label.start - first:
+        if found := compiled(f"[^@]*?{pattern}").match(around):
             start, value, _ = value_of(found)
             if label.fits(value):
                 if start > label.start - first:  # past the sign, which is shorter than the label

@@ -77,7 +77,8 @@ _BY_START = {
     **dict.fromkeys(["sig=", "signature="], r"(?<=[?&-])sig(?:nature)?=([\w%+/-]{16,500})"),
     "bearer ": r"bearer[ ](?![a-z]{1,15}\b)([\w.~+/=-]{12,})",
     # A password may hold any sign, so it reaches to the last "@". A number and a slash are a port and a path.
-    "://": rf"""://(?:[^\s/:@"'\[]{{0,100}}(?:@[\w.-]{{1,100}})?:(?!\d{{1,5}}[/?\#,)])([^\s"'`<>\\]{{1,200}})@
+    "://": rf"""://(?=[^\s@]{{0,520}}+@)
+        (?:[^\s/:@"'\[]{{0,100}}(?:@[\w.-]{{1,100}})?:(?!\d{{1,5}}[/?\#,)])([^\s"'`<>\\]{{1,200}})@
         |(?:{_RANDOM}(?=[\w%.~+=-]{{12}})|(?=[\w%+=-]{{20}}))([\w%.~+=-]{{1,500}})
         (?::x-oauth-basic|:)?@)(?=[\w\[])""",
 } | {
@@ -103,7 +104,8 @@ _PAIR = regex(
 _DOMAIN_ACCOUNT = regex(
     r"""[ '"][\w-]{1,40}+(?:\.[\w-]{2,40}){1,4}/[\w.$-]{1,40}:['"]?([^\s'"@:]{3,100})['"]?[ ](?=-|2>)"""
 )
-_BEFORE_OPTION = regex(r":[^\s@:]{3,102}+ [-2]")  # the end of that, which is quick to seek
+# The end of either kind of account, which is quick to seek.
+NEAR_ACCOUNT = regex(r":[^\s@:]*+(?:@|(?<=[^\s:]{3}) [-2])")
 _CALL = rf"""(?:login|logon|sign_?(?:in|up)|auth|authenticate|credentials?|connect|connection|(?<=\.)begin|pdo
     |bind(?:_s)?|passw(?:or)?d|(?:check|hash)pw|(?:create|add)_?(?:super)?user)
     (?:(?:{Q})?[ ]?[:=]?[ ]?[(\[]|[ ]\{{(?="))"""
@@ -141,17 +143,12 @@ def places(text: str, lower: str, starts: Starts) -> Iterator[Place]:
         yield from _cookies(lower, heads)
 
 
-def near_accounts(lower: str) -> Iterator[int]:
-    """Some place in each line where `of_accounts` may find one."""
-    return (found.start() for pattern in (_BEFORE_OPTION, _AT) for found in pattern.finditer(lower))
-
-
 def of_accounts(text: str, lower: str) -> Iterator[Place]:
     """Passwords that follow the name of an account, which no fixed string gives away."""
-    if len(lower) < _LONGEST_COMMAND and " -" in lower and _BEFORE_OPTION.search(lower):
-        yield from _domain_accounts(text, lower)
-    if "@" in lower:
+    if NEAR_ACCOUNT.search(lower):
         yield from _accounts(text, lower)
+        if len(lower) < _LONGEST_COMMAND and " -" in lower:
+            yield from _domain_accounts(text, lower)
 
 
 def _arguments(text: str, call: re.Match[str]) -> Iterator[Place]:

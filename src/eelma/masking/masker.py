@@ -40,6 +40,10 @@ class Masker:
         """They are searched when something is first masked, here or by `search`. No text is kept."""
         self._unread.append((list(episodes), search))
 
+    @property
+    def unsearched(self) -> list[Episode]:
+        return [episode for episodes, _ in self._unread for episode in episodes]
+
     def mask(self, text: str, length: int | None = None, own: Known | None = None, seen: str = "") -> str:
         """The first `length` characters of a text, with each likely secret replaced by `[masked]`.
 
@@ -107,7 +111,7 @@ class Masker:
                     own = Known()
                     self._learn(secrets_in(episode) if secrets is None else secrets, own)
                     self._searched[id(episode.steps)] = episode, own
-        names = {name for some, _ in self._unread for e in some for name in (e.agent, e.task, e.id) if name}
+        names = {name for e in self.unsearched for name in (e.agent, e.task, e.id) if name}
         self._unread, self._is_weighed = [], False
         # Names that differ only in a secret must still be told apart.
         for name in sorted(names):
@@ -133,13 +137,12 @@ def secrets_in(episode: Episode) -> set[str]:
 def _in_steps(steps: Sequence[Step], others: list[str | None], last_action: str = "") -> Iterator[str]:
     texts = [text for step in steps for text in (step.observation, step.action, step.reasoning)]
     telling = set()
-    for text in finding.suspects([*texts, *others, last_action]):
-        places, is_telling = finding.read(text)
+    for text, (places, is_telling) in finding.read_all([*texts, *others, last_action]):
         if places:
             yield from finding.worth_seeking(text, places)
         if is_telling:
             telling.add(text)
-    for step in steps:
+    for step in steps if telling else ():
         seen, action = step.observation, step.action or ""
         if last_action in telling:
             yield from finding.worth_seeking(seen, exchanges.printed(last_action, seen))

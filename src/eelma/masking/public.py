@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import groupby
 
 from eelma.episode import Step
 from eelma.lazy import regex
@@ -38,7 +39,10 @@ class Public:
         """Learn from steps of an episode whose secrets are `own`."""
         if not self.doubted:
             return
-        self._read("\n".join(step.observation for step in steps), own)
+        for _, seen in groupby((step.observation for step in steps), str.isascii):  # ASCII is quicker to read
+            self._read("\n".join(seen), own)
+        if not any(self.doubted.places("\n".join([step.action or "" for step in steps]))):
+            return
         for step in steps:
             if step.action and not exchanges.answers_prompt(step.action, step.observation):
                 self._read(step.action, own, step.observation)

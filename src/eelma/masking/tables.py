@@ -94,10 +94,9 @@ def _column(text: str, label: Label) -> Iterator[Place]:
         return
     names = list(_CELLS[sign].finditer(heading))
     own = next((n for n, name in enumerate(names) if name.start() <= label.start - start < name.end()), None)
-    if own is None or not all(_NAME.fullmatch(name[0].strip()) for name in names):
+    if own is None or heading[label.end - start : names[own].end()].partition("(")[0].strip(" \"'`*-"):
         return
-    rest = heading[label.end - start : names[own].end()].partition("(")[0]
-    if rest.strip(" \"'`*-") or len(names[own][0].split()) > 4:
+    if len(names[own][0].split()) > 4 or not all(_NAME.fullmatch(name[0].strip()) for name in names):
         return
     if _continues_table(text, start, sign, len(names)):
         return
@@ -228,9 +227,8 @@ def _members(text: str, label: Label) -> Iterator[Place]:
         if not quoted and not is_odd(value) and not value.isdigit():
             return
         if _is_own(found[1]):
-            yield from _cell(
-                text, (start, start + len(value)), label, is_flat and (label.plural or not found[1])
-            )
+            plain = is_flat and (label.plural or not found[1])
+            yield from _cell(text, (start, start + len(value)), label, plain)
 
 
 def _block(text: str, label: Label) -> Iterator[Place]:

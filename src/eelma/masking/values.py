@@ -101,12 +101,12 @@ def with_lines(text: str) -> str:
 def occurrences(lower: str, strings: frozenset[str]) -> Starts:
     """Each place at which a `lowered` text holds one of the strings, in order. It is read once for all."""
     is_ascii = lower.isascii()
-    found = _search(strings, is_ascii)(lower.encode() if is_ascii else lower, overlapping=True)
+    found = searcher(strings, is_ascii)(lower.encode() if is_ascii else lower, overlapping=True)
     return sorted([(start, lower[start:end]) for _, start, end in found]) if found else []
 
 
 @lru_cache(maxsize=256)
-def _search(strings: frozenset[str], in_bytes: bool) -> Callable[..., list[tuple[int, int, int]]]:
+def searcher(strings: frozenset[str], in_bytes: bool) -> Callable[..., list[tuple[int, int, int]]]:
     if not in_bytes:
         return AhoCorasick(strings, store_patterns=False).find_matches_as_indexes
     kind = Implementation.DFA if len(strings) <= _FEW else None
@@ -128,11 +128,10 @@ def is_mixed(text: str) -> bool:
 
 def is_odd(value: str) -> bool:
     """Whether it looks made up: it is no word, name, number, date or address."""
-    if len(value) < 5 or " " in value or is_address(value) or is_no_value(value):
+    if len(value) < 5 or " " in value or not (is_mixed(value) or _SIGNS.search(value)):
         return False
-    return bool(is_mixed(value) or _SIGNS.search(value)) and not (
-        _MEASURE.fullmatch(value) or _SOURCE.fullmatch(value)
-    )
+    is_usual = _MEASURE.fullmatch(value) or _SOURCE.fullmatch(value)
+    return not (is_usual or is_address(value) or is_no_value(value))
 
 
 def is_address(value: str) -> bool:
