@@ -13,8 +13,9 @@ from typing import TextIO
 
 import click
 
-from eelma import masking
+from eelma import masking, progress
 from eelma._version import __version__
+from eelma.episode import StoredSteps
 from eelma.errors import EelmaError
 from eelma.render.text import printable
 
@@ -74,8 +75,12 @@ def exit_codes() -> Iterator[None]:
 def _reported_surely(error: BaseException) -> int:
     """Masking a message first searches all the logs. Ctrl-C does not wait for that, and it may fail."""
     if not isinstance(error, KeyboardInterrupt | MemoryError):
+        if any(isinstance(episode.steps, StoredSteps) for episode in masking.active().unsearched):
+            with masking.applied(masking.Masker()):
+                tell("Stopped by an error. It may quote the logs, so they are first searched for secrets.")
         try:
-            return reported(error)
+            with progress.shown():
+                return reported(error)
         except (EelmaError, KeyboardInterrupt, MemoryError) as in_the_search:
             error = in_the_search
     with masking.applied(masking.Masker()):
