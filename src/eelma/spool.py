@@ -15,7 +15,7 @@ from functools import lru_cache
 from itertools import chain, starmap
 from typing import Any
 
-from eelma.episode import Call, Flaws, Outline, Source, Step, StoredSteps
+from eelma.episode import Call, Episode, Flaws, Outline, Source, Step, StoredSteps
 from eelma.errors import EelmaError
 
 if sys.version_info >= (3, 14):
@@ -111,6 +111,11 @@ class Shelf:
         for key in self._places | self._held:
             stored = (_value(self._spool.read(*place)) for place in self._places.get(key, ()))
             yield key, list(map(marshal.loads, chain(*stored, self._held.get(key, ()))))
+
+
+def size_if_spooled(episodes: Sequence[Episode]) -> int:
+    """Their size, or 0 if all are in memory, which spares going through their steps."""
+    return sum(map(Episode.size, episodes)) if any(isinstance(e.steps, StoredSteps) for e in episodes) else 0
 
 
 def amended(old: Sequence[Step], new: Sequence[Step]) -> Sequence[Step]:

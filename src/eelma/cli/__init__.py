@@ -43,7 +43,6 @@ def _seldom_collecting() -> Iterator[None]:
         gc.freeze()
         gc.unfreeze()  # which leaves all objects old, so that no search of them is due at once
         gc.set_threshold(*usual)
-        gc.unfreeze()
 
 
 atexit.register(gc.freeze)  # which spares the last such search

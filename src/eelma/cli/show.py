@@ -54,6 +54,6 @@ def command(
         click.echo(one_line(line, 700))
     click.echo()
     shown = next((each for each in matching if each.scored()), matching[0])
-    stride = 1 + sum(each.size() for each in log) // (spool.MOST_HELD + 1)
+    stride = 1 + spool.size_if_spooled(log) // (spool.MOST_HELD + 1)
     others = [each for each in log[::stride] if each is not shown]
     click.echo(transcript(parse_among(shown, others), full=full))

@@ -84,7 +84,7 @@ def load(
         )
     checked = {id(source_of(episode.steps)) for log in logs for episode in log}
     soundness.check([episode for episode in episodes if id(source_of(episode.steps)) not in checked], notes)
-    if sum(map(Episode.size, episodes)) <= spool.MOST_HELD:  # though what was read may have been more
+    if spool.size_if_spooled(episodes) <= spool.MOST_HELD:  # though what was read may have been more
         episodes = list(map(held, episodes))
     if names and not any(episode.scored() for episode in episodes):
         notes.warn(

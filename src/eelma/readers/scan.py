@@ -26,6 +26,7 @@ from eelma.readers.swe_bench import holds_report
 from eelma.readers.values import Malformed
 
 STDIN = "<stdin>"
+_STDINS = STDIN, "/dev/stdin"
 _SIDE_FILE = "a side file"
 _BATCH_BYTES, _BYTES_PER_FILE = 8 << 20, 32 << 10  # a file costs this much beyond its size
 
@@ -145,7 +146,7 @@ def _cost(file: tuple[Entry, int | None]) -> int:
 def _size(entry: Entry) -> int | None:
     """None for what is no ordinary file."""
     with suppress(OSError):
-        if entry.name not in (STDIN, "/dev/stdin") and stat.S_ISREG((status := entry.path.stat()).st_mode):
+        if entry.name not in _STDINS and stat.S_ISREG((status := entry.path.stat()).st_mode):
             return status.st_size
     return None
 
@@ -196,12 +197,7 @@ def _account_for(failed: dict[Entry, EelmaError | None], any_read: bool, notes: 
 
 
 def _is_stream(entry: Entry) -> bool:
-    return (
-        entry.name == STDIN
-        or entry.path.is_fifo()
-        or entry.path.is_char_device()
-        or entry.name == "/dev/stdin"
-    )
+    return entry.name in _STDINS or entry.path.is_fifo() or entry.path.is_char_device()
 
 
 @contextmanager
@@ -212,7 +208,7 @@ def _opened(entry: Entry, size: int | None, notes: Notes) -> Iterator[LogFile]:
         return
     if entry.name == STDIN and (sys.stdin is None or sys.stdin.isatty()):
         raise EelmaError("Nothing is piped to standard input. Pipe a log in, or name a file in place of '-'.")
-    if entry.name not in (STDIN, "/dev/stdin") and entry.path.is_char_device():
+    if entry.name not in _STDINS and entry.path.is_char_device():
         raise EelmaError(f"{entry.name} is a device. Name a file or a folder.")
     with tempfile.TemporaryDirectory(prefix="eelma-") as folder:
         copy = Path(folder, "stdin")

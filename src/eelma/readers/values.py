@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from enum import Enum
+from json.encoder import encode_basestring as _quoted
 from numbers import Real
 from typing import Any, TypeVar
 
@@ -139,6 +140,8 @@ def as_text(value: Any) -> str:
     """Text as it is, null as nothing, and anything else as JSON with sorted keys."""
     if value is None or isinstance(value, str):
         return value or ""
+    if type(value) is dict and {*map(type, value), *map(type, value.values())} == {str}:  # as most arguments
+        return "{" + ", ".join([f"{_quoted(key)}: {_quoted(value[key])}" for key in sorted(value)]) + "}"
     return _SORTED.encode(value)
 
 

@@ -26,12 +26,10 @@ def overview(log: Log) -> str:
         lines += ["", "Skipped:"]
     for skipped in log.skipped[:_SKIPS_SHOWN]:
         owner = f" of {skipped.agent}" if skipped.agent else ""
-        place = (
-            "" if skipped.where in skipped.reason else f" ({'first: ' * (skipped.count > 1)}{skipped.where})"
-        )
-        lines.append(
-            "  " + one_line(f"{counted(skipped.count, skipped.kind)}{owner}: {skipped.reason}{place}", 500)
-        )
+        first = "first: " if skipped.count > 1 else ""
+        place = "" if skipped.where in skipped.reason else f" ({first}{skipped.where})"
+        line = f"{counted(skipped.count, skipped.kind)}{owner}: {skipped.reason}{place}"
+        lines.append("  " + one_line(line, 500))
     if len(log.skipped) > _SKIPS_SHOWN:
         lines.append(f"  and {sum(skipped.count for skipped in log.skipped[_SKIPS_SHOWN:]):,} more")
     return "\n".join(lines)

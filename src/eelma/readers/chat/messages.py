@@ -36,6 +36,9 @@ _CALL_PARTS = {
     *("tool_use", "tool_call", "tool-call", "toolCall", "function_call", "invalid_tool_call"),
     *("server_tool_use", "mcp_tool_use", "server_tool_call"),
 }
+# OpenAI's form, in which most logs hold most messages, with what clients add that no rule here reads.
+_USUAL_KEYS = {"role", "content", "tool_calls", "function_call", "tool_call_id", "reasoning_content"}
+_USUAL_KEYS |= {"name", "annotations", "audio", "provider_specific_fields", "extra"}
 _REASONING = ("reasoning_content", "reasoning", "thinking", "reasoning_details")
 _REASONING_PARTS = {"thinking", "reasoning", "redacted_thinking", "redacted-reasoning", "reasoning_content"}
 _SILENT = {
@@ -83,35 +86,52 @@ def turns(messages: Iterable[Record], notes: Notes, *, answered: bool = False) -
     prompt: dict[str, Any] | None = None  # the system prompt, which some agents send again
     passed_over: dict[str, Source] = {}
     owed = 0  # results that the last reply has yet to get
-    for message, source in _plain(messages):
-        name = _name(message)
-        if _ROLES.get(name) == "system":
-            if act is None:
-                prompt = prompt or message
-            elif message != prompt and (text := text_of(_content(message))).strip():
-                held.append(Seen(source, text, result=bool(act.calls)))
-            continue
-        if is_mirror(message) or broke_off(message):
-            continue
-        if name == "tool" and owed <= 0 and is_written_schema(message):
-            continue
-        for turn in _turns(message, name, source, notes):
+
+    def by_all_rules(record: Record) -> Iterator[Turn]:
+        nonlocal prompt
+        for message, source in _plain([record]):
+            name = _name(message)
+            if _ROLES.get(name) == "system":
+                if act is None:
+                    prompt = prompt or message
+                elif message != prompt and (text := text_of(_content(message))).strip():
+                    held.append(Seen(source, text, result=bool(act.calls)))
+            elif is_mirror(message) or broke_off(message):
+                continue
+            elif name != "tool" or owed > 0 or not is_written_schema(message):
+                yield from _turns(message, name, source, notes)
+
+    for record in messages:
+        for turn in _usual(*record) or by_all_rules(record):
             if held and (isinstance(turn, Act) or (held[0].result and not turn.result)):
                 answered = True  # this log gives results so, and then its last message is one too
                 yield from held
             elif held and isinstance(turn, Seen) and not turn.result:
                 passed_over[held[0].text] = held[0].source
             if isinstance(turn, Act):  # replies with nothing between them are one action
-                owed = max(len(turn.calls) + (owed if act and act.calls else 0), 1)
+                act, owed = turn, max(len(turn.calls) + (owed if act and act.calls else 0), 1)
             else:
-                owed = owed - 1 if turn.result else 0
-            act, held = turn if isinstance(turn, Act) else None, []
+                act, owed = None, owed - 1 if turn.result else 0
+            held.clear()
             yield turn
     if held and (answered or held[0].result):
         yield from held
     if len(passed_over) > 1:
         warning = "system messages between a reply and the user's turn are left out. If they are results, "
         notes.warn("system-messages", warning + "give them the role tool.", next(iter(passed_over.values())))
+
+
+def _usual(message: Any, source: Source) -> list[Turn]:
+    """What all the rules would make of a message in OpenAI's plain form, or else nothing."""
+    if type(message) is not dict or not _USUAL_KEYS.issuperset(message) or message.get("function_call"):
+        return []
+    role, text, calls = message.get("role"), message.get("content"), message.get("tool_calls") or []
+    if role == "tool" and type(text) is str and (call_id := message.get("tool_call_id")):
+        return [Seen(source, text_of(text), True, as_name(call_id))]
+    if role == "assistant" and type(calls) is list and (text is None or type(text) is str):
+        thought = reasoning_of(message.get("reasoning_content"))
+        return [_act([text_of(text or "")], list(map(call_of, calls)), [thought], source)]
+    return [Seen(source, text_of(text))] if role == "user" and type(text) is str else []
 
 
 def _plain(messages: Iterable[Record]) -> Iterator[tuple[dict[str, Any], Source]]:
@@ -149,11 +169,8 @@ def _content(message: dict[str, Any]) -> Any:
 
 
 def _turns(message: dict[str, Any], name: str, source: Source, notes: Notes) -> Iterable[Turn]:
-    if (
-        message.get("role") is None
-        and "from" not in message
-        and (name not in _ROLES or name == "function_call")
-    ):
+    has_role = message.get("role") is not None or "from" in message
+    if not has_role and (name not in _ROLES or name == "function_call"):
         return item_turns(message, name, source, notes)
     match _ROLES.get(name):
         case "assistant":
@@ -332,11 +349,8 @@ def _call(item: dict[str, Any], kind: str, call_id: str | None, source: Source) 
     if kind == "web_search_call" and isinstance(arguments, dict):  # what it found is filed under its action
         output = output or arguments.get("sources")
         arguments = {key: value for key, value in arguments.items() if key != "sources"}
-    yield Act(
-        source, calls=[Call(as_text(item.get("name")) or kind.removesuffix("_call"), arguments, call_id)]
-    )
-    if kind not in _ANSWERED_APART and (
-        item.get("call_id") is None or output is not None
-    ):  # the server ran it
+    name = as_text(item.get("name")) or kind.removesuffix("_call")
+    yield Act(source, calls=[Call(name, arguments, call_id)])
+    if kind not in _ANSWERED_APART and (item.get("call_id") is None or output is not None):  # a server ran it
         text = "[image]" if kind == "image_generation_call" else text_of(output)
         yield Seen(source, text, True, call_id, item.get("status") == "failed" or bool(item.get("error")))

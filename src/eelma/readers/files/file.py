@@ -79,7 +79,7 @@ class LogFile:
 
     def limited(self, records: Iterable[T]) -> Iterator[T]:
         """The records, unless compression has packed far more of them into the file than a log holds."""
-        size = self.path.stat().st_size if self.path else math.inf
+        size = (self._size or self.path.stat().st_size) if self.path else math.inf
         most = max(limits.RECORDS, limits.RECORDS_PER_BYTE * size)
         for count, record in enumerate(records):
             if count == most:

@@ -108,12 +108,12 @@ def joined(content: Iterable[bytes], what: str = "it") -> bytes:
 
 
 def decompressed(raw: BufferedReader, size: int) -> Iterator[bytes]:
-    """The content of a file of `size` bytes. The first chunk is small, as it may be all that is wanted."""
+    """The content of a file of `size` bytes. Little is decompressed at first, as it may be enough."""
     name = found.lastgroup if (found := _MAGIC.match(raw.peek(8))) else None
     total = 0
     try:
         with _FORMATS[name][1](raw) if name else raw as stream:
-            while chunk := stream.read1(CHUNK if total else HEAD):
+            while chunk := stream.read1(CHUNK if total else HEAD) if name else raw.read(CHUNK):
                 total += len(chunk)
                 if name:
                     check_expansion(total, size)

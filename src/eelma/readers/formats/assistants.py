@@ -39,13 +39,9 @@ def format_of(row: Any) -> type[Transcript] | None:
 
 def is_bookkeeping(row: Any) -> bool:
     """Whether a row before the first of a session may belong to it."""
-    if not has(row, "type") or not row.keys().isdisjoint(
-        ("role", "message", "messages", "observation", "steps")
-    ):
+    if not has(row, "type") or row.keys() & {"role", "message", "messages", "observation", "steps"}:
         return False
-    return not row.keys().isdisjoint(("sessionId", "leafUuid", "snapshot")) or has(
-        row, "subtype", "session_id"
-    )
+    return bool(row.keys() & {"sessionId", "leafUuid", "snapshot"}) or has(row, "subtype", "session_id")
 
 
 class Reader:
