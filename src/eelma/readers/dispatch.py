@@ -170,9 +170,8 @@ def _read_records(records: Iterable[Record], file: LogFile, tabular: bool) -> It
 
 
 def _opens_session(value: Any, options: Options) -> bool:
-    return not options.fields.keys() & {"messages", "steps", "observation", "action"} and bool(
-        assistants.format_of(value)
-    )
+    has_fields = options.fields.keys() & {"messages", "steps", "observation", "action"}
+    return not has_fields and bool(assistants.format_of(value))
 
 
 def _flattened(records: Iterable[Record]) -> Iterator[Record]:
@@ -183,11 +182,8 @@ def _flattened(records: Iterable[Record]) -> Iterator[Record]:
             yield from numbered(value, source)
         elif wrapper := _wrapper(value):
             shared = {name: item for name, item in value.items() if name in ("agent", "model", "format")}
-            yield from numbered(
-                (shared | item if isinstance(item, dict) else item for item in value[wrapper]),
-                source,
-                wrapper,
-            )
+            items = (shared | item if isinstance(item, dict) else item for item in value[wrapper])
+            yield from numbered(items, source, wrapper)
         else:
             yield record
 

@@ -94,9 +94,8 @@ class Notes:
     def reject(self, source: Source, problem: str) -> None:
         """Stop at a bad record or, under --skip-bad, pass over it."""
         if not self.options.skip_bad:
-            way_out = (
-                " --skip-bad passes over bad records." if source.position and "Upgrade" not in problem else ""
-            )
+            can_skip = source.position and "Upgrade" not in problem
+            way_out = " --skip-bad passes over bad records." if can_skip else ""
             raise EelmaError(f"{source}: {problem}.{way_out}")
         self.lose("bad-record", problem.partition(". ")[0], source, "lost")
 

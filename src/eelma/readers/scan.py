@@ -184,9 +184,8 @@ def _account_for(failed: dict[Entry, EelmaError | None], any_read: bool, notes: 
         if error is None:
             notes.skip("file", _SIDE_FILE, entry.name, cause="aside")
         elif isinstance(error, Unrecognised):
-            notes.skip(
-                "file", error.reason, entry.name, cause="lost" if isinstance(error, Empty) else "aside"
-            )
+            is_lost = isinstance(error, Empty)
+            notes.skip("file", error.reason, entry.name, cause="lost" if is_lost else "aside")
             unrelated.append(entry.name)
         else:
             notes.skip("file", str(error), entry.name, cause="aside" if holds_report(entry.path) else "lost")

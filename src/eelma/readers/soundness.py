@@ -73,11 +73,8 @@ def check(episodes: Sequence[Episode], notes: Notes) -> None:
             message = f"{fault.cause}, so the measures have little to go on. Check the steps' texts."
             notes.warn("no-text", message, _file(fault.episodes[0]))
             continue
-        verdict = (
-            "so it was probably misread, and is not measured"
-            if fault.unusable
-            else "which may be a misreading"
-        )
+        misread = "so it was probably misread, and is not measured"
+        verdict = misread if fault.unusable else "which may be a misreading"
         advice = "Compare `eelma show` with the file. If the text is in other fields, name them with --field."
         for file in dict.fromkeys(map(_file, fault.episodes)):
             notes.warn("no-text", f"{fault.cause}, {verdict}. {advice}", file)

@@ -58,9 +58,8 @@ def plain_messages(message: Message) -> list[Message]:
         return [message | {"content": None, "parts": message["content"]["parts"]}]
     if invocations := as_list(message.get("toolInvocations")):
         return list(_vercel([*({"toolInvocation": each} for each in invocations), message.get("content")]))
-    if isinstance(extra := message.get("additional_kwargs"), dict) or not _LANGCHAIN_CALLS.isdisjoint(
-        message
-    ):
+    extra = message.get("additional_kwargs")
+    if isinstance(extra, dict) or not _LANGCHAIN_CALLS.isdisjoint(message):
         message = _with_langchain_extras(message, as_dict(extra))
     return [] if _is_tool_schema(message) else [message]
 
@@ -92,11 +91,10 @@ def _langchain_fields(message: Message) -> Message:
 
 def _with_langchain_extras(message: Message, extra: Message) -> Message:
     """A call that did not parse is still the action. `additional_kwargs` holds what the provider sent."""
-    calls = as_list(message.get("tool_calls")) + as_list(message.get("invalid_tool_calls"))
+    given = as_list(message.get("tool_calls")) + as_list(message.get("invalid_tool_calls"))
     kept = {key: extra[key] for key in ("function_call", "reasoning_content", "reasoning") if key in extra}
-    return (
-        kept | message | {"tool_calls": calls or extra.get("tool_calls") or message.get("tool_call_chunks")}
-    )
+    calls = given or extra.get("tool_calls") or message.get("tool_call_chunks")
+    return kept | message | {"tool_calls": calls}
 
 
 def _is_tool_schema(message: Message) -> bool:

@@ -38,15 +38,11 @@ def recognises(value: Any) -> bool:
 
 def _steps_key(value: Any) -> str | None:
     """Other logs have a `steps` too: a count, or a list beside their messages."""
-    if (
-        has(value, "steps")
-        and not isinstance(value["steps"], int)
-        and ("messages" not in value or has(dig(value, "steps.0"), "observation"))
-    ):
+    has_steps = has(value, "steps") and not isinstance(value["steps"], int)
+    if has_steps and ("messages" not in value or has(dig(value, "steps.0"), "observation")):
         return "steps"
-    return (
-        "trajectory" if has(value, "trajectory") and has(dig(value, "trajectory.0"), "observation") else None
-    )
+    is_trajectory = has(value, "trajectory") and has(dig(value, "trajectory.0"), "observation")
+    return "trajectory" if is_trajectory else None
 
 
 def read(record: Record, file: LogFile) -> Iterator[Draft | Piece]:
