@@ -1,11 +1,13 @@
 import re
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from known.couriers import Town
 
 import eelma
 from eelma import EelmaError, Episode, Step
-from eelma.steps import Parser, parse_episode, parse_log
+from eelma.steps import Parser, parse_action, parse_episode, parse_log, refusals
 
 PYTHON = "Traceback (most recent call last):\n  File \"a.py\", line 3, in <module>\n    go()\nKeyError: 'pot'"
 NODE = (
@@ -309,3 +311,10 @@ def test_a_pattern_that_is_bad_or_matches_nothing_is_reported():
     with pytest.raises(EelmaError, match="every result"):
         eelma.load([desk(1)], failure_pattern="Zorp|")
     assert "unmatched-pattern" in [w.code for w in eelma.load([desk(1)], failure_pattern="Blip").warnings]
+
+
+@settings(derandomize=True, deadline=None, max_examples=100)
+@given(*[st.text("aB_1 ./@-:\n", max_size=30)] * 2)
+def test_a_shape_is_the_same_whether_or_not_the_texts_are_ascii(output, rest):
+    plain, other = (refusals.shape(output + end, parse_action(f"go {rest}{end}")) for end in (" ;", " →"))
+    assert plain == other

@@ -5,11 +5,13 @@ from random import Random
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from known import locks
 from known.labelled import is_key, top_share, unlocks, unlocks_alone
 from unlocks import unlock
 
-from eelma.measures.unlock import MEASURE
+from eelma.measures.unlock import MEASURE, signs
 from eelma.measures.unlock.history import tools_of
 from eelma.steps import parse_episode
 
@@ -255,3 +257,10 @@ def test_a_refused_login_and_a_pair_that_recurs_by_chance_are_no_gain():
     assert credited([("scan -u ann -p Tr0ub4dor", "SMB [-] corp\\ann:Tr0ub4dor"), *uses]) == []
     greps = [(f"grep py:class {name}.py", "Nothing.") for name in "abc"]
     assert credited([("build py:class", "WARNING: py:class reference"), *greps]) == []
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(st.lists(st.sampled_from(["hunter", "é", "2", "٣", ".py", *"!#$^&*-_ :/'"])).map("".join))
+def test_the_quick_search_finds_every_token_that_may_be_a_secret(text):
+    quick, every = (pattern.findall(text) for pattern in (signs._MARKED, signs._TOKEN))
+    assert list(filter(signs._OPAQUE.match, quick)) == list(filter(signs._OPAQUE.match, every))
