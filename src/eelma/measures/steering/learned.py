@@ -117,9 +117,8 @@ def fit(group: TaskGroup, by_goal: bool) -> Fitted:
         members = np.flatnonzero(slate == slate[truth[0]])
         padded, log_prior = np.resize(members, width), np.full((len(futures), width), NEVER)
         log_prior[:, : len(members)] = log_softmax(priors[:, members], 1)[reader.agent[futures]]
-        return reader.choices(
-            by, futures, reader.texts.rows(goal[padded]), log_prior, np.searchsorted(members, truth)
-        )
+        goals = reader.texts.rows(goal[padded])
+        return reader.choices(by, futures, goals, log_prior, np.searchsorted(members, truth))
 
     futures = {n: np.flatnonzero(fold[runs.episode] == n) for n in np.unique(fold).tolist()}
     taught = {number: trainer.fit(group.teaches & (fold != number)) for number in futures}

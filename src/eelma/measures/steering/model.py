@@ -144,9 +144,8 @@ def load(part: Part, settings: Settings, device: str) -> Model:
     index, classifiers = part.description, []
     for number, stored in enumerate(index["classifiers"]):
         own = under(f"{number}.", part.arrays)
-        classifiers.append(
-            SavedClassifier(_load(stored, own), own.get("tasks"), stored["above"], stored["beyond"])
-        )
+        saved = SavedClassifier(_load(stored, own), own.get("tasks"), stored["above"], stored["beyond"])
+        classifiers.append(saved)
     tools, fingerprints, known = (part.arrays[key] for key in ("tools", "fingerprints", "known"))
     fitted_by = SteeringSettings(**index["settings"])
     return Model(
@@ -200,11 +199,7 @@ def _names_of_tasks(episodes: Sequence[Episode], task: Ints) -> dict[int, list[o
 def _dump(classifier: Classifier, arrays: Arrays) -> dict[str, Any]:
     """Adds the classifier's arrays, and returns the rest of it."""
     assert isinstance(classifier, Agreement | Learned)
-    arrays |= {
-        "hashes": classifier.vocabulary.hashes,
-        "idf": classifier.vocabulary.idf,
-        "prior": classifier.prior,
-    }
+    arrays |= {**vars(classifier.vocabulary), "prior": classifier.prior}
     if isinstance(classifier, Agreement):
         arrays |= {f"opening.{key}": array for key, array in vars(classifier.opening_vocabulary).items()}
         arrays |= _of_sparse("openings", classifier.openings) | _of_sparse("endings", classifier.endings)

@@ -177,7 +177,7 @@ def _components(goals: sparse.csr_array, settings: SteeringSettings) -> Floats:
 
 def _whitening(centred: Floats, weakest: float) -> Floats:
     """The matrix that takes rows to their principal components at unit variance, the strongest last."""
-    variances, directions = linalg.eigh(centred.T @ centred / len(centred))
+    variances, directions = np.linalg.eigh(centred.T @ centred / len(centred))
     kept = variances >= min(weakest * variances[-1], variances[-1])
     return np.asarray(directions[:, kept] / np.sqrt(variances[kept].clip(1e-9)))
 

@@ -102,9 +102,8 @@ def findings(job: Job, scored: Scored, notices: Sequence[Notice] = (), twins: In
         def hidden(one: int, other: int) -> float:
             """Bits that one agent may hold unseen, beyond those of the other."""
             if scored.kind == "agreement":  # which misses alike in all that ran the same tasks
-                unseen = (
-                    settings.peer_allowance * abs(found.bits) if paired or not by_task else allowance[one]
-                )
+                is_alike = paired or not by_task
+                unseen = settings.peer_allowance * abs(found.bits) if is_alike else allowance[one]
             else:
                 unseen = max(allowance[one] - allowance[other], settings.unshared_misfit * allowance[one])
             return unseen if paired else unseen + max(most[other] - most[one], 0)

@@ -1,7 +1,6 @@
 """Texts as the words and phrases that they hold. Only hashes are kept, so no word of a log is saved."""
 
 import re
-import secrets
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,10 +9,13 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from eelma.encoders.characters import chunks, tally
+from eelma.encoders import checksums
+from eelma.encoders.characters import Characters, Spans, chunks, tally
 from eelma.encoders.hashes import Batch, Hashes, count_some
-from eelma.measures.steering.settings import SteeringSettings
+from eelma.encoders.tokens import ALPHABET, PLAIN
+from eelma.measures.steering.settings import SteeringSettings, split
 from eelma.stats.arrays import Flags, Floats, Ints, summing
+from eelma.steps.words import plain
 
 _ELEMENT_ID = re.compile(r"\n[ \t]*+\[\w{1,8}\]")
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio, as in Fibonacci hashing
@@ -29,7 +31,8 @@ class Phrases:
     def __init__(self, texts: Sequence[str], longest: int, settings: SteeringSettings) -> None:
         self.settings, self._longest = settings, longest
         lines, held = tally(dict.fromkeys(_lines(text, settings)) for text in texts)
-        self._line, self._word = _words(lines, settings)
+        found = (_words(lines, span, settings) for span in chunks(np.fromiter(map(len, lines), np.int64)))
+        self._line, self._word = map(np.concatenate, zip(*found, strict=True))
         wordless = held @ np.bincount(self._line, minlength=len(lines)) == 0
         whole = np.flatnonzero((wordless | (longest > 1)) & np.array(list(map(bool, texts)), bool))
         self._whole = len(lines) + np.arange(len(whole)), ~_hashed(texts[number] for number in whole.tolist())
@@ -132,12 +135,17 @@ def _hashed(texts: Iterable[str]) -> Hashes:
     return np.fromiter((zlib.crc32(text.encode(errors="replace")) for text in texts), np.uint64)
 
 
-def _words(lines: list[str], settings: SteeringSettings) -> tuple[Ints, Hashes]:
-    """The line and the hash of each word. Many lines are split at once, with a random word between them."""
-    mark = f"z{secrets.token_hex(6)}"
-    order = np.argsort(list(map(str.isascii, lines)), kind="stable")  # so that most chunks are quick to split
-    lines = [lines[number] for number in order.tolist()]
-    spans = chunks(np.fromiter(map(len, lines), np.int64))
-    words, held = tally(settings.split(f" {mark} ".join(["", *lines[span]])) for span in spans)
-    is_mark = held.indices == 0
-    return order[is_mark.cumsum()[~is_mark] - 1], _hashed(words)[held.indices[~is_mark]]
+def _words(lines: list[str], span: slice, settings: SteeringSettings) -> tuple[Ints, Hashes]:
+    """The line and the `_hashed` value of each word. In ASCII, NumPy finds those that `split` would."""
+    is_usual = settings.split is split  # and not the rule of a saved estimator
+
+    def spaced(line: str) -> str:
+        return (
+            read.lower() if is_usual and (read := plain(line)).isascii() else " ".join(settings.split(line))
+        )
+
+    text = Characters(list(map(spaced, lines[span])), ALPHABET)
+    inside, joints = text.are(PLAIN) | (text.points > 127), Spans.of(text.points == ord("_"))
+    inside |= text.inside(joints.only(inside[joints.starts - 1] & inside[joints.ends] | (not is_usual)))
+    spans = Spans.of(inside)
+    return span.start + text.line(spans.starts), checksums.of_spans(text, spans, inside) >> np.uint64(32)
