@@ -1,5 +1,6 @@
 """What the classifiers share: the runs that they are fitted on, and the way from their scores to bits."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Protocol
@@ -99,24 +100,25 @@ def bits(ratios: Floats, trust: Floats | float) -> Floats:
 
 def informed(log_prior: Floats, logits: Floats, doubt: float) -> Floats:
     """The prior once the first observation has been seen."""
-    followed = log_softmax(log_prior + logits, 1) + np.log1p(-doubt)
-    return np.asarray(np.logaddexp(followed, log_prior + np.log(doubt)), np.float32)
+    followed, kept = log_softmax(log_prior + logits, 1) + math.log1p(-doubt), log_prior + math.log(doubt)
+    # It is `logaddexp`, which takes several times as long.
+    return np.asarray(np.maximum(followed, kept) + np.log(1 + np.exp(-abs(followed - kept))), np.float32)
 
 
 def fit_weights(choices: Choices, centre: Floats, precision: float, start: Floats | None = None) -> Floats:
     """A conditional logit (McFadden, 1974) with a Gaussian prior around `centre`."""
     scores, log_prior, truth, weight = choices
-    chosen = weight @ of_truth(scores, truth)
-    flat = scores.reshape(-1, len(centre))
+    chosen, by_kind = weight @ of_truth(scores, truth), np.ascontiguousarray(np.moveaxis(scores, 2, 0))
+    flat, share = by_kind.reshape(len(centre), -1), weight[:, None].astype(scores.dtype)
 
     def loss(weights: Floats) -> tuple[float, Floats]:
-        log_chance = log_softmax(log_prior + (flat @ weights.astype(flat.dtype)).reshape(log_prior.shape), 1)
-        expected = (np.exp(log_chance) * weight[:, None]).astype(flat.dtype).ravel() @ flat
+        log_chance = log_softmax(log_prior + (weights.astype(flat.dtype) @ flat).reshape(log_prior.shape), 1)
+        expected = flat @ (np.exp(log_chance) * share).ravel()
         pull = precision * (weights - centre)
         fit = weight @ of_truth(log_chance, truth)
         return float(pull @ (weights - centre) / 2 - fit), expected - chosen + pull
 
     even = np.full(scores.shape[1], 1 / scores.shape[1], scores.dtype)  # a product is far faster than `var`
-    curvature = weight @ (even @ scores**2 - (even @ scores) ** 2).clip(0) + precision
+    curvature = (by_kind**2 @ even - (by_kind @ even) ** 2).clip(0) @ weight + precision
     start = centre if start is None else start
     return minimise(loss, start, 1 / curvature, tolerance=0, most_iterations=100)[0]

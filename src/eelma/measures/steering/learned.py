@@ -188,7 +188,7 @@ def _calibrated(choices: Choices, agents: Ints, reader: _Reader, start: Weights 
     """Each agent's weights are drawn towards the pooled ones, as far as it has few episodes."""
     settings, zeros = reader.runs.settings, Weights(np.zeros(OPENING), np.zeros(len(KINDS)), {})
     start = start or zeros
-    first = choices._replace(scores=np.ascontiguousarray(choices.scores[:, :, :OPENING]))
+    first = choices._replace(scores=choices.scores[:, :, :OPENING])
     opening = fit_weights(first, zeros.opening, settings.opening_precision, start.opening)
     informed = replace(zeros, opening=opening).informed(choices, settings.doubt)
     pooled, by_agent = fit_weights(informed, zeros.pooled, settings.pooled_precision, start.pooled), {}

@@ -30,13 +30,13 @@ class Phrases:
 
     def __init__(self, texts: Sequence[str], longest: int, settings: SteeringSettings) -> None:
         self.settings, self._longest = settings, longest
-        lines, held = tally(dict.fromkeys(_lines(text, settings)) for text in texts)
+        lines, held = tally(_lines(text, settings) for text in texts)
         found = (_words(lines, span, settings) for span in chunks(np.fromiter(map(len, lines), np.int64)))
         self._line, self._word = map(np.concatenate, zip(*found, strict=True))
         wordless = held @ np.bincount(self._line, minlength=len(lines)) == 0
         whole = np.flatnonzero((wordless | (longest > 1)) & np.array(list(map(bool, texts)), bool))
         self._whole = len(lines) + np.arange(len(whole)), ~_hashed(texts[number] for number in whole.tolist())
-        self.lines = sparse.hstack([held, summing(whole, len(texts))], "csr")  # [text, line]
+        self.lines = sparse.hstack([held.sign(), summing(whole, len(texts))], "csr")  # [text, line]
 
     def present(self, hashes: Hashes) -> sparse.csr_array:
         """[text, phrase]: 1 where a text holds one of these phrases, which are sorted."""
