@@ -146,9 +146,8 @@ def _calibrated(model: Agreement, group: TaskGroup, match: _Match) -> Agreement:
     """With the sharpness and the trust that give the held-out runs the most bits."""
     runs, settings = group.runs, group.runs.settings
     if (weight := group.weight * (runs.worked > 0)).any():
-        close = np.quantile(
-            match.own[runs.ending], settings.sure_quantile, weights=weight, method="inverted_cdf"
-        )
+        closing = match.own[runs.ending]
+        close = np.quantile(closing, settings.sure_quantile, weights=weight, method="inverted_cdf")
         model = replace(model, close=max(float(close), 1e-3))
     chance, trust = runs.chance * group.weight[runs.episode], model.trust(match.best, settings)
     place, most = max(

@@ -146,8 +146,7 @@ def _extended(fitted: Fitted, runs: list[Run], task: Ints, settings: SteeringSet
     shares = (
         (len(run.outcomes) + 1) / settings.batch_steps + run.episode.size() / spool.MOST_HELD for run in rest
     )
-    spans = workers.batches(shares, 1)
-    batches = ((rest[span], task[span]) for span in spans)
+    batches = ((rest[span], task[span]) for span in workers.batches(shares, 1))
     more = workers.spread(_score_batch, (classifier, settings), batches, processes=apart)
     scores = Scores(*map(np.concatenate, zip(held_out, *more, strict=True)))
     agents = np.array([run.agent for run in runs[: len(missed)]])
