@@ -46,18 +46,20 @@ def uncoloured(text: str) -> str:
 
 def split(text: str) -> list[str]:
     """The words of a `plain` text, in lower case and in their order."""
-    return list(each_word(text))
+    return list(filter(None, _words_and_blanks(text)))
 
 
-def each_word(text: str) -> Iterator[str]:
+def _words_and_blanks(text: str) -> Iterator[str]:
     if not text.isascii():
         text = _NOT_ASCII.sub(lambda run: _separated(run[0]), text)
     spaced = text.encode(errors="replace").translate(_SEPARATING).replace(b"www.", b" ").decode()
-    return filter(None, map(str.strip, spaced.split(), repeat(_JOINERS)))
+    return map(str.strip, spaced.split(), repeat(_JOINERS))
 
 
-def words(text: str) -> set[str]:
-    return set(each_word(text))
+def words(text: str, among: set[str] | None = None) -> set[str]:
+    found = set(_words_and_blanks(text)) if among is None else among.intersection(_words_and_blanks(text))
+    found.discard("")
+    return found
 
 
 def name_parts(name: str) -> list[str]:

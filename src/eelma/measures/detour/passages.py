@@ -14,7 +14,7 @@ from typing import NamedTuple
 from eelma.lazy import by_text, kept, regex
 from eelma.measures.detour.settings import DetourSettings
 from eelma.steps import ParsedStep
-from eelma.steps.words import SOFT_BREAK, UNSPACED, each_word, is_unspaced, plain
+from eelma.steps.words import SOFT_BREAK, UNSPACED, is_unspaced, plain, words
 
 # These bound the work of a look-up, however long the episode is.
 _KEPT = 3  # observations for each word: the first that shows it, and the latest
@@ -63,8 +63,7 @@ class Observations:
         If the words that are `ahead`, yet to be used, are known, no others are indexed.
         """
         self.by_step.append(seen := Observation(len(self.by_step), plain(observation), cause))
-        shown = each_word(seen.text)
-        for word in set(shown) - used if ahead is None else ahead.intersection(shown):
+        for word in words(seen.text) - used if ahead is None else words(seen.text, among=ahead):
             self.told[word].append(seen)
 
     def beside_prose(self, word: str) -> list[Observation]:
