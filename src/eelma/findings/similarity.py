@@ -23,6 +23,7 @@ _READ = 3000  # characters of a text that are compared, half from each end
 _RECURRING = 3  # clusters: a text that recurs so often is a state or a move of its own, like no other
 _SEARCHED = 3000  # distinct texts among which similar ones are sought
 _KEPT = 256  # texts whose terms are kept as sets
+_COMPARED = 50  # groups of actions that a further action may join
 _NEIGHBOURS = 20  # steps that similar situations are sought for
 
 _SERIAL = regex(r"\d\d\d\d+")  # which is sought much faster than with a count
@@ -208,11 +209,13 @@ class Situations:
         by_action = defaultdict(list)
         for other, action in zip(rows, self._action[rows].tolist(), strict=True):
             by_action[action].append(other)
-        groups: list[list[int]] = []
+        groups, by_tools = list[list[int]](), defaultdict[Hashable, list[list[int]]](list)
         for place, same in enumerate(sorted(by_action.values(), key=len, reverse=True)):
-            compared = groups[:50] if place < _SEARCHED else []
+            compared = by_tools[self._steps[same[0]].tools] if place < _SEARCHED else []
             if home := next((group for group in compared if self.same_action(group[0], same[0])), None):
                 home += same
             else:
                 groups.append(same)
+                if len(groups) <= _COMPARED:
+                    compared.append(same)
         return sorted(groups, key=len, reverse=True)

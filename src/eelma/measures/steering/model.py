@@ -147,10 +147,8 @@ def load(part: Part, settings: Settings, device: str) -> Model:
         saved = SavedClassifier(_load(stored, own), own.get("tasks"), stored["above"], stored["beyond"])
         classifiers.append(saved)
     tools, fingerprints, known = (part.arrays[key] for key in ("tools", "fingerprints", "known"))
-    fitted_by = SteeringSettings(**index["settings"])
-    return Model(
-        fitted_by, index["kind"], index["by_episode"], classifiers, tools, lambda: fingerprints, known
-    )
+    fitted_by, kind = SteeringSettings(**index["settings"]), index["kind"]
+    return Model(fitted_by, kind, index["by_episode"], classifiers, tools, lambda: fingerprints, known)
 
 
 def with_beyond(scores: Scores, above: Floats | float, beyond: float) -> Floats:

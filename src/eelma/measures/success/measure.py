@@ -48,10 +48,8 @@ def load(part: Part, settings: Settings, device: str) -> Model:
     if "keys" in arrays:
         regression = Regression(**{each.name: arrays[each.name] for each in fields(Regression)})
     weights = Weights(*(arrays[name] for name in Weights._fields))
-    facts = {name: part.description[name] for name in ("limits", "talk", "steps")}
-    return Model(
-        **facts, weights=weights, usual=arrays["usual"], alone=arrays["alone"], regression=regression
-    )
+    limits, talk, steps = (part.description[name] for name in ("limits", "talk", "steps"))
+    return Model(limits, talk, steps, weights, arrays["usual"], arrays["alone"], regression)
 
 
 @dataclass(frozen=True, eq=False)
