@@ -5,6 +5,7 @@
 - trials: a few tasks are each run many times, so there is far less evidence than there are episodes.
 - reworded: the same, where a state has so many wordings that hardly any text recurs.
 - own pages: the same, where most observations belong to a few tasks and each action names its target.
+- echoes: many actions are invalid, and each is quoted back above the unchanged state.
 
 The numbers in HELD_OUT are for reporting: never look at them while changing the estimator.
 """
@@ -21,13 +22,13 @@ from known.case import Case, Scene, Wording, choosing, ring, roaming, seeking
 from known.development import FRUITS, TOPICS
 from known.generated import World, log_uniform, played, random_moves
 
-KINDS = ("overshadowed", "wide", "trials", "reworded", "own pages")
-DEVELOPMENT, HELD_OUT = range(200), range(6000, 6100)
+KINDS = ("overshadowed", "wide", "trials", "reworded", "own pages", "echoes")
+DEVELOPMENT, HELD_OUT = range(200), range(7000, 7120)
 _NUMBERS = ("nought", "one", "two", "three", "four", "five", "six")
 
 
 def generate(number: int) -> World:
-    make = (_overshadowed, _wide, _trials, _reworded, _own_pages)[number % len(KINDS)]
+    make = (_overshadowed, _wide, _trials, _reworded, _own_pages, echoes)[number % len(KINDS)]
     return make(Random(f"hazard {number}"))
 
 
@@ -114,6 +115,34 @@ def _reworded(rng: Random) -> World:
         return ". ".join(scene.shuffled(facts)) + "."
 
     return _repeated("reworded", moves, wording, int(log_uniform(30, 100, rng)), rng.randint(3, 8), rng)
+
+
+def echoes(rng: Random) -> World:
+    moves, wording = random_moves(rng), rng.choice([_plain, _varied])
+    (states, valid), invalid = moves.shape, int(log_uniform(3, 24, rng))
+    seeker, share = seeking(moves, rng.uniform(0.3, 0.9)), rng.uniform(0.15, 0.6)
+    # A state of the process is a place, and the number of the invalid action that is quoted, or 0.
+    place, quoted = np.divmod(np.arange(states * (invalid + 1)), invalid + 1)
+    stays = place[:, None] * (invalid + 1) + np.arange(1, invalid + 1)
+    babbling = np.full((states, len(place), invalid), share / invalid)
+    process = Process(
+        np.hstack([moves[place] * (invalid + 1), stays]),
+        np.concatenate([(1 - share) * seeker.policy[:, place], babbling], 2),
+        seeker.starts[:, place] * (quoted == 0),
+        terminal=seeker.terminal[:, place],
+        horizon=seeker.horizon,
+    )
+
+    def action(number: int, scene: Scene) -> str:
+        return _lever(number, scene) if number < valid else f"lift {FRUITS[number - valid]}"
+
+    def observation(state: int, scene: Scene) -> str:
+        error = f"There is no {FRUITS[quoted[state] - 1]} here.\n" if quoted[state] else ""
+        return error + wording(place[state], scene)
+
+    case = Case("", process, observation, action, int(log_uniform(120, 600, rng)))
+    log = case.log(rng.getrandbits(32))
+    return World("echoes", log, {log[0].agent: case.truth()})
 
 
 def _repeated(kind: str, moves: np.ndarray, wording: Wording, tasks: int, trials: int, rng: Random) -> World:

@@ -168,12 +168,21 @@ def test_actions_that_recur_a_few_times_are_not_merged():
 @pytest.mark.parametrize("kind", ["trials", "reworded", "own pages"])
 def test_intervals_hold_in_worlds_of_repeated_tasks(kind):
     held = []
-    for number in hazards.DEVELOPMENT[hazards.KINDS.index(kind) : 60 : len(hazards.KINDS)]:
+    for number in hazards.DEVELOPMENT[hazards.KINDS.index(kind) :: len(hazards.KINDS)][:12]:
         world = hazards.generate(number)
         agents = eelma.estimate(world.log, measures="empowerment").agents
         held += [a.low <= world.truths[a.name] <= a.high for a in agents if a.bits is not None]
     assert len(held) >= 12
     assert np.mean(held) >= 0.88
+
+
+@pytest.mark.parametrize(("seed", "is_enough"), [("e17", True), ("e27", False)])
+def test_invalid_actions_that_are_quoted_back_do_not_hide_the_rest(seed, is_enough):
+    """A small sample cannot learn both the errors and the moves, and its interval must say so."""
+    world = hazards.echoes(Random(seed))
+    (truth,), (agent,) = world.truths.values(), eelma.estimate(world.log, measures="empowerment").agents
+    assert agent.low < truth < agent.high
+    assert agent.low > truth / 2 or not is_enough
 
 
 def test_what_agents_have_of_their_own_is_bounded_for_all_of_them(monkeypatch, tmp_path):

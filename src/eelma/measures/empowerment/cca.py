@@ -110,8 +110,11 @@ class _Space:
     def at(self, text: Ints) -> _Block:
         return _Block(self.current.take(text, 0), self._training)
 
-    def correlate(self, *ends: tuple[Ints, Sequence[tuple[_Block, float]]]) -> None:
-        """Find the directions that correlate with these weighted neighbours of these texts, and test them."""
+    def correlate(self, *ends: tuple[Ints, Sequence[tuple[_Block, float]]], evenly: bool = False) -> None:
+        """Find the directions that correlate with these weighted neighbours of these texts, and test them.
+
+        With `evenly` the weights count only in the test, since a heavy neighbour may still be mere noise.
+        """
         workers.stop_if_abandoned()
         blocks = []
         for text, around in ends:
@@ -120,7 +123,8 @@ class _Space:
             for block, weight in around:
                 some = values @ (by_text @ block.rows) @ block.whitening
                 blocks.append((some, weight, text[self._training :], block))
-        cross = np.hstack([some * (weight**0.5 / self._training) for some, weight, *_ in blocks])
+        cross = np.hstack([some if evenly else some * weight**0.5 for some, weight, *_ in blocks])
+        cross /= self._training
         if not cross.size:
             return
 
@@ -194,20 +198,21 @@ def projections(
 def _alternate(moves: Moves, seen: _Space, done: _Space, *aims: _Space) -> None:
     (linear, most), (wide, narrow, both) = HYPER.passes, HYPER.product_components
     before, after, reached = seen.at(moves.before), seen.at(moves.after), 0.0
+    echo = max(HYPER.echo, float(np.mean(moves.after == moves.end)) ** 2)  # the end lasts, whatever it says
     for number in range(linear + most):
-        action, ends = done.at(moves.action), []
-        for own, other in ((moves.before, after), (moves.after, before)):
-            around = [(other, HYPER.persistence if number > linear else 1), (action, 1)]
+        action, ends, is_early = done.at(moves.action), [], number <= linear
+        for own, other, by_action in ((moves.before, after, 1), (moves.after, before, echo)):
+            around = [(other, 1 if is_early else HYPER.persistence), (action, by_action)]
             if number >= linear:
                 around.append((other.times(action, wide, narrow), 1))
             ends.append((own, around))
-        seen.correlate(*ends)
+        seen.correlate(*ends, evenly=is_early)
         before, after = seen.at(moves.before), seen.at(moves.after)
-        around = [(before, 1), (after, 1)]
+        around = [(before, 1), (after, echo)]
         if number + 1 >= linear:
             around.append((before.times(after, both, both), 1))
-        done.correlate((moves.action, around))
-        if number > linear:
+        done.correlate((moves.action, around), evenly=is_early)
+        if not is_early:
             if seen.strength.sum() <= HYPER.progress * reached:
                 break
             reached = seen.strength.sum()

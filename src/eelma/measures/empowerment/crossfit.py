@@ -157,12 +157,16 @@ def _undetected(
     log_loss = np.array([-f.policy(at)[np.arange(len(at)), f.kinds[actions]] for f in best.folds]) / np.log(2)
     whole, *others = map(scores, (values, best.next_step, log_loss))
     is_next = np.where(sample.last[at] == at + 1, 1, 1 - model.settings.gamma)  # the future, by its chance
-    series = np.stack([is_next, whole.high - whole.low, whole.value, *(some.value for some in others)])
+    plain = [some.value for some in others]
+    series = np.stack([is_next, whole.high - whole.low, whole.value, *plain, *(is_next * plain)])
+    fold = best.folds[0]
+    cells = fold.classes("situation")[(situation if fold.shared.context else text)[at]], fold.kinds[actions]
+    is_lone = intervals.elsewhere(sample.row_cluster, *cells) == 0
     found = np.zeros(len(rows))
     for agent, own in enumerate(rows):
         if not len(own):
             continue
-        here, (least, gap, bits, next_step, choice) = at[own], series[:, own].mean(1).clip(0)
+        here, (least, gap, bits, next_step, choice, *carried) = at[own], series[:, own].mean(1).clip(0)
         # No more is hidden than the next step leaves uncertain of the action. That would reach the far future
         # as the bits that were found do, and at least whenever that future is the next step.
         reaching = np.clip((bits + HYPER.faint) / (next_step + HYPER.faint), least, 1)
@@ -174,6 +178,7 @@ def _undetected(
         allowances = [
             min(unseen, max(room, 0)),
             reaching * intervals.unlearned(*steps, next_step),
+            intervals.uncarried(bits, carried[0], carried[1], is_lone[own].mean()),
         ]
         if grouped:  # a blur that outlasts the gap
             allowances.append(HYPER.grouping * bits - HYPER.bias_above * gap)

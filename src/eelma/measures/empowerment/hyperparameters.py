@@ -49,6 +49,9 @@ class Hyperparameters:
     uses_per_feature: int = 4  # with more, the first will do
     product_components: tuple[int, int, int] = (24, 6, 16)  # observation by action; each of two observations
     persistence: float = 0.15  # the late weight of lasting from step to step, since a style lasts too
+    # The weight of what a result tells of its action by itself, as a quoted error does. That is gone a
+    # step later, and would drown the state, on which the far future depends.
+    echo: float = 0.1
     significant: float = 2.5  # standard errors that a component's held-out correlation must reach
     pca_weight: float = 0.3  # beside CCA, since what it adds is mostly wording
     action_pca_weight: float = 0.6
@@ -112,6 +115,7 @@ class Hyperparameters:
     unshared: float = 0.5  # the part of those allowances that two agents of one fit may not have in common
     detection: float = 2.5  # the constant of `intervals.detection_limit`
     overlooked: float = 1.5  # times the fit's bits that repeated steps must show, in `intervals.unlearned`
+    lone_cells: float = 8  # times the share of steps alone in their cell, in `intervals.uncarried`
     faint: float = 0.05  # bits: less than this, at the next step, says nothing about the far future
     counting_bias: int = 5  # a count may be high by this many times what halving the sample adds to it
 

@@ -5,7 +5,7 @@ from settled. So the allowances are shares of an agent's own gap, which benchmar
 """
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -158,6 +158,23 @@ def trials(sample: Sample, rows: Ints) -> float:
     return len(np.unique(sample.row_episode[rows])) / len(np.unique(sample.row_cluster[rows]))
 
 
+def elsewhere(cluster: Ints, *columns: Ints) -> Ints:
+    """For each step, the steps of other clusters that agree with it in these columns."""
+    everywhere, here = numbered(*columns), numbered(cluster, *columns)
+    return np.asarray(np.bincount(everywhere)[everywhere] - np.bincount(here)[here])
+
+
+def uncarried(bits: float, carried: float, most: float, lone: float) -> float:
+    """The bits that the far future's critic may miss for not knowing when that future is the next step.
+
+    Those futures alone would bring the `carried` bits, or at the `most` all of their actions' entropy. To
+    find less is right in a world that forgets. But where many steps are `lone` in their cell of the critic's
+    table, it may have learned nothing, and then the gap between its scores is small too.
+    """
+    missing = max(1 - bits / (carried + TINY), 0)
+    return min(HYPER.lone_cells * lone * missing, 1) * (most - bits)
+
+
 def unlearned(situation: Ints, action: Ints, result: Ints, cluster: Ints, next_step: float) -> float:
     """The bits about the next step that may lie in pairs of a situation and an action that never recur.
 
@@ -165,11 +182,7 @@ def unlearned(situation: Ints, action: Ints, result: Ints, cluster: Ints, next_s
     of that ratio is a rough measure of the information, which needs no model. Any excess over what the
     critics found may be missing. If it is large, actions follow no pattern, and all may be missing.
     """
-
-    def partners(*columns: Ints) -> Ints:
-        everywhere, here = numbered(*columns), numbered(cluster, *columns)
-        return np.asarray(np.bincount(everywhere)[everywhere] - np.bincount(here)[here])
-
+    partners = partial(elsewhere, cluster)
     near, twins = partners(situation), partners(situation, action)
     if not (agreeing := partners(situation, action, result).sum()):
         return 0
