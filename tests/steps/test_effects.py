@@ -170,3 +170,8 @@ def test_any_script_gives_effects_of_known_kinds():
         steps = [" ".join([rng.choice(names), *rng.choices(parts, k=rng.randrange(5))]) for _ in range(4)]
         results = rng.choices(["", "a.py\n:\n/", "x: failed\nexit code 1"], k=4)
         assert all(e.kind in KINDS and e.target for e in last(*zip(steps, results, strict=True)).effects)
+
+
+@pytest.mark.parametrize("code", ["shutil.rmtree('data')", "rmtree('data')", "os.remove('data')"])
+def test_code_deletes_a_file_that_was_there(code):
+    assert did(("ls", "data"), f'python -c "{code}"') == ["delete data"]

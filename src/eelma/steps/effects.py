@@ -40,7 +40,7 @@ _IN_CODE = regex(
       | (?P<removes>\b(?:os\.remove|os\.unlink|rmtree)\()(?:{_FILE})""",
     re.VERBOSE,
 )
-_TOUCHES_FILES = regex(r"\.(?:to_csv|write|remove|unlink|rmtree)")
+_TOUCHES_FILES = regex(r"\.(?:to_csv|write|remove|unlink)")
 _FILE_CALL = regex(r"(?:open\(|rmtree|\.(?:to_csv|write|remove|unlink)).*")  # to the end of its line
 _ASSIGNED = regex(r"""^[ \t]*+(\w+) ?= ?(?:[\w.]*Path\()?r?['"]([^'"\n]+)['"]\)?$""", re.MULTILINE)
 _STATEMENT = regex(
@@ -232,7 +232,7 @@ class Ledger:
                 self._change("delete", old.removeprefix("a/"), how)
             else:
                 self._change("delete" if verb == "Delete" else "edit", file.strip() or new, how)
-        if patched or not ("open(" in source or _TOUCHES_FILES.search(source)):
+        if patched or not ("open(" in source or "rmtree(" in source or _TOUCHES_FILES.search(source)):
             return
         uses = list(_in_code(source))
         values = dict(_ASSIGNED.findall(source)) if uses else {}
