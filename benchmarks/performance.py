@@ -9,7 +9,8 @@
   agents    400 agents against 4, on the same episodes
   encoder   the pretrained encoder against sentence-transformers, on the dialogues and on --pages
 
-Times are CPU seconds unless a row says otherwise. Run it on an idle machine. Exits 1 if a target is missed.
+Times are CPU seconds unless a row says otherwise. In `coding`, eelma and its peer take turns, and each has
+the least of --rounds times. Run it on an idle machine. Exits 1 if a target is missed.
 """
 
 import argparse
@@ -19,6 +20,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,6 +43,12 @@ class Row(NamedTuple):
     most_gigabytes: float = math.inf
 
 
+def in_turns(arguments: list[object], peer: Callable[[], float], rounds: int) -> tuple[whole.Run, float]:
+    """The quickest run of each. On a shared machine, a single one can take half as long again."""
+    runs, times = zip(*((whole.eelma(*arguments), peer()) for _ in range(rounds)), strict=True)
+    return min(runs, key=lambda run: run.cpu), min(times)
+
+
 def coding(options: Options) -> Iterator[Row]:
     log, other = options.coding, logs.another_version(options.keep / "candidate.jsonl", options.coding)
     whole.eelma("review", logs.lines(options.keep / "session.jsonl", eelma.load(log)[:1]))  # compiles eelma
@@ -50,19 +58,15 @@ def coding(options: Options) -> Iterator[Row]:
         ("compare", [log, other], 3),
         ("gate", [log, other], 3),
     ):
-        run = whole.eelma(name, *paths, "--json")
-        yield Row(
-            f"`{name}`, against counting words", run.cpu, peers.counting_words(*paths), most, run.gigabytes
-        )
+        run, peer = in_turns([name, *paths, "--json"], partial(peers.counting_words, *paths), options.rounds)
+        yield Row(f"`{name}`, against counting words", run.cpu, peer, most, run.gigabytes)
         if name == "estimate":
             yield Row(
                 "`estimate` by the clock, against its CPU time", run.seconds, run.cpu, 0.65, run.gigabytes
             )
     folder = harness.write(eelma.load(log), options.keep / "harness")
-    run = whole.eelma("show", folder)
-    yield Row(
-        "`show` on the harness's files, against orjson", run.cpu, peers.parsing(folder), 8, run.gigabytes
-    )
+    run, peer = in_turns(["show", folder], partial(peers.parsing, folder), options.rounds)
+    yield Row("`show` on the harness's files, against orjson", run.cpu, peer, 8, run.gigabytes)
 
 
 def small(options: Options) -> Iterator[Row]:
@@ -151,6 +155,7 @@ def parsed() -> Options:
     parser.add_argument("--pages", type=Path, metavar="PATH", help="a log of long pages")
     parser.add_argument("--against", type=Path, metavar="SRC", help="a folder that holds another eelma")
     parser.add_argument("--ray", metavar="ADDRESS", help="a running cluster")
+    parser.add_argument("--rounds", type=int, default=5, help="for each command in `coding`")
     parser.add_argument("--gigabytes", type=float, default=2.0, help="of the large log")
     parser.add_argument("--commands", nargs="+", default=["review", "estimate"], help="for the large log")
     parser.add_argument("--steps", type=int, default=1_000_000, help="how many short steps")
