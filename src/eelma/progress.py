@@ -7,7 +7,7 @@ cost, so the time left is rough too.
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
@@ -64,6 +64,23 @@ class _Bar:
         return f"{text}, about {left:.0f} s left" if left < 90 else f"{text}, about {left / 60:.0f} min left"
 
 
+class _Relay(_Bar):
+    """Stands in for the bar in another process, and sends each advance to it."""
+
+    def __init__(self, send: Advance) -> None:
+        super().__init__()
+        self._send = send
+
+    @contextmanager
+    def drawn(self) -> Iterator[None]:
+        yield
+
+    def move(self, done: float) -> None:
+        if done > self.done:
+            self._send(done - self.done)
+            self.done = done
+
+
 class _Stage(NamedTuple):
     bar: _Bar | None  # None where nothing is drawn
     end: float = 1
@@ -87,6 +104,11 @@ def shown(enabled: bool = True) -> Iterator[None]:
     """Draw the progress of the block on standard error, unless an outer block says not to."""
     with _within((_stage.get() or _Stage(_Bar())) if enabled and sys.stderr else _Stage(None)):
         yield
+
+
+def relayed(send: Advance) -> AbstractContextManager[None]:
+    """Send the progress of the block, as shares of the whole, to a `task` of one unit."""
+    return _within(_Stage(_Relay(send), usual=0.5))
 
 
 @contextmanager

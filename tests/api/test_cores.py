@@ -5,6 +5,7 @@ from eelma import workers
 
 
 def test_all_measures_give_the_same_on_one_core_as_side_by_side(monkeypatch):
+    monkeypatch.setattr("eelma.api.running._WORTH_A_PROCESS", 0)
     log, found = helpdesk.crowd(), []
     for cores in (1, 3):
         monkeypatch.setattr(workers, "usable_cpus", lambda cores=cores: cores)

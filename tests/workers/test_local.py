@@ -3,6 +3,7 @@ import os
 import sys
 import threading
 from concurrent.futures import CancelledError
+from functools import partial
 
 import pytest
 from hypothesis import given, settings
@@ -108,3 +109,25 @@ def test_work_beside_a_block_runs_with_it_and_leaves_the_interpreter_as_it_was()
     with pytest.raises(ZeroDivisionError), workers.beside(lambda: 1 / 0) as result:
         result()
     assert sys.getswitchinterval() == usual
+
+
+def test_work_goes_to_a_process_with_all_cpus_only_while_other_work_runs_beside_it(two_cpus):
+    assert workers.apart(operator.call, os.getpid) == os.getpid()
+    with workers.beside(partial(workers.apart, operator.call, os.getpid)) as other:
+        assert workers.apart(operator.call, os.getpid) != other() == os.getpid()
+        assert workers.apart(os.getenv, "OMP_NUM_THREADS") == "2"
+        assert workers.apart(operator.call, lambda: os.getpid()) == os.getpid()  # which cannot travel
+        with pytest.raises(ValueError, match="seven"):
+            workers.apart(int, "seven")
+
+
+def test_the_progress_of_work_in_a_process_arrives_here():
+    program = """
+from eelma import progress
+with progress.task("Counting", 4, 1) as advance:
+    advance(1)
+    advance(2)
+"""
+    shares = []
+    local.alone(exec, program, 1, shares.append)
+    assert shares == [0.25, 0.5, 0.25]

@@ -28,6 +28,7 @@ _Outcome = tuple[Model | None, Findings]
 _TOP = 5
 _SUMMARY = Shown(summary=True)
 _LEARNING = 2  # about how many times as long it takes to learn from a text as to score it
+_WORTH_A_PROCESS = 10_000_000  # of `Episode.size`; starting one takes about a second
 _ENOUGH_RUNS = 10  # for a review to learn what is usual
 _FEW_RUNS = (
     "So few runs say little of what is usual, so a detour may be routine and most unlocks cannot be seen. "
@@ -94,7 +95,7 @@ def run(
 def _side_by_side(
     job: Job, measures: Sequence[Measure], measured: Callable[[Measure], _Outcome]
 ) -> dict[str, _Outcome]:
-    """The costliest measure is mostly arithmetic, which leaves the interpreter free for the others."""
+    """The costliest measure learns in a process of its own, while this one does all else."""
 
     def in_turn(some: Sequence[Measure]) -> dict[str, _Outcome]:
         outcomes = {}
@@ -109,15 +110,16 @@ def _side_by_side(
     def quietly(some: Sequence[Measure]) -> dict[str, _Outcome]:
         with shown(False):
             outcomes = in_turn(some)
+            job.do_expected()
         job.masker.mask("")  # the search for secrets, which showing any result would start
         return outcomes
 
     light = [measure for measure in measures if measure.effort == 1]
     heavy = [measure for measure in measures if measure not in light]
     is_spread = job.streamed or workers.current() or job.settings.encoder != "lexical"  # over all cores
-    if is_spread or not (light and heavy) or workers.usable_cpus() == 1:
+    if is_spread or not (light and heavy) or job.sizes.sum() < _WORTH_A_PROCESS or workers.usable_cpus() == 1:
         return in_turn(measures)
-    _ = job.parsed, [measure.code for measure in measures]  # which both sides need
+    _ = [measure.code for measure in measures]  # two threads must not import at once
     with workers.beside(partial(quietly, light)) as others:
         return in_turn(heavy) | others()
 

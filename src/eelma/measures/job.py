@@ -145,11 +145,14 @@ class Job:
         module's function or a frozen dataclass that can be called.
         """
         if work not in self._done:
-            self.do_expected(work)
+            self._do([work, *self._expected] if self.streamed or workers.current() else [work])
         return self._done[work]
 
-    def do_expected(self, *more: Callable[["Job"], Any]) -> None:
-        works = [work for work in dict.fromkeys([*more, *self._expected]) if work not in self._done]
+    def do_expected(self) -> None:
+        self._do(self._expected)
+
+    def _do(self, works: list[Callable[["Job"], Any]]) -> None:
+        works = [work for work in dict.fromkeys(works) if work not in self._done]
         found = list(self._pass(works)) if works else []
         for place, work in enumerate(works):
             self._done[work] = [(numbers, results[place]) for numbers, results in found]
@@ -161,9 +164,8 @@ class Job:
         return [np.concatenate(same)[order] for same in zip(*(arrays for _, arrays in parts), strict=True)]
 
     def expect(self, *works: Callable[["Job"], Any]) -> None:
-        """Have these done along with the next work, so that the text is read and parsed once for all."""
-        if self.streamed or workers.current():
-            self._expected.extend(works)
+        """Where text must be read anew or sent away, these are done along with the next work."""
+        self._expected.extend(works)
 
     def once(self, function: Callable[..., T], *arguments: Hashable) -> T:
         """`function(job, *arguments)`, which is kept. So `expect` and `fit` can name the very same work."""

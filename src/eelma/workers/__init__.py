@@ -13,7 +13,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import partial
 from threading import Event
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from eelma import progress
 
 if TYPE_CHECKING:
     from eelma.workers.remote import Cluster
@@ -22,11 +24,10 @@ Shared = TypeVar("Shared")
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
-_TURN_SECONDS = 1e-4  # for which NumPy waits for the interpreter after each call, while Python runs beside it
-
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # as in malloc.h
 
 _cluster: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
+_crowded: ContextVar[bool] = ContextVar("crowded", default=False)
 _abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
 
 
@@ -141,21 +142,31 @@ def beside(work: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
     """
     from threadpoolctl import threadpool_limits
 
-    abandoned, usual = Event(), sys.getswitchinterval()
+    abandoned = Event()
 
     def in_thread() -> Result:
         _abandoned.set(abandoned)
         return work()
 
-    pool = ThreadPoolExecutor(1)
-    sys.setswitchinterval(_TURN_SECONDS)
+    pool, context = ThreadPoolExecutor(1), copy_context()
+    token = _crowded.set(True)
     try:
         with threadpool_limits(1, "blas"):
-            yield pool.submit(copy_context().run, in_thread).result
+            yield pool.submit(context.run, in_thread).result
     finally:
         abandoned.set()
-        sys.setswitchinterval(usual)
+        _crowded.reset(token)
         pool.shutdown(wait=False)
+
+
+def apart(function: Callable[[Piece], Result], piece: Piece) -> Result:
+    """`function(piece)`. While other work runs `beside` it, it gets a process of its own."""
+    if not _crowded.get():
+        return function(piece)
+    from eelma.workers.local import alone
+
+    with progress.task("Fitting", 1, 0.95) as advance:
+        return cast(Result, alone(function, piece, usable_cpus(), advance))
 
 
 def stop_if_abandoned() -> None:

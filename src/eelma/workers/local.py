@@ -15,12 +15,14 @@ import traceback
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
+from eelma import progress
 from eelma.errors import EelmaError
+from eelma.workers import keep_memory
 
 _IDLE_SECONDS = 20  # after which a worker ends, and gives its memory back
-_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+_THREAD_LIMITS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _START = (
     "import signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); sys.path[:] = sys.argv[1:]; "
     "from eelma.workers.local import serve; serve()"
@@ -57,42 +59,72 @@ class Local:
         except BaseException:
             worker.end()
             raise
-        finally:
-            self._busy.discard(worker)
         worker.key = None if error else self._key
-        _give_back(worker)
+        try:
+            self._busy.remove(worker)
+        except KeyError:  # `abandon` took it first, and kills it
+            worker.end()
+        else:
+            _give_back(worker)
         if error:
             raise error
         return result
 
     def abandon(self) -> None:
         """End the pieces that are still under way."""
-        for worker in list(self._busy):
-            worker.process.kill()
+        with suppress(KeyError):
+            while True:
+                self._busy.pop().process.kill()
+
+
+def alone(function: Callable[[Any], Any], piece: Any, cpus: int, advance: progress.Advance) -> Any:
+    """`function(piece)` in a new worker, which may use so many CPUs."""
+    worker = _Worker(cpus)
+    try:
+        work = _travelling(pickle.dumps, (_fitting, (function, piece)), pickle.HIGHEST_PROTOCOL)
+        result, error = worker.ask(None, work, advance)
+    except _Foreign as foreign:
+        result, error = None, foreign
+    finally:
+        worker.end()
+    if isinstance(error, _Foreign):
+        return function(piece)
+    if error:
+        raise error
+    return result
+
+
+def _fitting(_: None, work: tuple[Callable[[Any], Any], Any]) -> Any:
+    function, piece = work
+    keep_memory()
+    return function(piece)
 
 
 class _Worker:
-    def __init__(self) -> None:
+    def __init__(self, cpus: int = 1) -> None:
         self.key: str | None = None  # of the shared value that it holds
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-c", _START, *map(str, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | dict.fromkeys(_THREAD_LIMITS, "1"),
+            env=os.environ | dict.fromkeys(_THREAD_LIMITS, "1") | {"OMP_NUM_THREADS": str(cpus)},
         )
 
-    def ask(self, shared: bytes | None, work: bytes) -> tuple[Any, Exception | None]:
+    def ask(
+        self, shared: bytes | None, work: bytes, advance: progress.Advance = lambda _: None
+    ) -> tuple[Any, Exception | None]:
         assert self.process.stdin and self.process.stdout
         try:
             pickle.dump((shared, work), self.process.stdin, pickle.HIGHEST_PROTOCOL)
             self.process.stdin.flush()
-            answer: tuple[Any, Exception | None] = pickle.load(self.process.stdout)
+            while isinstance(answer := pickle.load(self.process.stdout), float):
+                advance(answer)
         except (OSError, EOFError, pickle.UnpicklingError):
             raise EelmaError(
                 "A worker process was stopped, perhaps for want of memory. Set OMP_NUM_THREADS to a small "
                 "number, to use fewer of them."
             ) from None
-        return answer
+        return cast(tuple[Any, Exception | None], answer)
 
     def end(self) -> None:
         self.process.kill()
@@ -146,15 +178,19 @@ def serve() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # where stray prints do no harm
     gc.set_threshold(100_000)  # a log is many objects and few cycles
     shared = None
+
+    def send(message: object) -> None:
+        answers.write(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+        answers.flush()
+
     with suppress(EOFError, pickle.UnpicklingError, BrokenPipeError), answers:
         while True:
             anew, work = pickle.load(sys.stdin.buffer)
             try:
                 shared = shared if anew is None else pickle.loads(anew)
                 function, piece = _travelling(pickle.loads, work)
-                answer = pickle.dumps((function(shared, piece), None), pickle.HIGHEST_PROTOCOL)
+                with progress.relayed(lambda share: send(float(share))):
+                    send((function(shared, piece), None))
             except Exception as error:
                 error.add_note(f"In a worker:\n{traceback.format_exc()}")
-                answer = pickle.dumps((None, error))
-            answers.write(answer)
-            answers.flush()
+                send((None, error))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from eelma import workers
 from eelma.errors import Notice
 from eelma.measures.base import Findings
 from eelma.measures.empowerment import counting, crossfit, diagnostics, drift, findings
@@ -47,7 +48,7 @@ class _Learned(NamedTuple):
 
     settings: Settings
     agents: Agents
-    cohort: Cohort  # the episodes of the agents that have enough data
+    kept: Flags  # the episodes of the agents that have enough data
     found: Measurement | Outlining | None = None  # or the work that it still takes
     model: Saved | None = None
     notices: Sequence[Notice] = ()
@@ -69,7 +70,7 @@ def _learn(job: Job) -> _Learned:
     everyone = Cohort.of(job, rules)
     agents = findings.counted_agents(everyone)
     cohort = everyone.only([name for name in agents if agents[name].reason is None])
-    learned = _Learned(settings, agents, cohort)
+    learned = _Learned(settings, agents, cohort.kept)
     if not cohort.episodes:
         return learned
     cohort.check_goals(settings)
@@ -87,7 +88,8 @@ def _learn(job: Job) -> _Learned:
     fitted = crossfit.fit(sample, settings, rules, encoding, rng)
     encoders = fitted.model.encoders
     model = Saved.of(fitted, some, resolver, encoding.arrays(sample, encoders))
-    found = fitted.measurement if chosen.all() else _the_rest(model, fitted, cohort, chosen)
+    whole = replace(fitted.measurement, sample=replace(sample))  # without what the sample has cached
+    found = whole if chosen.all() else _the_rest(model, fitted, cohort, chosen)
     learned = learned._replace(found=found, model=model, notices=list(encoding.notices(encoders)))
 
     def refit(other: Sample) -> Measurement:
@@ -109,7 +111,7 @@ def _the_rest(model: Saved, fitted: crossfit.Fitted, cohort: Cohort, chosen: Fla
     return Scoring.of(model, cohort, slices[cohort.clusters], Scored.of(episodes, found.sample, columns))
 
 
-def _count(learned: _Learned, sample: Sample, check: bool) -> _Learned:
+def _count(learned: _Learned, agents: Sequence[str], sample: Sample, check: bool) -> _Learned:
     settings, rng = learned.settings, np.random.default_rng(learned.settings.seed)
 
     def refit(other: Sample) -> Measurement:
@@ -117,18 +119,20 @@ def _count(learned: _Learned, sample: Sample, check: bool) -> _Learned:
 
     found = counting.measure(sample, settings, rng)
     by_chance = refit(swapped(sample, sample.situations(settings), rng))
-    notices = list(counting.warnings(learned.cohort.agents, found, by_chance))
+    notices = list(counting.warnings(agents, found, by_chance))
     checks = _checks(found, refit, sample.observation, HYPER.enough_tasks, rng)
     return learned._replace(found=found, notices=notices, checks=list(checks) if check else ())
 
 
 def fit(job: Job) -> tuple[Saved | None, Findings]:
-    learned = job.once(_learn)
+    job.expect(diagnostics.NOTES)
+    learned = job.once(_learn) if job.streamed else workers.apart(_learn, replace(job))
+    cohort = replace(Cohort.of(job, Rules()), kept=learned.kept)
     if isinstance(learned.found, Scoring):
         learned = learned._replace(found=learned.found.measure(job)[0])
     elif isinstance(learned.found, Outlining):
-        learned = _count(learned, job.once(gathered, learned.found)[0], job.check)
-    settings, agents, cohort, found, model = learned[:5]
+        learned = _count(learned, cohort.agents, job.once(gathered, learned.found)[0], job.check)
+    settings, agents, _, found, model = learned[:5]
     if not isinstance(found, Measurement):
         return None, replace(findings.nothing(agents), settings=settings)
     withheld = model.withheld(cohort.agents) if model else {}
