@@ -115,6 +115,15 @@ def test_drawn_lags_land_where_all_lags_do(gamma):
     assert {text: drawn.get(text, 0) for text in exact} == pytest.approx(exact, abs=0.006)
 
 
+@pytest.mark.parametrize("gamma", [0, 0.5, 0.9])
+def test_a_long_run_is_held_at_no_more_than_its_share(gamma):
+    episode = Episode([Step(f"page {t} " * 100, f"open {t}") for t in range(200)], goal="read")
+    run = Run.of(parsing.parse_log([episode]).episodes[0], dialogue=False)
+    settings = SteeringSettings(gamma=gamma, draws_lags=True)
+    held = sum(map(len, Runs.of([run], settings).texts))
+    assert held <= episode.size() * run.share_read(settings) < episode.size() / 10
+
+
 def test_a_saved_estimator_scores_a_streamed_log_as_a_held_one(stream, tmp_path):
     eelma.estimate(CROWD, measures="steering", progress=False).save(tmp_path)
     log = [*helpdesk.log("new", 0.7, 64), *WEAK]

@@ -165,9 +165,11 @@ def _lags(run: Run, settings: SteeringSettings) -> tuple[list[Move | None], list
     gamma, most = settings.gamma, round(run.share_read(settings) * len(moves))
     lags = min(math.ceil(math.log(settings.tail, gamma)) if gamma else 1, len(moves) - 1)
     chances = [*(gamma**lag * (1 - gamma) for lag in range(lags)), gamma**lags]
-    if most > lags:
+    if most == len(moves):
         return moves, chances
     latest = np.maximum.accumulate([t if outcome == WORKED else 0 for t, outcome in enumerate(run.outcomes)])
+    if most > lags:
+        return [*moves[:lags], moves[latest[-1]]], chances
     offset = zlib.crc32(run.goal.encode(errors="replace")) / 2**32  # the same in any company
     drawn = np.searchsorted(np.cumsum(chances[:-1]), (np.arange(most) + offset) / most)
     return [moves[t] for t in latest[np.where(drawn < lags, drawn, -1)]], [1 / most] * most
