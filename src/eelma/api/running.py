@@ -110,8 +110,10 @@ def _side_by_side(
     def quietly(some: Sequence[Measure]) -> dict[str, _Outcome]:
         with shown(False):
             outcomes = in_turn(some)
-            job.do_expected()
-        job.masker.mask("")  # the search for secrets, which showing any result would start
+            # What showing the result would otherwise start: the notes, and the search for secrets.
+            for work in (job.do_expected, partial(job.masker.mask, "")):
+                workers.stop_if_abandoned()
+                work()
         return outcomes
 
     light = [measure for measure in measures if measure.effort == 1]
