@@ -114,6 +114,7 @@ def _side_by_side(
             for work in (job.do_expected, partial(job.masker.mask, "")):
                 workers.stop_if_abandoned()
                 work()
+        workers.release_memory()  # for the other process, which is now at its largest
         return outcomes
 
     light = [measure for measure in measures if measure.effort == 1]
