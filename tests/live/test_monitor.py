@@ -168,7 +168,7 @@ def test_familiar_actions_in_the_wrong_place_are_drift_too(monitor):
     ]
     episode = Episode(steps, agent="clerk", id="e", goal="Look around.")
     (alert,) = alerts(played(monitor, episode), "drift")
-    assert "surprising" in alert.message
+    assert "surprising" in alert.message and "unfamiliar" not in alert.message
 
 
 def test_an_id_is_free_again_after_its_end(monitor, scored):

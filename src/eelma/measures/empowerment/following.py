@@ -9,6 +9,7 @@ from eelma.errors import Notice
 from eelma.measures.base import Ranker, Reading
 from eelma.measures.empowerment.cohort import Measuring
 from eelma.measures.empowerment.drift import DRIFT_STEPS, Baseline, drift_level
+from eelma.measures.empowerment.hyperparameters import HYPER
 from eelma.measures.empowerment.sample import Texts
 from eelma.measures.empowerment.saved import Saved
 from eelma.measures.following import Scored, Signal
@@ -202,9 +203,10 @@ class Tracker:
         readings["words"] = Reading(
             words, f"{words:.0%} more of the words are unfamiliar than in training, {_UNTRUSTED}"
         )
-        readings["behaviour"] = Reading(
-            behaviour, f"The actions are {behaviour:.1f} bits more surprising than in training, {_UNTRUSTED}"
-        )
+        surprising = f"The actions are {behaviour:.1f} bits more surprising than in training"
+        if words > HYPER.drift:  # they may be the cause, before they are enough for an alert of their own
+            surprising += " and some words are unfamiliar"
+        readings["behaviour"] = Reading(behaviour, f"{surprising}, {_UNTRUSTED}")
         return Scored(values, readings, earlier)
 
     def _recent(self, number: int) -> list[int]:
