@@ -115,7 +115,8 @@ class Hyperparameters:
     unshared: float = 0.5  # the part of those allowances that two agents of one fit may not have in common
     detection: float = 2.5  # the constant of `intervals.detection_limit`
     overlooked: float = 1.5  # times the fit's bits that repeated steps must show, in `intervals.unlearned`
-    lone_cells: float = 8  # times the share of steps alone in their cell, in `intervals.uncarried`
+    lone_cells: float = 10  # times the share of steps alone in their cell, in `intervals.uncarried`,
+    usually_carried: float = 0.8  # where finding less than this share of the carried bits is a shortfall
     faint: float = 0.05  # bits: less than this, at the next step, says nothing about the far future
     counting_bias: int = 5  # a count may be high by this many times what halving the sample adds to it
 

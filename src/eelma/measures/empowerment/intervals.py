@@ -171,7 +171,7 @@ def uncarried(bits: float, carried: float, most: float, lone: float) -> float:
     find less is right in a world that forgets. But where many steps are `lone` in their cell of the critic's
     table, it may have learned nothing, and then the gap between its scores is small too.
     """
-    missing = max(1 - bits / (carried + TINY), 0)
+    missing = max(1 - bits / (HYPER.usually_carried * carried + TINY), 0)
     return min(HYPER.lone_cells * lone * missing, 1) * (most - bits)
 
 
