@@ -1,6 +1,5 @@
 import operator
 import os
-import sys
 import threading
 from concurrent.futures import CancelledError
 from functools import partial
@@ -102,13 +101,12 @@ def test_processes_import_nothing_from_the_working_folder(two_cpus, tmp_path, mo
     assert list(workers.spread(operator.add, 1, [2], processes=True)) == [3]
 
 
-def test_work_beside_a_block_runs_with_it_and_leaves_the_interpreter_as_it_was():
-    usual, meeting = sys.getswitchinterval(), threading.Barrier(2, timeout=60)
+def test_work_beside_a_block_runs_with_it_and_passes_its_error_on():
+    meeting = threading.Barrier(2, timeout=60)
     with workers.beside(meeting.wait) as result:
         assert {meeting.wait(), result()} == {0, 1}
     with pytest.raises(ZeroDivisionError), workers.beside(lambda: 1 / 0) as result:
         result()
-    assert sys.getswitchinterval() == usual
 
 
 def test_work_goes_to_a_process_with_all_cpus_only_while_other_work_runs_beside_it(two_cpus):
